@@ -1,0 +1,1 @@
+"""The control plane's process and its HTTP wiring. Holds no rules."""

@@ -1,0 +1,1 @@
+"""Reaches the control plane, and starts it when it is not running."""

@@ -1,0 +1,184 @@
+"""The schema of .bobsled/config.yaml, after `${NAME}` expansion."""
+
+import shlex
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+
+from bobsled.contracts.base import Record
+from bobsled.contracts.names import AgentRole, GateRole, RunnerKind
+from bobsled.contracts.paths import RelativePath
+
+CLI_RUNNERS: tuple[RunnerKind, ...] = ("claude", "codex", "copilot")
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def _one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Argv = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.: -]{0,63}$")]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
+Patterns = Annotated[tuple[RelativePath, ...], BeforeValidator(_one_or_many)]
+VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(_one_or_many)]
+
+
+class Setting(Record):
+    """People write these and `${NAME}` is always text, so numbers and switches are read from strings."""
+
+    model_config = ConfigDict(strict=False)
+
+
+class Check(Setting):
+    run: Argv
+    cwd: RelativePath = "."
+    paths: Patterns = ()
+    timeout_minutes: Amount = 20
+    retries: NonNegativeInt = 1
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare_command(cls, value: object) -> object:
+        return {"run": value} if isinstance(value, str | list | tuple) else value
+
+
+class Pair(Setting):
+    runner: Name
+    model: Annotated[str, Field(pattern=r"^[^\s-][^\x00-\x1f]*$")]
+
+    def __str__(self) -> str:
+        return f"{self.runner}/{self.model}"
+
+
+class Route(Pair):
+    profile: Literal["isolated", "brokered"] = "isolated"
+    fallbacks: tuple[Pair, ...] = ()
+    escalate_to: tuple[Pair, ...] = ()
+
+
+class IndependenceRule(Setting):
+    different_runner_from_author: bool = False
+    different_model_family_from_author: bool = False
+    unavailable: Literal["escalate_to_human"] = "escalate_to_human"
+
+
+class HighRiskIndependenceRule(IndependenceRule):
+    different_runner_from_author: bool = True
+    different_model_family_from_author: bool = True
+
+
+class Independence(Setting):
+    high_risk_review: HighRiskIndependenceRule = HighRiskIndependenceRule()
+    routine_review: IndependenceRule = IndependenceRule()
+
+
+class Runner(Setting):
+    kind: RunnerKind
+    executable: str | None = None
+    command: Argv | None = None
+    base_url: Annotated[str, Field(pattern=r"^https?://\S+$")] | None = None
+    credential_env: VariableName | None = None
+    simulated: bool = False
+
+    @model_validator(mode="after")
+    def _command_matches_kind(self) -> Self:
+        if (self.kind == "command") != (self.command is not None):
+            raise ValueError("`kind: command` and `command: [program, ...]` go together; set both or neither")
+        return self
+
+
+class Environment(Setting):
+    workspace: Literal["worktree", "clone"] = "worktree"
+    execution: Literal["sandbox", "native", "docker", "sbx", "openhands"] = "sandbox"
+    allow_native: bool = False
+    readable: Texts = ()
+    allow_hosts: Texts = ()
+
+    @model_validator(mode="after")
+    def _native_is_asked_for(self) -> Self:
+        if self.execution == "native" and not self.allow_native:
+            raise ValueError("`native` runs agents and checks with no isolation; add `allow_native: true` to accept it")
+        return self
+
+
+class Budgets(Setting):
+    change_usd: Amount = 25
+    attempt_minutes: Amount = 30
+    idle_minutes: Amount = 10
+    max_rework_rounds: NonNegativeInt = 2
+    max_parallel: PositiveInt = 2
+
+
+class RiskRules(Setting):
+    high_paths: Patterns = ()
+
+
+class Registry(Setting):
+    url: Annotated[str, Field(pattern=r"^https?://\S+$")]
+    credential_env: VariableName | None = None
+
+
+class Deploy(Setting):
+    runbook: Name
+
+
+class Runbook(Setting):
+    command: Argv
+    credential_env: VariableNames = ()
+
+
+class Privileged:
+    """Marks a key that takes effect only once the operator has trusted its value."""
+
+
+class Config(Setting):
+    schema_version: Annotated[int, Field(ge=1, le=1)] = 1
+    target_branch: Annotated[str | None, Privileged] = None
+    landing: Annotated[Literal["local", "github"], Privileged] = "local"
+    env: Annotated[dict[VariableName, str], Privileged] = {}
+    registries: Annotated[tuple[Registry, ...], Privileged] = ()
+    setup: Annotated[tuple[Argv, ...], BeforeValidator(_one_or_many), Privileged] = ()
+    checks: Annotated[dict[Name, Check], Privileged] = {}
+    routes: dict[AgentRole | Literal["default"], Route] = {}
+    independence: Annotated[Independence, Privileged] = Independence()
+    families: Annotated[dict[Name, Texts], Privileged] = {}
+    runners: Annotated[dict[Name, Runner], Privileged] = {}
+    environments: Annotated[dict[Name, Environment], Privileged] = {}
+    budgets: Budgets = Budgets()
+    risk: Annotated[RiskRules, Privileged] = RiskRules()
+    roles: Annotated[dict[GateRole, Texts], Privileged] = {}
+    redact: Annotated[VariableNames, Privileged] = ()
+    deploy: Annotated[Deploy | None, Privileged] = None
+    runbooks: Annotated[dict[Name, Runbook], Privileged] = {}
+
+    @model_validator(mode="before")
+    @classmethod
+    def _kind_follows_name(cls, value: Any) -> Any:
+        if not isinstance(value, dict) or not isinstance(runners := value.get("runners"), dict):
+            return value
+        named = {n: {"kind": n} | r for n, r in runners.items() if n in CLI_RUNNERS and isinstance(r, dict)}
+        return value | {"runners": runners | named}
+
+    def runner(self, name: str) -> Runner | None:
+        """The settings of a runner; the three CLIs need no entry."""
+        return self.runners.get(name) or next((Runner(kind=kind) for kind in CLI_RUNNERS if kind == name), None)
+
+    def environment(self, name: str | None = None) -> Environment:
+        return self.environments.get(name or "default") or self.environments.get("default") or Environment()
+
+    def privileged(self) -> dict[str, Any]:
+        """The privileged keys that differ from their defaults, with their values."""
+        keys = {name for name, field in Config.model_fields.items() if Privileged in field.metadata}
+        return self.model_dump(mode="json", include=keys, exclude_defaults=True)
+
+    def secret_names(self) -> frozenset[str]:
+        """The variables whose values stay in memory and never reach a log."""
+        holders: list[Runner | Registry] = [*self.runners.values(), *self.registries]
+        names = {holder.credential_env for holder in holders if holder.credential_env}
+        return frozenset(names.union(self.redact, *(book.credential_env for book in self.runbooks.values())))

@@ -1,0 +1,33 @@
+"""Repository paths and the patterns that name them: a file, a folder or a glob."""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+_WILDCARDS = {"**/": "(?:.*/)?", "**": ".*", "*": "[^/]*", "?": "[^/]"}
+
+
+def relative_path(text: str) -> str:
+    """Normalize a path or pattern, refusing one that could leave the repository."""
+    parts = [part for part in text.split("/") if part not in ("", ".")]
+    if not text.strip() or text.startswith("/") or ".." in parts or "\0" in text:
+        raise ValueError(f"{text!r} must be a path inside the repository, such as src/app.py or src/**")
+    return "/".join(parts) or "."
+
+
+RelativePath = Annotated[str, AfterValidator(relative_path)]
+
+
+@lru_cache(maxsize=4096)
+def _compiled(pattern: str) -> re.Pattern[str]:
+    # Brackets stay literal: web frameworks put them in file names.
+    pieces = re.split(r"(\*\*/|\*\*|\*|\?)", "**" if pattern == "." else pattern)
+    return re.compile("".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces) + "(?:/.*)?", re.DOTALL)
+
+
+def matches(path: str, patterns: Iterable[str]) -> bool:
+    """Whether a pattern names this path or a folder above it."""
+    return any(_compiled(pattern).fullmatch(path) for pattern in patterns)

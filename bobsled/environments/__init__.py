@@ -1,0 +1,1 @@
+"""Workspaces, execution providers, process supervision and egress."""

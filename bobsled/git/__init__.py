@@ -1,0 +1,1 @@
+"""Everything that runs git: the mirror, harvest, merge candidates and local landing."""

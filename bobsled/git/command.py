@@ -1,0 +1,54 @@
+"""Runs git with no hooks, no prompts, no inherited repository and a time limit."""
+
+import os
+import subprocess
+from collections.abc import Container, Mapping
+from pathlib import Path
+
+from bobsled.errors import BobsledError
+
+_TIME_LIMIT_SECONDS = 600
+_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+_USER_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+
+
+class GitError(BobsledError):
+    def __init__(self, message: str) -> None:
+        super().__init__("repository", message)
+
+
+def run_git(
+    directory: Path,
+    *args: str,
+    stdin: bytes = b"",
+    env: Mapping[str, str] | None = None,
+    user_config: bool = False,
+    allow: Container[int] = (0,),
+    timeout: float = _TIME_LIMIT_SECONDS,
+) -> subprocess.CompletedProcess[bytes]:
+    """Run git in `directory`. Only the user's own repository is run with `user_config`."""
+    if user_config:
+        settings = {name: os.environ[name] for name in _USER_SETTINGS if name in os.environ}
+    else:
+        settings = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    fixed = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0"}
+    argv = ["git", "-C", str(directory), *(part for setting in _INERT for part in ("-c", setting)), *args]
+    environment = {"PATH": os.environ.get("PATH", os.defpath), **fixed, **settings, **(env or {})}
+    try:
+        done = subprocess.run(argv, input=stdin, env=environment, capture_output=True, timeout=timeout)
+    except FileNotFoundError:
+        raise GitError("git is not on PATH. Install git 2.38 or later.") from None
+    except subprocess.TimeoutExpired:
+        raise GitError(f"git {args[0]} did not finish within {timeout:g} seconds in {directory}.") from None
+    if done.returncode not in allow:
+        raise GitError(f"git {args[0]} failed in {directory}: {done.stderr.decode(errors='replace').strip()}")
+    return done
+
+
+def text_of(done: subprocess.CompletedProcess[bytes]) -> str:
+    return os.fsdecode(done.stdout).strip()
+
+
+def paths_of(done: subprocess.CompletedProcess[bytes]) -> tuple[str, ...]:
+    """The entries of `-z` output."""
+    return tuple(os.fsdecode(entry) for entry in done.stdout.split(b"\0") if entry)

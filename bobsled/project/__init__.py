@@ -1,0 +1,1 @@
+"""A repository's policy: config, policies and prompts, as of one commit."""

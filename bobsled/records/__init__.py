@@ -1,0 +1,1 @@
+"""The records that travel with a repository, under .bobsled/changes/."""

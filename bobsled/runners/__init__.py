@@ -1,0 +1,1 @@
+"""One adapter per agent CLI, their normalized events and the model relay."""
