@@ -46,7 +46,9 @@ TaskGraph = Annotated[tuple[TaskSpec, ...], Field(min_length=1, max_length=200),
 
 class Task(Record):
     spec: TaskSpec
-    state: Literal["pending", "running", "built", "done"] = "pending"
+    state: Literal["pending", "running", "refused", "built", "done"] = "pending"
     """`built` work is accepted and waits to be put on the branch; `done` work is there."""
+    problems: tuple[str, ...] = ()
+    """Why `refused` work was refused."""
     work: str | None = None
     """The commit that holds work not yet on the branch. The next attempt starts from it."""

@@ -1,0 +1,154 @@
+"""A change, as the fold of its events."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from bobsled.contracts.base import Record
+from bobsled.contracts.evidence import Candidate, Finding, Receipt, Review, Waiver
+from bobsled.contracts.gates import Approval, Artifact, Gate
+from bobsled.contracts.identity import Attempt, Author, Person
+from bobsled.contracts.names import ENDED, ArtifactName, BlockReason, GateName, Origin, Risk, State
+from bobsled.contracts.tasks import Task
+
+ARTIFACTS: tuple[ArtifactName, ...] = ("intent", "spec", "plan")
+
+
+class Block(Record):
+    reason: BlockReason
+    message: str
+
+
+class Feedback(Record):
+    """Something that the next attempt of a stage must address."""
+
+    stage: State
+    kind: Literal["comment", "answer", "check", "findings", "scope", "conflict"]
+    text: str
+    log: str | None = None
+    person: Person | None = None
+    addressed: bool = False
+
+
+class GuardResult(Record):
+    guard: str
+    passed: bool
+
+
+class Step(Record):
+    source: State
+    target: State
+    trigger: str
+    actor: str
+    at: AwareDatetime
+
+
+class Landing(Record):
+    commit: str
+    base: str
+    done: bool = False
+
+
+class Birth(Record):
+    """What is fixed when a change is made."""
+
+    id: str
+    title: str
+    repository_id: str
+    repository: str
+    origin: Origin
+    target: str
+    branch: str
+    declared_risk: Risk
+    execution: str
+    creator: Person
+
+
+class Change(Birth):
+    state: State
+    stage: State
+    """The state, or while blocked or ended, the state that it was in."""
+    risk: Risk
+    quick: bool
+    head: str
+    """The last commit of its branch that Bobsled has accounted for."""
+    created_at: AwareDatetime
+    updated_at: AwareDatetime
+    records: str | None = None
+    """The digest of the set of records last committed."""
+    risk_paths: tuple[str, ...] = ()
+    """The paths that raised the risk above what was declared."""
+    run: int = 1
+    rounds_used: int = 0
+    rounds_granted: int = 0
+    budget_usd: float | None = None
+    fixes: tuple[str, ...] = ()
+    """Checks that fail on the target and that this change is meant to mend."""
+    blocked: Block | None = None
+    gate: Gate | None = None
+    passed: tuple[GateName, ...] = ()
+    candidate: Candidate | None = None
+    landing: Landing | None = None
+    artifacts: tuple[Artifact, ...] = ()
+    approvals: tuple[Approval, ...] = ()
+    tasks: tuple[Task, ...] = ()
+    attempts: tuple[Attempt, ...] = ()
+    authors: tuple[Author, ...] = ()
+    receipts: tuple[Receipt, ...] = ()
+    reviews: tuple[Review, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    waivers: tuple[Waiver, ...] = ()
+    feedback: tuple[Feedback, ...] = ()
+    steps: tuple[Step, ...] = ()
+
+    @property
+    def ended(self) -> bool:
+        return self.state in ENDED
+
+    @property
+    def landed(self) -> bool:
+        return self.landing is not None and self.landing.done
+
+    @property
+    def simulated(self) -> bool:
+        return any(attempt.simulated for attempt in self.attempts)
+
+    @property
+    def current_candidate(self) -> Candidate | None:
+        return self.candidate if self.candidate and not self.candidate.stale else None
+
+    @property
+    def running(self) -> Attempt | None:
+        return next((attempt for attempt in self.attempts if attempt.outcome == "running"), None)
+
+    @property
+    def cost_usd(self) -> float | None:
+        """The sum of the known costs; None when no attempt reported one."""
+        known = [attempt.cost_usd for attempt in self.attempts if attempt.cost_usd is not None]
+        return round(sum(known), 6) if known else None
+
+    @property
+    def inputs(self) -> dict[ArtifactName, str]:
+        """The digest of each current artifact."""
+        return {artifact.name: artifact.digest for artifact in self.artifacts if not artifact.stale}
+
+    @property
+    def open_findings(self) -> tuple[Finding, ...]:
+        """The findings that block: serious, and neither resolved nor waived."""
+        waived = {waiver.name for waiver in self.waivers if waiver.kind == "finding"}
+        patch = self.candidate.patch if self.candidate else None
+        # Going back to the very patch that a finding was raised on reopens it.
+        standing = (f for f in self.findings if f.resolved_by is None or f.patch == patch)
+        return tuple(f for f in standing if f.severity != "minor" and f.id not in waived)
+
+    def artifact(self, name: ArtifactName) -> Artifact | None:
+        """The current version, if there is one."""
+        latest = self.latest(name)
+        return latest if latest and not latest.stale else None
+
+    def latest(self, name: ArtifactName) -> Artifact | None:
+        """The newest version, current or not."""
+        return next((artifact for artifact in reversed(self.artifacts) if artifact.name == name), None)
+
+    def attempt(self, attempt_id: str) -> Attempt:
+        return next(attempt for attempt in self.attempts if attempt.id == attempt_id)

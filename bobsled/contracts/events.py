@@ -1,0 +1,229 @@
+"""Every event that the ledger holds. A type's name is permanent; a changed shape takes a new `version`."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import ClassVar
+
+from bobsled.contracts.base import Record
+from bobsled.contracts.change import Birth, Block, Feedback, GuardResult, Landing
+from bobsled.contracts.evidence import Candidate, Finding, LedgerHead, Receipt, Review, Waiver
+from bobsled.contracts.gates import Approval, Artifact, Gate
+from bobsled.contracts.identity import Attempt, Author
+from bobsled.contracts.names import ArtifactName, GateName, Risk, State
+from bobsled.contracts.repository import Repository
+from bobsled.contracts.tasks import Task
+
+SYSTEM = "bobsled"
+
+
+class Payload(Record):
+    type: ClassVar[str]
+    version: ClassVar[int] = 1
+
+
+@dataclass(frozen=True)
+class Event:
+    id: str
+    """Also the idempotency key: appending the same id again stores nothing."""
+    actor: str
+    at: datetime
+    payload: Payload
+    change_id: str | None = None
+    run: int | None = None
+    task_id: str | None = None
+    attempt_id: str | None = None
+
+
+class ChangeCreated(Payload):
+    type = "change.created"
+    birth: Birth
+    state: State
+    quick: bool
+    head: str
+
+
+class Transitioned(Payload):
+    type = "change.transitioned"
+    source: State
+    target: State
+    trigger: str
+    guards: tuple[GuardResult, ...]
+
+
+class Blocked(Payload):
+    type = "change.blocked"
+    block: Block
+
+
+class SentBack(Payload):
+    type = "change.sent_back"
+    uses_round: bool
+
+
+class LimitRaised(Payload):
+    type = "change.limit_raised"
+    rounds: int = 0
+    budget_usd: float | None = None
+
+
+class RiskRaised(Payload):
+    type = "change.risk_raised"
+    risk: Risk
+    paths: tuple[str, ...]
+
+
+class FixClaimed(Payload):
+    type = "change.fix_claimed"
+    checks: tuple[str, ...]
+
+
+class FeedbackGiven(Payload):
+    type = "feedback.given"
+    feedback: Feedback
+
+
+class BranchMoved(Payload):
+    type = "branch.moved"
+    head: str
+    records: str | None = None
+
+
+class AuthorAdded(Payload):
+    type = "author.added"
+    author: Author
+
+
+class ArtifactRecorded(Payload):
+    type = "artifact.recorded"
+    artifact: Artifact
+
+
+class ArtifactsVoided(Payload):
+    type = "artifacts.voided"
+    names: tuple[ArtifactName, ...]
+
+
+class GateOpened(Payload):
+    type = "gate.opened"
+    gate: Gate
+
+
+class ApprovalRecorded(Payload):
+    type = "approval.recorded"
+    approval: Approval
+
+
+class GatePassed(Payload):
+    type = "gate.passed"
+    gates: tuple[GateName, ...]
+
+
+class ApprovalsVoided(Payload):
+    type = "approvals.voided"
+    gates: tuple[GateName, ...]
+
+
+class TasksPlanned(Payload):
+    type = "tasks.planned"
+    tasks: tuple[Task, ...]
+
+
+class TaskMoved(Payload):
+    type = "task.moved"
+    task: Task
+
+
+class AttemptStarted(Payload):
+    type = "attempt.started"
+    attempt: Attempt
+
+
+class AttemptRevoked(Payload):
+    type = "attempt.revoked"
+    attempt_id: str
+
+
+class AttemptFinished(Payload):
+    type = "attempt.finished"
+    attempt: Attempt
+
+
+class CandidatePrepared(Payload):
+    type = "candidate.prepared"
+    candidate: Candidate
+
+
+class EvidenceVoided(Payload):
+    type = "evidence.voided"
+    cause: str
+
+
+class ReceiptRecorded(Payload):
+    type = "receipt.recorded"
+    receipt: Receipt
+
+
+class ReviewRecorded(Payload):
+    type = "review.recorded"
+    review: Review
+    findings: tuple[Finding, ...]
+    resolves: tuple[str, ...]
+
+
+class ReviewCarried(Payload):
+    type = "review.carried"
+    review_id: str
+    candidate_id: str
+
+
+class WaiverRecorded(Payload):
+    type = "waiver.recorded"
+    waiver: Waiver
+
+
+class LandingStarted(Payload):
+    type = "landing.started"
+    landing: Landing
+    guards: tuple[GuardResult, ...]
+
+
+class LandingEnded(Payload):
+    type = "landing.ended"
+    landed: bool
+
+
+class RepositoryAdded(Payload):
+    type = "repository.added"
+    repository: Repository
+
+
+class RepositoryTrusted(Payload):
+    type = "repository.trusted"
+    repository: Repository
+
+
+class RepositoryRemoved(Payload):
+    type = "repository.removed"
+    repository: Repository
+
+
+class CommitChecked(Payload):
+    type = "commit.checked"
+    repository_id: str
+    receipt: Receipt
+
+
+class FileRetained(Payload):
+    type = "file.retained"
+    digest: str
+    size: int
+
+
+class LossRecorded(Payload):
+    type = "ledger.loss_recorded"
+    reason: str
+    expected: LedgerHead | None
+    files: tuple[str, ...]
+
+
+PAYLOADS: dict[tuple[str, int], type[Payload]] = {(kind.type, kind.version): kind for kind in Payload.__subclasses__()}

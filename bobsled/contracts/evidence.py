@@ -1,0 +1,123 @@
+"""What a change is judged on: its candidate, receipts, reviews and waivers."""
+
+from typing import Literal
+
+from pydantic import AwareDatetime
+
+from bobsled.contracts.base import Record
+from bobsled.contracts.identity import Author, Person
+from bobsled.contracts.names import ArtifactName, ReviewRole, Severity, Verdict
+
+
+class LedgerHead(Record):
+    """A position in one ledger. Committed records carry one, so a cut tail shows from the repository too."""
+
+    id: str
+    seq: int
+    digest: str
+
+
+class Binding(Record):
+    """All that evidence depends on. If one field differs from the present, the evidence is stale."""
+
+    content: str
+    base: str
+    policy: str
+    recipe: str
+    environment: str
+    version: str
+
+
+class RequiredCheck(Record):
+    name: str
+    argv: tuple[str, ...]
+    retries: int
+    applies: bool
+
+
+class Candidate(Record):
+    """The merge of a change's branch with the target's head."""
+
+    id: str
+    commit: str
+    binding: Binding
+    patch: str
+    """Identifies the diff by its files' contents before and after, whatever the base."""
+    paths: tuple[str, ...]
+    checks: tuple[RequiredCheck, ...]
+    execution: str
+    stale: bool = False
+
+
+ReceiptOutcome = Literal["passed", "failed", "timed_out", "setup_failed", "unavailable", "skipped", "carried"]
+
+
+class Receipt(Record):
+    id: str
+    kind: Literal["check", "policy", "review", "deploy"]
+    name: str
+    subject: Literal["candidate", "target"]
+    """`target` is a run on the bare target, made to learn whether a failure is the change's fault."""
+    outcome: ReceiptOutcome
+    argv: tuple[str, ...] = ()
+    workspace: str | None = None
+    commit: str
+    binding: Binding
+    candidate_id: str | None = None
+    task_id: str | None = None
+    attempt_id: str | None = None
+    started_at: AwareDatetime
+    ended_at: AwareDatetime
+    exit_code: int | None = None
+    output_digest: str | None = None
+    flaky: bool = False
+    simulated: bool = False
+    ledger: LedgerHead
+    stale: bool = False
+
+
+class Review(Record):
+    id: str
+    role: ReviewRole
+    reviewer: Author
+    attempt_id: str | None
+    verdict: Verdict
+    summary: str
+    candidate_id: str
+    patch: str
+    inputs: dict[ArtifactName, str]
+    independent: bool
+    """Known to differ from every author, whether or not a rule demanded it."""
+    counts: bool
+    """False when it broke an independence rule or gave no decision. Its findings stand all the same."""
+    simulated: bool
+    ledger: LedgerHead
+    stale: bool = False
+
+
+class Finding(Record):
+    id: str
+    review_id: str
+    role: ReviewRole
+    attempt_id: str | None
+    patch: str
+    severity: Severity
+    message: str
+    path: str | None = None
+    line: int | None = None
+    resolved_by: str | None = None
+
+    def __str__(self) -> str:
+        place = f" {self.path}{f':{self.line}' if self.line else ''}" if self.path else ""
+        return f"{self.id} [{self.severity}]{place}: {self.message}"
+
+
+class Waiver(Record):
+    id: str
+    kind: Literal["check", "finding"]
+    name: str
+    patch: str
+    reason: str
+    person: Person
+    at: AwareDatetime
+    ledger: LedgerHead

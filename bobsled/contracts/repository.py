@@ -1,0 +1,23 @@
+"""A registered repository, and what its operator has trusted."""
+
+from bobsled.contracts.base import Record
+from bobsled.contracts.identity import Person
+from bobsled.contracts.names import GateRole
+
+
+class Trust(Record):
+    values: dict[str, str]
+    """The digest of each privileged key's expanded value. The values may be secret, so they are not kept."""
+    roles: dict[GateRole, tuple[str, ...]]
+    """Kept whole, so that gates stay held while the config is broken."""
+    policy: str
+    """The digest of the policy snapshot that was in view."""
+    person: Person
+
+
+class Repository(Record):
+    id: str
+    path: str
+    default_branch: str
+    trust: Trust | None = None
+    removed: bool = False

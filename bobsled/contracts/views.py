@@ -1,0 +1,58 @@
+"""Records as users see them, in `--json` output and in the SQL tables alike."""
+
+from typing import Any
+
+from bobsled.contracts.change import Change
+from bobsled.contracts.evidence import Receipt
+
+Row = dict[str, Any]
+
+_CHANGE_FIELDS = {
+    "id", "title", "state", "stage", "risk", "declared_risk", "risk_paths", "origin", "quick", "branch", "head",
+    "target", "repository", "repository_id", "run", "rounds_used", "fixes", "blocked", "created_at", "updated_at",
+}  # fmt: skip
+
+
+def change_row(change: Change) -> Row:
+    return change.model_dump(mode="json", include=_CHANGE_FIELDS) | {
+        "creator": str(change.creator),
+        "cost_usd": change.cost_usd,
+        "cost_complete": all(attempt.cost_usd is not None for attempt in change.attempts),
+        "simulated": change.simulated,
+        "landed_commit": change.landing.commit if change.landing and change.landed else None,
+    }
+
+
+def attempt_rows(change: Change) -> list[Row]:
+    return [attempt.model_dump(mode="json", exclude={"site", "endpoint_family"}) for attempt in change.attempts]
+
+
+def receipt_row(receipt: Receipt) -> Row:
+    fields = receipt.model_dump(mode="json", exclude={"ledger"})
+    return fields | {"tree": receipt.binding.content, "base": receipt.binding.base}
+
+
+def approval_rows(change: Change) -> list[Row]:
+    return [
+        approval.model_dump(mode="json", include={"id", "digest", "comment", "queued", "at", "stale"})
+        | approval.seat.model_dump(mode="json")
+        | {"actor": str(approval.person), "commit": approval.terms.commit}
+        for approval in change.approvals
+    ]
+
+
+def finding_rows(change: Change) -> list[Row]:
+    still_open = {finding.id for finding in change.open_findings}
+    waived = {waiver.name for waiver in change.waivers if waiver.kind == "finding"}
+    reviews = {review.id: review for review in change.reviews}
+    return [
+        finding.model_dump(mode="json")
+        | {
+            "reviewer": str(reviews[finding.review_id].reviewer),
+            "simulated": reviews[finding.review_id].simulated,
+            "open": finding.id in still_open,
+            "waived": finding.id in waived,
+            "stale": reviews[finding.review_id].stale and finding.id not in still_open,
+        }
+        for finding in change.findings
+    ]

@@ -1,0 +1,144 @@
+"""Opening a gate, and a person's decision at it."""
+
+from dataclasses import dataclass
+
+from bobsled.contracts import events as ev
+from bobsled.contracts.base import Record, digest
+from bobsled.contracts.change import ARTIFACTS, Change, Feedback
+from bobsled.contracts.gates import Approval, Gate, GateTerms, Seat
+from bobsled.contracts.identity import Author
+from bobsled.contracts.names import GateName, GateRole
+from bobsled.contracts.outputs import Disposition
+from bobsled.errors import InvalidInput, Refusal
+from bobsled.workflow import guards, table
+from bobsled.workflow.decision import Decision
+from bobsled.workflow.reviews import record_review
+
+_ROLES: dict[GateName, GateRole] = {
+    "intent": "product_owner",
+    "spec": "product_owner",
+    "plan": "engineer",
+    "pr": "code_owner",
+    "release": "release_manager",
+}
+
+
+def role_for(gate: GateName, change: Change) -> GateRole:
+    return "technical_lead" if gate == "plan" and change.risk == "high" else _ROLES[gate]
+
+
+def lasting(record: Record) -> dict[str, object]:
+    """A record as it is committed and hashed: without the fields that change as it is superseded."""
+    return record.model_dump(mode="json", exclude={"stale", "candidate_id"})
+
+
+def _seats(change: Change, name: GateName) -> tuple[Seat, ...]:
+    if name not in ARTIFACTS:
+        return (Seat(gate=name, role=role_for(name, change)),)
+    seats = []
+    for covered in ARTIFACTS[: ARTIFACTS.index(name) + 1]:
+        if covered not in change.passed and (artifact := change.artifact(covered)):
+            policies = dict.fromkeys(concern.policy for concern in artifact.concerns if concern.policy)
+            seats += [Seat(gate=covered, role=role_for(covered, change), policy=p) for p in (None, *policies)]
+    return tuple(seats)
+
+
+def _terms(change: Change, name: GateName, opened_by: str) -> GateTerms:
+    plan = change.artifact("plan")
+    terms = GateTerms(
+        change_id=change.id,
+        gate=name,
+        commit=change.landing.commit if change.landing else change.head,
+        risk=change.risk,
+        artifacts=change.inputs,
+        tasks=digest(plan.tasks if plan else ()),
+        approvals=tuple(digest(lasting(a)) for a in change.approvals if a.seat.gate in change.passed and not a.stale),
+        opened_by=opened_by,
+    )
+    if name in ARTIFACTS or (candidate := change.current_candidate) is None:
+        return terms
+    return terms.but(
+        binding=candidate.binding,
+        patch=candidate.patch,
+        receipts=tuple(digest(lasting(receipt)) for receipt in change.receipts if not receipt.stale),
+        reviews=tuple(digest(lasting(review)) for review in change.reviews if not review.stale),
+        waivers=tuple(digest(lasting(waiver)) for waiver in change.waivers),
+    )
+
+
+@dataclass(frozen=True)
+class Submit:
+    """The stage's work is committed: put it before the people who hold its gate."""
+
+    def apply(self, d: Decision) -> None:
+        if d.change.state == "ready_to_deploy" and d.facts.config.deploy is None:
+            d.move("no_deploy")
+            return
+        d.move("submit_quick" if d.change.state == "draft_intent" and d.change.quick else "submit")
+        change, name = d.change, table.GATE_OF[d.change.state]
+        if name in change.passed:
+            return
+        terms = _terms(change, name, d.next_event_id)
+        gate = Gate(
+            name=name,
+            role=role_for(name, change),
+            digest=digest(terms),
+            terms=terms,
+            seats=_seats(change, name),
+            opened_at=d.facts.at,
+        )
+        d.emit(ev.GateOpened(gate=gate))
+
+
+@dataclass(frozen=True)
+class Approve:
+    queue: bool = False
+    comment: str = ""
+
+    def apply(self, d: Decision) -> None:
+        d.require(*table.DECISION)
+        gate = d.change.gate
+        assert gate
+        if self.queue and gate.name != "pr":
+            raise InvalidInput("invalid_input", f"--queue is for the pr gate; this is the {gate.name} gate. Drop it.")
+        if gate.name == "pr":
+            d.require(guards.below_high_risk if self.queue else guards.evidence_current)
+        waiting = guards.open_seats(d.change)
+        mine = [seat for seat in waiting if guards.holds(seat, d.facts)]
+        if not mine:
+            raise Refusal("role", f"You have approved. The gate waits for {guards.describe_seats(waiting, d.facts)}.")
+        for seat in mine:
+            self._record(d, gate, seat)
+        if guards.open_seats(d.change):
+            return
+        if gate.name != "pr":
+            d.move("approve")
+        elif d.change.origin == "config":
+            verdict = Disposition(verdict="approve", summary=self.comment or "Read at the pr gate.", findings=())
+            record_review(d, "routine_review", Author(kind="person", person=d.person), verdict, None)
+        d.emit(ev.GatePassed(gates=tuple(dict.fromkeys(seat.gate for seat in gate.seats))))
+
+    def _record(self, d: Decision, gate: Gate, seat: Seat) -> None:
+        approval = Approval(
+            id=f"a{len(d.change.approvals) + 1}",
+            seat=seat,
+            digest=gate.digest,
+            terms=gate.terms,
+            person=d.person,
+            comment=self.comment,
+            queued=self.queue,
+            at=d.facts.at,
+            ledger=d.facts.ledger,
+        )
+        d.emit(ev.ApprovalRecorded(approval=approval))
+
+
+@dataclass(frozen=True)
+class Reject:
+    reason: str
+
+    def apply(self, d: Decision) -> None:
+        d.require(*table.DECISION)
+        d.move("reject")
+        reason = Feedback(stage=d.change.stage, kind="comment", text=self.reason, person=d.person)
+        d.emit(ev.FeedbackGiven(feedback=reason))

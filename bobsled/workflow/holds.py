@@ -1,0 +1,122 @@
+"""Stopping a change, and a person's ways to move it on."""
+
+from dataclasses import dataclass
+
+from bobsled.contracts import events as ev
+from bobsled.contracts.change import Feedback
+from bobsled.contracts.evidence import Waiver
+from bobsled.contracts.names import BlockReason
+from bobsled.errors import InvalidInput
+from bobsled.workflow import guards, table
+from bobsled.workflow.decision import Decision
+from bobsled.workflow.rework import is_bundled, void_evidence
+from bobsled.workflow.standing import checks_with
+
+_CHECK_AGAIN: tuple[BlockReason, ...] = ("target_broken", "check_unavailable", "environment")
+
+
+@dataclass(frozen=True)
+class Block:
+    reason: BlockReason
+    message: str
+
+    def apply(self, d: Decision) -> None:
+        d.block(self.reason, self.message)
+
+
+@dataclass(frozen=True)
+class Cancel:
+    def apply(self, d: Decision) -> None:
+        if d.change.state != "cancelled":
+            d.move("cancel")
+
+
+def _unblock(d: Decision) -> None:
+    """Return to the stage. A gate that was open is submitted again, under a new digest."""
+    change, stage = d.change, d.change.stage
+    if stage in table.GATE_OF and table.GATE_OF[stage] not in change.passed:
+        stage = "draft_intent" if is_bundled(change) else table.PATH[table.PATH.index(stage) - 1]
+    d.move("resume", stage)
+
+
+@dataclass(frozen=True)
+class Resume:
+    comment: str = ""
+    budget_usd: float | None = None
+    fixes: tuple[str, ...] = ()
+
+    def apply(self, d: Decision) -> None:
+        change, block = d.change, d.change.blocked
+        if change.ended or (block is None and (self.comment or self.budget_usd or self.fixes)):
+            raise d.wrong_state("resume")
+        if block is None:
+            return
+        self._check_input(d, block.reason)
+        _unblock(d)
+        if self.budget_usd or block.reason == "rework_limit":
+            d.emit(ev.LimitRaised(rounds=int(block.reason == "rework_limit"), budget_usd=self.budget_usd))
+        if self.comment:
+            d.emit(ev.FeedbackGiven(feedback=self._feedback(d, block.reason, block.message)))
+        if self.fixes:
+            claim_fixes(d, self.fixes)
+        elif change.stage == "verifying" and block.reason in _CHECK_AGAIN:
+            void_evidence(d, "resumed")
+
+    def _check_input(self, d: Decision, reason: BlockReason) -> None:
+        name, spent = d.change.id, d.change.cost_usd or 0
+        if reason == "question" and not self.comment.strip():
+            raise InvalidInput("invalid_input", f"It waits for an answer: `bobsled resume {name} --comment TEXT`.")
+        if reason == "budget" and (self.budget_usd or d.facts.config.budgets.change_usd) <= spent:
+            remedy = f"`bobsled resume {name} --budget-usd AMOUNT`"
+            raise InvalidInput("invalid_input", f"It has cost ${spent:.2f}. Give a higher limit: {remedy}.")
+
+    def _feedback(self, d: Decision, reason: BlockReason, message: str) -> Feedback:
+        stage = d.change.stage
+        if reason == "question":
+            text = f"Question: {message.rpartition('\n')[0]}\nAnswer: {self.comment}"
+            return Feedback(stage=stage, kind="answer", text=text, person=d.person)
+        stage = "building" if stage == "verifying" or reason == "rework_limit" else stage
+        return Feedback(stage=stage, kind="comment", text=self.comment, person=d.person)
+
+
+def claim_fixes(d: Decision, checks: tuple[str, ...]) -> None:
+    if unknown := [name for name in checks if name not in d.facts.config.checks]:
+        known = ", ".join(d.facts.config.checks) or "none"
+        raise InvalidInput("invalid_input", f"There is no check named {unknown[0]}. The checks are: {known}.")
+    d.emit(ev.FixClaimed(checks=checks))
+
+
+@dataclass(frozen=True)
+class Waive:
+    """Set aside an open finding or a failing check, with a reason that stays on record."""
+
+    what: str
+    reason: str
+
+    def apply(self, d: Decision) -> None:
+        change = d.change
+        if change.ended or change.candidate is None:
+            raise d.wrong_state("waive")
+        d.require(guards.code_owner)
+        waivable = [
+            *(("check", name) for name in checks_with(change, "failed", "target_broken", "unavailable")),
+            *(("finding", finding.id) for finding in change.open_findings),
+        ]
+        chosen = next(((kind, name) for kind, name in waivable if self.what in (name, f"{kind}:{name}")), None)
+        if chosen is None:
+            choices = ", ".join(f"{kind}:{name}" for kind, name in waivable) or "nothing"
+            message = f"{self.what} is neither a failing check nor an open finding. You can waive: {choices}."
+            raise InvalidInput("invalid_input", message)
+        waiver = Waiver(
+            id=f"w{len(change.waivers) + 1}",
+            kind="check" if chosen[0] == "check" else "finding",
+            name=chosen[1],
+            patch=change.candidate.patch,
+            reason=self.reason,
+            person=d.person,
+            at=d.facts.at,
+            ledger=d.facts.ledger,
+        )
+        d.emit(ev.WaiverRecorded(waiver=waiver))
+        if change.blocked and change.blocked.reason in (*_CHECK_AGAIN, "rework_limit"):
+            _unblock(d)

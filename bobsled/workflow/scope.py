@@ -1,0 +1,78 @@
+"""Which paths a change may touch, and which make it high risk."""
+
+import posixpath
+from collections.abc import Iterable
+
+from bobsled.contracts.change import Change
+from bobsled.contracts.config import Config
+from bobsled.contracts.paths import matches
+
+PROTECTED = (
+    ".bobsled",
+    # CI
+    ".github/workflows", ".github/actions", ".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite", ".ci",
+    ".travis.yml", ".drone.yml", ".woodpecker*", ".forgejo", ".gitea", "azure-pipelines*.y*ml", "appveyor.yml",
+    "bitbucket-pipelines.yml", "cloudbuild.y*ml", "**/jenkinsfile",
+    "**/codeowners",
+    # Hooks
+    ".githooks", "**/.husky", ".pre-commit-config.yaml", "*lefthook*.y*ml", ".github/hooks",
+    # Agents' instructions and settings
+    "**/agents.md", "**/agents.override.md", "**/claude.md", "**/claude.local.md", "**/gemini.md", "**/.claude",
+    "**/.codex", "**/.agents", "**/.cursor", ".cursorrules", "**/.mcp.json", ".vscode/mcp.json", ".github/copilot*",
+    ".github/instructions", ".github/agents", ".github/skills", ".github/prompts",
+    "**/.gitattributes", ".gitmodules",
+)  # fmt: skip
+
+LOCK_FILES = {
+    "package.json": ("package-lock.json", "npm-shrinkwrap.json", "yarn.lock", "pnpm-lock.yaml", "bun.lock"),
+    "pyproject.toml": ("uv.lock", "poetry.lock", "pdm.lock", "pylock.toml"),
+    "Pipfile": ("Pipfile.lock",),
+    "Cargo.toml": ("Cargo.lock",),
+    "go.mod": ("go.sum",),
+    "Gemfile": ("Gemfile.lock",),
+    "composer.json": ("composer.lock",),
+    "mix.exs": ("mix.lock",),
+    "pubspec.yaml": ("pubspec.lock",),
+    "Package.swift": ("Package.resolved",),
+}
+
+
+def is_protected(path: str, config: Config) -> bool:
+    # Lower case, because on some file systems .Bobsled is .bobsled.
+    named = {posixpath.normpath(word) for runbook in config.runbooks.values() for word in runbook.command}
+    return matches(path.lower(), PROTECTED) or path in named
+
+
+def risky_paths(paths: Iterable[str], config: Config) -> tuple[str, ...]:
+    """The paths, or a plan's patterns, that imply high risk."""
+    return tuple(path for path in paths if is_protected(path, config) or matches(path, config.risk.high_paths))
+
+
+def owned_paths(change: Change) -> tuple[str, ...]:
+    """What the plan owns. A change that brought its own diff owns that, and whatever is not protected."""
+    if plan := change.latest("plan"):
+        return tuple(dict.fromkeys(path for task in plan.tasks for path in task.owned_paths))
+    return (".", *(change.candidate.paths if change.candidate else ()))
+
+
+def _locks_owned_manifest(path: str, owned: tuple[str, ...]) -> bool:
+    # A workspace keeps one lock file above its members' manifests.
+    folder, name = posixpath.split(path)
+    manifests = [manifest for manifest, locks in LOCK_FILES.items() if name in locks]
+    return any(
+        matches(posixpath.join(folder, manifest), owned)
+        or any(matches(pattern, [posixpath.join(folder, "**", manifest)]) for pattern in owned)
+        for manifest in manifests
+    )
+
+
+def trespasses(paths: Iterable[str], owned: tuple[str, ...], config: Config) -> dict[str, str]:
+    """Each path that the plan does not allow, with the reason."""
+    found = {}
+    for path in paths:
+        if is_protected(path, config):
+            if path not in owned:
+                found[path] = f"{path} is protected, and the approved plan does not list it by name"
+        elif not matches(path, owned) and not _locks_owned_manifest(path, owned):
+            found[path] = f"{path} is outside the plan's owned paths"
+    return found

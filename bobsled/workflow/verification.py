@@ -1,0 +1,191 @@
+"""From a built branch to a verified candidate, and what follows from the evidence."""
+
+from dataclasses import dataclass
+
+from bobsled.contracts import events as ev
+from bobsled.contracts.change import Feedback
+from bobsled.contracts.evidence import Candidate, Receipt, RequiredCheck
+from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
+from bobsled.contracts.paths import matches
+from bobsled.workflow.decision import Decision
+from bobsled.workflow.reviews import carry_reviews
+from bobsled.workflow.rework import go_back, raise_risk, repair, void_approvals
+from bobsled.workflow.scope import owned_paths, trespasses
+from bobsled.workflow.standing import checks_with, missing_reviews, runs_of
+from bobsled.workflow.tasks import next_task
+
+_SHOWN = 5
+
+
+def _refuse_scope(d: Decision, problems: tuple[str, ...]) -> None:
+    more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""
+    feedback = Feedback(stage="building", kind="scope", text="\n".join(problems))
+    repair(d, "out_of_scope", f"The work was refused: {'; '.join(problems[:_SHOWN])}{more}.", feedback)
+
+
+@dataclass(frozen=True)
+class ReportConflict:
+    paths: tuple[str, ...]
+
+    def apply(self, d: Decision) -> None:
+        change = d.change
+        text = f"{change.target} has moved, and conflicts with this change in: {', '.join(self.paths)}."
+        if change.origin == "config":
+            d.block(
+                "conflict", f"{text} Merge {change.target} into {change.branch}; then `bobsled resume {change.id}`."
+            )
+        else:
+            go_back(d, "conflict", "building", Feedback(stage="building", kind="conflict", text=text))
+
+
+@dataclass(frozen=True)
+class ProposeCandidate:
+    commit: str
+    patch: str
+    paths: tuple[str, ...]
+    touched: frozenset[str]
+    """What the target's commits since the previous candidate touched."""
+
+    def apply(self, d: Decision) -> None:
+        change, config = d.change, d.facts.config
+        if change.state != "verifying" or change.current_candidate or d.facts.binding is None:
+            raise d.wrong_state("prepare")
+        if not self._acceptable(d):
+            return
+        checks = tuple(
+            RequiredCheck(name=name, argv=check.run, retries=check.retries, applies=self._hits(check.paths))
+            for name, check in config.checks.items()
+            if change.origin != "config"
+        )
+        if change.origin != "config" and not any(check.applies for check in checks):
+            lack = "No check's `paths` match this diff" if checks else "No checks are configured"
+            remedy = f"Add one under `checks` in {CONFIG_PATH} on {change.target}; then `bobsled resume {change.id}`."
+            d.block("no_checks", f"{lack}, so nothing can verify it. {remedy}")
+            return
+        candidate = Candidate(
+            id=d.next_event_id,
+            commit=self.commit,
+            binding=d.facts.binding,
+            patch=self.patch,
+            paths=self.paths,
+            checks=checks,
+            execution=config.environment().execution,
+        )
+        d.emit(ev.CandidatePrepared(candidate=candidate))
+        for check in checks:
+            if not check.applies:
+                _skip(d, candidate, check)
+        if change.candidate:
+            carry_reviews(d, change.candidate, self.touched)
+        if missing_reviews(d.change):
+            void_approvals(d, "pr")
+
+    def _hits(self, patterns: tuple[str, ...]) -> bool:
+        return not patterns or any(matches(path, patterns) for path in self.paths)
+
+    def _acceptable(self, d: Decision) -> bool:
+        change = d.change
+        if not self.paths:
+            d.block(
+                "empty_diff",
+                f"The change makes no difference to {change.target}. Say what is missing with "
+                f"`bobsled rework {change.id} --comment TEXT`, or end it with `bobsled cancel {change.id}`.",
+            )
+        elif change.origin == "config" and (code := [p for p in self.paths if not matches(p, [POLICY_DIR])]):
+            remedy = f"Take it off {change.branch} and make it a change of its own."
+            d.block("config", f"A config change may touch only {POLICY_DIR}/, and this one has {code[0]}. {remedy}")
+        elif change.origin == "intent" and (outside := trespasses(self.paths, owned_paths(change), d.facts.config)):
+            _refuse_scope(d, tuple(outside.values()))
+        elif raise_risk(d, self.paths) and change.origin == "intent":
+            go_back(d, "risk_rose", "planning")
+        else:
+            return True
+        return False
+
+
+def _skip(d: Decision, candidate: Candidate, check: RequiredCheck) -> None:
+    receipt = Receipt(
+        id="",
+        kind="check",
+        name=check.name,
+        subject="candidate",
+        outcome="skipped",
+        argv=check.argv,
+        commit=candidate.commit,
+        binding=candidate.binding,
+        candidate_id=candidate.id,
+        started_at=d.facts.at,
+        ended_at=d.facts.at,
+        ledger=d.facts.ledger,
+    )
+    RecordReceipt(receipt).apply(d)
+
+
+@dataclass(frozen=True)
+class RecordReceipt:
+    receipt: Receipt
+
+    def apply(self, d: Decision) -> None:
+        change, receipt, candidate = d.change, self.receipt, d.change.current_candidate
+        stale = candidate is None or candidate.id != receipt.candidate_id
+        failed_before = bool(runs_of(change, receipt.name, receipt.subject))
+        build = next((attempt for attempt in reversed(change.attempts) if attempt.role == "build"), None)
+        receipt = receipt.but(
+            id=f"r{len(change.receipts) + 1}",
+            stale=stale,
+            flaky=not stale and receipt.outcome == "passed" and failed_before,
+            task_id=build.task_id if build else None,
+            attempt_id=build.id if build else None,
+        )
+        d.emit(ev.ReceiptRecorded(receipt=receipt), task_id=receipt.task_id, attempt_id=receipt.attempt_id)
+
+
+@dataclass(frozen=True)
+class Conclude:
+    """A stage has all its results: go on, go back or block."""
+
+    def apply(self, d: Decision) -> None:
+        change = d.change
+        if change.state == "verifying":
+            _conclude_checks(d)
+        elif change.state == "reviewing" and change.open_findings:
+            ids = ", ".join(finding.id for finding in change.open_findings)
+            summary = f"Review findings are open ({ids}); `bobsled waive {change.id} ID --reason TEXT` sets one aside."
+            text = "\n".join(map(str, change.open_findings))
+            repair(d, "findings", summary, Feedback(stage="building", kind="findings", text=text))
+        elif (task := next_task(change.tasks)) and task.state == "refused":
+            _refuse_scope(d, task.problems)
+        else:
+            d.move("built")
+
+
+def _conclude_checks(d: Decision) -> None:
+    change, name = d.change, d.change.id
+    logs = f"See `bobsled evidence {name}`."
+    if names := checks_with(change, "unavailable"):
+        argv = " ".join(runs_of(change, names[0])[-1].argv)
+        remedy = f"Install the program or correct checks.{names[0]} in {CONFIG_PATH}; then `bobsled resume {name}`."
+        d.block("check_unavailable", f"The check {names[0]} (`{argv}`) could not start. {logs} {remedy}")
+    elif names := checks_with(change, "target_broken"):
+        if runs_of(change, names[0], "target")[-1].outcome == "setup_failed":
+            remedy = f"Mend `setup` or what it needs; then `bobsled resume {name}`."
+            d.block("environment", f"Set-up fails, on {change.target} too. {logs} {remedy}")
+            return
+        d.block(
+            "target_broken",
+            f"The check {names[0]} fails on {change.target} without this change. {logs} Mend {change.target} and run "
+            f"`bobsled resume {name}`; or, if this change should mend it, `bobsled resume {name} --fixes {names[0]}`; "
+            f"or `bobsled waive {name} {names[0]} --reason TEXT`.",
+        )
+    elif names := checks_with(change, "failed"):
+        failures = (runs_of(change, check)[-1] for check in names)
+        repair(d, "checks_failed", f"Checks fail: {', '.join(names)}.", *map(_failure_feedback, failures))
+    else:
+        d.move("verified")
+
+
+def _failure_feedback(receipt: Receipt) -> Feedback:
+    how = {"timed_out": "ran out of time", "setup_failed": "did not run, because set-up failed"}
+    ending = how.get(receipt.outcome, f"exited with status {receipt.exit_code}")
+    text = f"The check {receipt.name} (`{' '.join(receipt.argv)}`) {ending}."
+    return Feedback(stage="building", kind="check", text=text, log=receipt.output_digest)
