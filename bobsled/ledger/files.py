@@ -1,0 +1,46 @@
+"""Bulk data, kept as files named by their digests."""
+
+import hashlib
+import os
+import tempfile
+from pathlib import Path
+
+from bobsled.contracts.base import digest_bytes
+from bobsled.errors import BobsledError
+
+
+class Files:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def path(self, digest: str) -> Path:
+        return self.root / digest[:2] / digest
+
+    def put(self, data: bytes) -> str:
+        digest = digest_bytes(data)
+        if not self.is_intact(digest):
+            path = self.path(digest)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.NamedTemporaryFile(dir=self.root, delete=False) as partial:
+                partial.write(data)
+                partial.flush()
+                os.fsync(partial.fileno())
+            Path(partial.name).replace(path)
+        return digest
+
+    def read(self, digest: str) -> bytes:
+        path = self.path(digest)
+        if path.exists() and digest_bytes(data := path.read_bytes()) == digest:
+            return data
+        raise BobsledError(
+            "lost_file",
+            f"The retained file {path} is missing or altered. Restore it with `bobsled ledger import BACKUP`; "
+            "`bobsled ledger verify` lists every loss.",
+        )
+
+    def is_intact(self, digest: str) -> bool:
+        try:
+            with self.path(digest).open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == digest
+        except FileNotFoundError:
+            return False
