@@ -1,0 +1,205 @@
+"""Bobsled's own bare copy of a repository. Commits, merges and diffs are made here, where no user setting applies."""
+
+import os
+import threading
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from bobsled.contracts.base import digest_bytes
+from bobsled.contracts.identity import Person
+from bobsled.contracts.names import RECORDS_DIR
+from bobsled.git.command import GitError, paths_of, run_git, text_of
+
+BOBSLED = Person(name="Bobsled", email="bobsled@localhost")
+# An agent's .gitattributes must not hide a diff or rewrite bytes.
+_NEUTRAL_ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !diff !merge\n"
+_CACHED = 1024
+
+
+@dataclass(frozen=True)
+class Entry:
+    mode: str
+    object_id: str
+
+
+@dataclass(frozen=True)
+class Commit:
+    id: str
+    tree: str
+
+
+@dataclass(frozen=True)
+class Merge:
+    tree: str
+    conflicts: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Difference:
+    """How two trees differ. Content and records are told apart here, once."""
+
+    patch: str
+    content: tuple[str, ...]
+    records: tuple[str, ...]
+
+
+def _quoted(path: str) -> bytes:
+    return b'"' + b"".join(b"\\%03o" % byte for byte in os.fsencode(path)) + b'"'
+
+
+def _data(content: bytes) -> bytes:
+    return b"data %d\n%b\n" % (len(content), content)
+
+
+def _identity(person: Person) -> bytes:
+    name, email = (part.translate(dict.fromkeys(b"<>\n\0")) for part in (person.name, person.email))
+    return f"{name} <{email}>".encode(errors="replace")
+
+
+class Mirror:
+    def __init__(self, path: Path, source: Path) -> None:
+        self.path = path
+        self._source = source
+        self._present: set[str] = set()
+        self._fetching = threading.Lock()
+        # Answers about commits never change.
+        self.difference = lru_cache(_CACHED)(self._difference)
+        self.merge_base = lru_cache(_CACHED)(self._merge_base)
+        self.content = lru_cache(_CACHED)(self._content)
+        self.entries = lru_cache(_CACHED)(self._entries)
+
+    def git(self, *args: str, stdin: bytes = b"") -> bytes:
+        return run_git(self.path, *args, stdin=stdin).stdout
+
+    def fetch(self, commit: str) -> str:
+        """Make sure that a commit of the user's repository is here, with its history."""
+        with self._fetching:
+            if commit in self._present:
+                return commit
+            if not (attributes := self.path / "info" / "attributes").exists():
+                self.path.mkdir(parents=True, exist_ok=True)
+                self.git("init", "--bare", "--template=", f"--object-format=sha{1 if len(commit) == 40 else 256}")
+                attributes.parent.mkdir(exist_ok=True)
+                attributes.write_text(_NEUTRAL_ATTRIBUTES)
+            options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
+            # The user's settings say which repositories of other owners are safe to read.
+            run_git(self.path, "fetch", *options, str(self._source), f"+{commit}:refs/fetched", user_config=True)
+            self._present.add(commit)
+        return commit
+
+    def resolve(self, ref: str) -> str | None:
+        return text_of(run_git(self.path, "rev-parse", "--verify", "--quiet", ref, allow=(0, 1))) or None
+
+    def commit(
+        self,
+        ref: str,
+        message: str,
+        parents: Sequence[str],
+        *,
+        tree: str | None = None,
+        records: Entry | None = None,
+        files: Mapping[str, bytes] | None = None,
+        keep_records: bool = True,
+        author: Person = BOBSLED,
+    ) -> Commit:
+        """Commit the first parent's tree, or `tree`, with its records dropped or replaced, and `files` added."""
+        script = [b"commit %b\nmark :1\n" % ref.encode()]
+        script += [b"author %b now\ncommitter %b now\n" % (_identity(author), _identity(BOBSLED))]
+        script += [_data(message.replace("\0", "").encode(errors="replace")), b"from %b\n" % parents[0].encode()]
+        script += [b"merge %b\n" % parent.encode() for parent in parents[1:]]
+        if tree:
+            script.append(b'M 040000 %b ""\n' % tree.encode())
+        if not keep_records:
+            script.append(b"D %b\n" % RECORDS_DIR.encode())
+        if records:
+            script.append(f"M {records.mode} {records.object_id} {RECORDS_DIR}\n".encode())
+        script += [b"M 100644 inline %b\n%b" % (_quoted(path), _data(data)) for path, data in (files or {}).items()]
+        script.append(b'\nget-mark :1\nls :1 ""\n')
+        said = self.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=b"".join(script)).split()
+        made = Commit(id=said[0].decode(), tree=said[3].decode())
+        self._present.add(made.id)
+        return made
+
+    def _content(self, commit: str) -> Commit:
+        """A child of the commit without its records: what agents and checks see."""
+        ref = f"refs/content/{threading.get_native_id()}"
+        return self.commit(ref, "Leave out Bobsled's records", [commit], keep_records=False)
+
+    def _entries(self, commit: str, *paths: str, recursive: bool = True) -> dict[str, Entry]:
+        lines = paths_of(run_git(self.path, "ls-tree", "-z", *["-r"] * recursive, commit, "--", *paths))
+        fields = (line.split("\t", 1) for line in lines)
+        return {path: Entry(mode=head.split()[0], object_id=head.split()[2]) for head, path in fields}
+
+    def records_of(self, commit: str) -> Entry | None:
+        return self.entries(commit, RECORDS_DIR, recursive=False).get(RECORDS_DIR)
+
+    def read(self, entries: Mapping[str, Entry]) -> dict[str, bytes]:
+        """The contents of these files, with one process for them all."""
+        if not entries:
+            return {}
+        output = self.git("cat-file", "--batch", stdin="".join(f"{e.object_id}\n" for e in entries.values()).encode())
+        contents, position = {}, 0
+        for path in entries:
+            start = output.index(b"\n", position) + 1
+            end = start + int(output[position:start].split()[2])
+            contents[path], position = output[start:end], end + 1
+        return contents
+
+    def _merge_base(self, first: str, second: str) -> str:
+        if first == second:
+            return first
+        if base := text_of(run_git(self.path, "merge-base", first, second, allow=(0, 1))):
+            return base
+        raise GitError(f"{first[:12]} and {second[:12]} share no history. Start the branch from the target branch.")
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.merge_base(commit, ancestor) == ancestor
+
+    def merge(self, ours: str, theirs: str) -> Merge:
+        arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
+        done = run_git(self.path, *arguments, allow=(0, 1))
+        if not done.stdout:
+            raise GitError(f"git merge-tree failed; it needs git 2.38 or later: {os.fsdecode(done.stderr)}")
+        tree, *conflicts = paths_of(done)
+        # A few conflicts, such as a split folder, name no file.
+        return Merge(tree, tuple(conflicts) or ("(a renamed folder)",) * done.returncode)
+
+    def _difference(self, old: str, new: str) -> Difference:
+        fields = self.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new).split(b"\0")
+        # Names that are not UTF-8 are shown escaped; the patch digest has their exact bytes.
+        changed = {
+            name.decode(errors="backslashreplace"): entry + name
+            for entry, name in zip(fields[::2], fields[1::2], strict=False)
+        }
+        records = tuple(path for path in changed if f"{path}/".startswith(f"{RECORDS_DIR}/"))
+        content = {path: entry for path, entry in changed.items() if not f"{path}/".startswith(f"{RECORDS_DIR}/")}
+        return Difference(digest_bytes(b"\0".join(content.values())), tuple(content), records)
+
+    def diff(self, old: str, new: str) -> bytes:
+        """The patch of the content, as people and reviewers read it."""
+        options = ("-r", "-p", "-M", "--ignore-submodules=none")
+        return self.git("-c", "core.quotePath=false", "diff-tree", *options, old, new, "--", f":(exclude){RECORDS_DIR}")
+
+    def touched(self, old: str, new: str) -> frozenset[str]:
+        """Every path that a commit between the two touched, even if a later one put it back."""
+        names = self.git("log", "--format=", "--name-only", "--no-renames", "-m", "-z", f"{old}...{new}").split(b"\0")
+        return frozenset(name.decode(errors="backslashreplace") for name in names if name)
+
+    def with_conflict_markers(self, old: str, new: str) -> tuple[str, ...]:
+        """The files in which a conflict that `merge` marked is still marked."""
+        pattern = "-G^(<<<<<<<|>>>>>>>) [0-9a-f]{40}"
+        return paths_of(
+            run_git(self.path, "diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", pattern, old, new)
+        )
+
+    def authors(self, head: str, *known: str) -> tuple[Person, ...]:
+        lines = self.git("log", "--format=%an%x00%ae", head, "--not", *known).decode(errors="replace").split("\n")
+        people = (line.split("\0") for line in dict.fromkeys(lines) if line)
+        return tuple(Person(name=name, email=email) for name, email in people)
+
+    def pack(self, commit: str, known: Sequence[str]) -> bytes:
+        """The objects of a commit that its `known` ancestors lack."""
+        revisions = "".join(f"{line}\n" for line in (commit, *(f"^{ancestor}" for ancestor in known)))
+        return self.git("pack-objects", "--revs", "--stdout", "--quiet", "--window=0", stdin=revisions.encode())

@@ -1,0 +1,65 @@
+"""Reads .bobsled/config.yaml: the variables it names, and the settings once those are given."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from bobsled.contracts.config import CLI_RUNNERS, Config
+from bobsled.contracts.names import CONFIG_PATH
+from bobsled.errors import InvalidInput
+from bobsled.project.yaml_text import Place, YamlText, texts
+
+# BOBSLED_BASE is set by Bobsled when a check runs, so it is left for the check's shell.
+_REFERENCE = re.compile(r"\$(\$?)\{(?!BOBSLED_BASE\})([A-Za-z_][A-Za-z0-9_]*)\}")
+
+
+class UnsetVariable(InvalidInput):
+    def __init__(self, name: str, message: str) -> None:
+        super().__init__("config", message)
+        self.name = name
+
+
+class ConfigFile:
+    def __init__(self, source: bytes, label: str = CONFIG_PATH) -> None:
+        self._yaml = YamlText(label, source)
+
+    def variable_names(self) -> frozenset[str]:
+        """Every variable that it refers to, or names as a credential or for redaction."""
+        names: set[str] = set()
+        for place, text in texts(self._yaml.data):
+            names.update(name for escaped, name in _REFERENCE.findall(text) if not escaped)
+            if ("credential_env" in place or place[:1] == ("redact",)) and text.isidentifier():
+                names.add(text)
+        return frozenset(names)
+
+    def load(self, variables: Mapping[str, str]) -> Config:
+        config = self._yaml.validate(Config, self._expanded(self._yaml.data or {}, (), variables))
+        for role, route in config.routes.items():
+            for pair in (route, *route.fallbacks, *route.escalate_to):
+                if config.runner(pair.runner) is None:
+                    known = ", ".join(dict.fromkeys((*CLI_RUNNERS, *config.runners)))
+                    remedy = f"Use one of {known}, or describe it under `runners`."
+                    raise self._yaml.error(("routes", role), f"there is no runner named {pair.runner}. {remedy}")
+        if config.deploy and config.deploy.runbook not in config.runbooks:
+            raise self._yaml.error(("deploy", "runbook"), "there is no such runbook. Describe it under `runbooks`.")
+        return config
+
+    def locate(self, place: Place, problem: str) -> str:
+        """A message about a setting, with its file and line."""
+        return self._yaml.error(place, problem).message
+
+    def _expanded(self, data: Any, place: Place, variables: Mapping[str, str]) -> Any:
+        def value_of(reference: re.Match[str]) -> str:
+            escaped, name = reference.groups()
+            if escaped:
+                return f"${{{name}}}"
+            if name not in variables:
+                remedy = f"Export {name} and run the command again, or write $${{{name}}} to keep it as text."
+                raise UnsetVariable(name, self.locate(place, f"${{{name}}} is not set. {remedy}"))
+            return variables[name]
+
+        if isinstance(data, dict):
+            return {key: self._expanded(item, (*place, key), variables) for key, item in data.items()}
+        if isinstance(data, list):
+            return [self._expanded(item, (*place, index), variables) for index, item in enumerate(data)]
+        return _REFERENCE.sub(value_of, data)

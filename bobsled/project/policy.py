@@ -1,0 +1,104 @@
+"""A snapshot with its variables filled in, and whether the operator has trusted it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bobsled import __version__
+from bobsled.contracts.base import digest
+from bobsled.contracts.config import Config
+from bobsled.contracts.evidence import Binding
+from bobsled.contracts.identity import Person
+from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
+from bobsled.contracts.repository import Repository, Trust
+from bobsled.errors import Refusal
+from bobsled.project.prompts import overrides
+from bobsled.project.snapshot import Snapshot
+
+_OWNERS = "policy owners"
+
+
+@dataclass(frozen=True)
+class Policy:
+    snapshot: Snapshot
+    config: Config
+    secrets: Mapping[str, str]
+    owners: Mapping[str, tuple[str, ...]]
+
+    @cached_property
+    def privileged(self) -> dict[str, Any]:
+        owners = {name: list(people) for name, people in self.owners.items() if people}
+        return self.config.privileged() | ({_OWNERS: owners} if owners else {})
+
+    @cached_property
+    def privileged_digests(self) -> dict[str, str]:
+        return {key: digest(value) for key, value in self.privileged.items()}
+
+    @cached_property
+    def public_config(self) -> Config:
+        """The config that the workflow sees. It records checks' arguments, so those hold no secret."""
+        checks = {name: c.but(run=tuple(self.masked(list(c.run)))) for name, c in self.config.checks.items()}
+        return self.config.but(checks=checks)
+
+    def masked(self, value: Any) -> Any:
+        """Settings with each secret's value put back to its name."""
+        if isinstance(value, dict):
+            return {key: self.masked(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self.masked(item) for item in value]
+        for name, secret in self.secrets.items() if isinstance(value, str) else ():
+            value = value.replace(secret, f"${{{name}}}")
+        return value
+
+    def binding(self, content: str, base: str) -> Binding:
+        config = self.config
+        return Binding(
+            content=content,
+            base=base,
+            policy=self.snapshot.digest,
+            recipe=digest([config.setup, config.checks, config.env, config.registries]),
+            environment=digest(config.environment()),
+            version=__version__,
+        )
+
+    def trusted_by(self, person: Person) -> Trust:
+        return Trust(
+            values=self.privileged_digests, roles=self.config.roles, policy=self.snapshot.digest, person=person
+        )
+
+    def untrusted_keys(self, trust: Trust | None) -> list[str]:
+        given, trusted = self.privileged_digests, trust.values if trust else {}
+        return sorted(key for key in given.keys() | trusted.keys() if given.get(key) != trusted.get(key))
+
+    def require_trusted(self, repository: Repository) -> None:
+        trust = repository.trust
+        remedy = f"Read {CONFIG_PATH}, then run `bobsled repo trust` in {repository.path}."
+        if keys := self.untrusted_keys(trust):
+            since = "have changed since they were trusted" if trust else "are not trusted yet"
+            raise Refusal("untrusted", f"These privileged settings {since}: {', '.join(keys)}. {remedy}")
+        if self.snapshot.source == "working_copy" and (trust is None or trust.policy != self.snapshot.digest):
+            raise Refusal("untrusted", f"{POLICY_DIR}/ is not committed, and its present text is not trusted. {remedy}")
+
+
+def load_policy(snapshot: Snapshot, variables: Mapping[str, str]) -> Policy:
+    config = snapshot.config_file.load(variables)
+    overrides(snapshot)
+    secrets = {name: variables[name] for name in sorted(config.secret_names()) if variables.get(name)}
+    return Policy(snapshot, config, secrets, {name: advice.owners for name, advice in snapshot.policies.items()})
+
+
+def bare_policy(snapshot: Snapshot, repository: Repository) -> Policy:
+    """The defaults and the last trusted roles: enough to repair a broken config, or to end a change."""
+    return Policy(snapshot, Config(roles=repository.trust.roles if repository.trust else {}), {}, {})
+
+
+def trust_after_approval(trust: Trust | None, old: Policy, new: Policy, person: Person) -> Trust:
+    """Approving a change trusts the values that it changed, and none that were already there untrusted."""
+    if not old.snapshot.has_config:
+        return new.trusted_by(person)
+    unseen = old.untrusted_keys(trust)
+    values = {key: value for key, value in new.privileged_digests.items() if key not in unseen}
+    values |= {key: value for key, value in (trust.values if trust else {}).items() if key in unseen}
+    roles = (trust.roles if trust else {}) if "roles" in unseen else new.config.roles
+    return new.trusted_by(person).but(values=values, roles=roles)
