@@ -1,0 +1,84 @@
+"""The part of the host's file system that a sandbox sees, all of it read-only."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+from bobsled.environments.exposure import Exposure
+
+_SYSTEM = ("usr", "bin", "sbin", "lib", "lib32", "lib64", "nix/store")
+_SETTINGS = (
+    *("passwd", "group", "hosts", "nsswitch.conf", "localtime", "os-release", "protocols", "services", "mime.types"),
+    *("alternatives", "ld.so.cache", "fonts", "java*", "maven/m2.conf", "maven/logging", "python3.*"),
+    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
+    *("pki/tls/certs", "pki/tls/cert.pem", "pki/ca-trust"),
+)
+# Package managers keep logins in these files, inside their own installation.
+_LOGIN_FILES = ("etc/npmrc", "local/etc/npmrc", "pip.conf", ".condarc")
+_MOST_LINKS = 40
+
+
+@dataclass
+class Mounts:
+    exposure: Exposure
+    paths: set[Path] = field(default_factory=set)
+    """Files and folders, with no symlink in their paths."""
+    links: dict[Path, str] = field(default_factory=dict)
+    """The symlinks that lead to them, which the sandbox needs for a path to mean the same there."""
+
+    def copy(self) -> "Mounts":
+        return Mounts(self.exposure, set(self.paths), dict(self.links))
+
+    def add_system(self) -> None:
+        for path in _system_paths():
+            self.paths.add(self.follow(path))
+
+    def add(self, path: Path) -> str | None:
+        """Mount `path` unless there is an objection, which is returned."""
+        real = self.follow(path)
+        if not os.path.exists(real):  # noqa: PTH110 (Path.exists raises when a parent cannot be searched)
+            return "it does not exist"
+        if self.shows(real) and not real.is_relative_to(self.exposure.data_home):
+            return None
+        if (objection := self.exposure.objection(real)) is None:
+            self.paths.add(real)
+        return objection
+
+    def shows(self, real: Path) -> bool:
+        return real in self.paths or not self.paths.isdisjoint(real.parents)
+
+    def follow(self, path: Path) -> Path:
+        """Resolve an absolute path, remembering each symlink on the way."""
+        real, parts, followed = Path("/"), list(reversed(path.parts[1:])), 0
+        while parts:
+            part = parts.pop()
+            step = real.parent if part == ".." else real / part
+            if followed < _MOST_LINKS and os.path.islink(step):  # noqa: PTH114 (as above)
+                target = step.readlink()
+                self.links[step] = str(target)
+                parts += reversed(target.parts)
+                followed += 1
+            else:
+                real = step
+        return real
+
+    def arguments(self) -> list[str]:
+        """For bubblewrap."""
+        outermost = sorted(path for path in self.paths if self.paths.isdisjoint(path.parents))
+        arguments = [word for path in outermost for word in ("--ro-bind-try", str(path), str(path))]
+        for link, target in sorted(self.links.items()):
+            if not self.shows(link) and link.parts[1] not in ("proc", "dev"):
+                arguments += ["--symlink", target, str(link)]
+        for file in (f"{folder}/{name}" for folder in outermost for name in _LOGIN_FILES):
+            if os.access(file, os.F_OK) and os.path.realpath(file) == file:
+                arguments += ["--dev-bind", os.devnull, file]
+        if self.shows(self.exposure.data_home) and self.exposure.data_home.exists():
+            arguments += ["--tmpfs", str(self.exposure.data_home)]
+        return arguments
+
+
+@cache
+def _system_paths() -> list[Path]:
+    patterns = (*_SYSTEM, *(f"etc/{name}" for name in _SETTINGS))
+    return [path for pattern in patterns for path in Path("/").glob(pattern) if path.exists()]
