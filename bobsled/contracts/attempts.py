@@ -50,10 +50,13 @@ class AgentRequest(Record):
     task_id: str | None = None
 
 
+EventType = Literal["lifecycle", "text", "tool", "command", "file", "usage", "error", "unknown"]
+
+
 class AgentEvent(Record):
     """One normalized line of a transcript."""
 
-    type: Literal["lifecycle", "text", "tool", "command", "file", "usage", "error", "unknown"]
+    type: EventType
     at: AwareDatetime
     text: str
     """One readable account of the event, for a person following along."""

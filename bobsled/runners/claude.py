@@ -1,0 +1,118 @@
+"""Claude Code, in print mode."""
+
+import json
+import re
+from collections.abc import Iterator
+
+from bobsled.runners.adapter import Adapter, Event, Json, Launch, Stage, unknown
+from bobsled.runners.answers import open_schema
+from bobsled.runners.traffic import Upstream, usage_of
+
+_DEFAULT_URL = "https://api.anthropic.com"
+# With these, no hook, MCP server, skill or instruction file of the repository loads.
+_ALWAYS = ("-p", "--output-format", "stream-json", "--verbose", "--restricted", "--strict-mcp-config")
+_READ_ONLY = ("--tools", "Read,Glob,Grep", "--permission-mode", "dontAsk")
+_ISOLATED = (
+    *("--tools", "Read,Glob,Grep,Edit,Write,Bash", "--allowedTools", "Bash"),
+    *("--permission-mode", "acceptEdits", "--permission-prompts", "none"),
+)
+_QUIET = (
+    "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+    "DISABLE_TELEMETRY",
+    "DISABLE_ERROR_REPORTING",
+    "DISABLE_AUTOUPDATER",
+)
+_ALIASES_OF_ANY_MODEL = ("default", "best", "opusplan")
+
+
+class ClaudeAdapter(Adapter):
+    cost_is_cumulative = True
+
+    def upstream(self) -> Upstream:
+        runner = self.request.runner
+        base = (runner.base_url or _DEFAULT_URL).rstrip("/")
+        bearer = runner.credential_env == "ANTHROPIC_AUTH_TOKEN"
+        credentials = {"Authorization": f"Bearer {self.key}"} if bearer else {"x-api-key": self.key}
+        routes = {path: base + path for path in ("/v1/messages", "/v1/messages/count_tokens")}
+        return Upstream(routes, credentials, self._admits)
+
+    def _admits(self, model: str) -> bool:
+        """The CLI expands an alias such as `sonnet`, and drops a suffix such as `[1m]`, before it calls."""
+        routed = re.sub(r"\[\w+\]$", "", self.request.model)
+        expanded = model.startswith("claude-") and (routed in _ALIASES_OF_ANY_MODEL or routed in model.split("-")[1:])
+        return model in (routed, self.request.model) or expanded
+
+    def launch(self, stage: Stage) -> Launch:
+        request = self.request
+        argv = (
+            *(self.program, *_ALWAYS, "--model", request.model),
+            *(_READ_ONLY if request.profile == "read_only" else _ISOLATED),
+            *("--json-schema", json.dumps(open_schema(request.output))),
+            *(("--resume", request.session_id) if request.session_id else ()),
+        )
+        env = {
+            "ANTHROPIC_BASE_URL": stage.relay_url,
+            "ANTHROPIC_API_KEY": stage.relay_token,
+            "CLAUDE_CONFIG_DIR": stage.execution.seen(stage.state),
+            # The default of ten takes three minutes to report a spent quota.
+            "CLAUDE_CODE_MAX_RETRIES": "4",
+            **dict.fromkeys(_QUIET, "1"),
+        }
+        return Launch(argv, env, stage.prompt, (stage.state,))
+
+    def read(self, event: Json) -> Iterator[Event]:
+        self.reading.saw_session(event.get("session_id"))
+        match event["type"], event.get("subtype"):
+            case "assistant", _:
+                self.reading.saw_model(event["message"].get("model"))
+                for block in event["message"]["content"]:
+                    yield from self._read_block(block, failed=bool(event.get("error")))
+            case "user", _:
+                for block in event["message"]["content"]:
+                    if block["type"] == "tool_result":
+                        failed = bool(block.get("is_error"))
+                        text = "The tool call failed." if failed else "The tool call ended."
+                        yield Event("tool", text, {"failed": failed, "output": block.get("content")})
+            case "result", _:
+                yield self._read_result(event)
+            case "system", "init":
+                yield Event("lifecycle", "The session began.", {"version": event.get("claude_code_version")})
+            case "system", "api_retry":
+                yield Event(
+                    "error", f"Retrying a model call: {event.get('error')}", {"status": event.get("error_status")}
+                )
+            case "system", "permission_denied":
+                yield Event("error", f"Denied: {event.get('tool_name')}", {"denied": True})
+            case _:
+                yield unknown(event)
+
+    def _read_block(self, block: Json, failed: bool) -> Iterator[Event]:
+        if block["type"] == "text":
+            yield Event("error" if failed else "text", str(block["text"]))
+        elif block["type"] == "tool_use":
+            name, given = block["name"], block["input"]
+            if name == "Bash":
+                yield Event("command", str(given["command"]))
+            elif name in ("Edit", "Write"):
+                yield Event("file", f"{name} {given['file_path']}", {"path": given["file_path"]})
+            else:
+                yield Event("tool", f"{name} {given.get('file_path') or given.get('pattern') or ''}".strip(), given)
+
+    def _read_result(self, event: Json) -> Event:
+        reading = self.reading
+        reading.finished = True
+        # An API failure also has the subtype `success`.
+        if event.get("is_error") or event.get("subtype", "success") != "success":
+            reason = event.get("result") or event.get("errors") or event.get("subtype")
+            reading.saw_error(reason, event.get("api_error_status"))
+        if event.get("subtype") == "error_max_structured_output_retries":
+            reading.error = None
+        else:
+            reading.answer, reading.last_message = event.get("structured_output"), str(event.get("result") or "")
+        reading.usage = usage_of(event.get("usage"))
+        denials = event.get("permission_denials") or ()
+        reading.denials = [f"{denial.get('tool_name')} {json.dumps(denial.get('tool_input'))}" for denial in denials]
+        # For a model that it does not know, the CLI guesses a price.
+        if all(model.get("costBasis") != "unknown" for model in (event.get("modelUsage") or {}).values()):
+            reading.saw_cost(event.get("total_cost_usd") or None)
+        return Event("usage", "The session ended.", reading.usage.model_dump())

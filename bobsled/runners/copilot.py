@@ -1,0 +1,152 @@
+"""The GitHub Copilot CLI, with the user's own provider and key."""
+
+import hashlib
+import json
+import os
+import re
+import tempfile
+import threading
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+from bobsled.contracts.attempts import AgentRequest
+from bobsled.environments.execution import Command, Share
+from bobsled.environments.files import remove
+from bobsled.environments.supervision import Watch
+from bobsled.errors import Refusal
+from bobsled.runners.adapter import Adapter, Event, Json, Launch, Stage, unknown
+from bobsled.runners.answers import open_schema
+from bobsled.runners.probe import identity
+from bobsled.runners.traffic import Upstream
+
+# Without --trust-folder, no hook or MCP server of the repository loads.
+_ALWAYS = (
+    *("--output-format", "json", "--no-auto-update", "--disable-client-telemetry"),
+    *("--disable-builtin-mcps", "--no-custom-instructions", "--no-ask-user"),
+)
+_READ_ONLY = ("--available-tools=view,grep,rg,glob", "--deny-tool=write", "--deny-tool=shell")
+_ISOLATED = (
+    "--available-tools=view,grep,rg,glob,create,edit,apply_patch,bash,read_bash,stop_bash,list_bash",
+    *("--allow-tool=write", "--allow-tool=shell"),
+)
+# The sandbox and the egress proxy decide these; the CLI's own guess would deny a command for naming /usr.
+_LEFT_TO_THE_SANDBOX = ("--allow-all-paths", "--allow-all-urls")
+_OFFLINE = {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", "COPILOT_ALLOW_ALL": "false"}
+_CACHE_VARIABLE = "COPILOT_PKG_CACHE_HOME"
+_ANSWER = "\n\nYour final message must be one JSON object and nothing else, valid for this JSON Schema:\n{schema}\n"
+_FRAGMENT = re.compile(rb'\{"type":"(assistant\.\w+_delta|tool\.shell_output|tool\.execution_partial_result)"')
+_BOOKKEEPING = ("session.", "model.", "assistant.", "user.", "system.")
+_UNPACK_SECONDS = 120
+_unpacking = threading.Lock()
+
+
+class CopilotAdapter(Adapter):
+    def __init__(self, request: AgentRequest, program: str, key: str) -> None:
+        super().__init__(request, program, key)
+        # The CLI names its session only in its last event, which an interrupted run never prints.
+        self._session_id = request.session_id or str(uuid.uuid4())
+        self._calls: dict[str, str] = {}
+
+    def upstream(self) -> Upstream:
+        assert self.request.runner.base_url
+        base = self.request.runner.base_url.rstrip("/")
+        routes = {f"/v1{path}": base + path for path in ("/chat/completions", "/responses")}
+        return Upstream(routes, {"Authorization": f"Bearer {self.key}"}, lambda model: model == self.request.model)
+
+    def launch(self, stage: Stage) -> Launch:
+        request, execution = self.request, stage.execution
+        argv = (
+            *(self.program, *_ALWAYS, "--model", request.model),
+            *(_READ_ONLY if request.profile == "read_only" else _ISOLATED),
+            *(_LEFT_TO_THE_SANDBOX if execution.isolates and request.profile != "read_only" else ()),
+            f"--resume={self._session_id}" if request.session_id else f"--session-id={self._session_id}",
+        )
+        unpacked = self._unpacked(stage)
+        env = {
+            "COPILOT_PROVIDER_BASE_URL": f"{stage.relay_url}/v1",
+            "COPILOT_PROVIDER_API_KEY": stage.relay_token,
+            "COPILOT_HOME": execution.seen(stage.state),
+            _CACHE_VARIABLE: execution.seen(unpacked),
+            **_OFFLINE,
+        }
+        prompt = stage.prompt + _ANSWER.format(schema=json.dumps(open_schema(request.output)))
+        return Launch(argv, env, prompt, (stage.state, unpacked))
+
+    def _unpacked(self, stage: Stage) -> Share:
+        """The 235 MB that the CLI unpacks on its first start. It is code, so it is made with no repository in reach."""
+        name = hashlib.sha256(repr(identity(self.program)).encode()).hexdigest()[:16]
+        share = Share("copilot", stage.cache / f"copilot-{name}")
+        with _unpacking:
+            if not share.source.exists():
+                stage.cache.mkdir(parents=True, exist_ok=True)
+                draft = Path(tempfile.mkdtemp(dir=stage.cache))
+                try:
+                    self._unpack(stage, Share(share.name, draft, writable=True))
+                    draft.rename(share.source)
+                finally:
+                    remove(draft)
+        return share
+
+    def _unpack(self, stage: Stage, into: Share) -> None:
+        place, said = stage.execution.seen(into), bytearray()
+        env = {"PATH": self.request.site.path, "HOME": place, _CACHE_VARIABLE: place, **_OFFLINE}
+        command = Command((self.program, "--version"), env, place, (into,))
+        if stage.execution.run(command, Watch(stage.cancel, _UNPACK_SECONDS, said.extend)).code != 0:
+            problem = os.fsdecode(bytes(said[-600:])).strip() or "it was stopped"
+            raise Refusal("environment", f"{self.program} could not unpack itself: {problem}. Reinstall it.")
+
+    def is_fragment(self, line: bytes) -> bool:
+        return _FRAGMENT.match(line) is not None
+
+    def read(self, event: Json) -> Iterator[Event]:
+        reading, data = self.reading, event.get("data") or {}
+        match event["type"]:
+            case "user.message":
+                reading.saw_session(self._session_id)
+                yield Event("lifecycle", "The session began.")
+            case "assistant.message" if data["content"]:
+                # `data.model` only repeats the request.
+                reading.last_message = str(data["content"])
+                yield Event("text", reading.last_message)
+            case "tool.execution_start":
+                yield self._read_call(data)
+            case "tool.execution_complete":
+                yield from self._read_outcome(data)
+            case "model.call_failure":
+                yield Event(
+                    "error", f"A model call failed: {data.get('errorMessage')}", {"status": data.get("statusCode")}
+                )
+            case "session.error":
+                reading.saw_error(f"{data.get('errorType')}: {data.get('message')}", data.get("statusCode"))
+                yield Event("error", str(data.get("message")))
+            case "result":
+                reading.finished = True
+                reading.saw_session(event.get("sessionId"))
+                if event.get("exitCode") and reading.error is None:
+                    reading.saw_error(f"exit status {event['exitCode']}")
+                yield Event("lifecycle", "The session ended.")
+            case kind if not kind.startswith(_BOOKKEEPING):
+                yield unknown(event)
+
+    def _read_call(self, data: Json) -> Event:
+        name, given = data["toolName"], data.get("arguments")
+        given = given if isinstance(given, dict) else {"input": given}
+        is_command = name == "bash"
+        text = (
+            str(given["command"]) if is_command else f"{name} {given.get('path') or given.get('pattern') or ''}".strip()
+        )
+        self._calls[data["toolCallId"]] = text
+        return Event("command", text) if is_command else Event("tool", text, given)
+
+    def _read_outcome(self, data: Json) -> Iterator[Event]:
+        call = self._calls.pop(data["toolCallId"], "a tool call")
+        for edit in data.get("fileEdits") or ():
+            yield Event("file", f"{edit['kind']} {edit['path']}", {"path": edit["path"]})
+        if error := data.get("error"):
+            if denied := error.get("code") == "denied":
+                self.reading.denials.append(call)
+            yield Event("error", f"{call}: {error.get('message')}", {"denied": denied})
+        elif shell := data.get("shellExecution"):
+            details = {"exit_code": shell.get("exitCode"), "output": data["result"].get("content")}
+            yield Event("tool", f"The command ended with status {shell.get('exitCode')}.", details)
