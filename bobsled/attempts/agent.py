@@ -1,0 +1,143 @@
+"""Runs one agent, from checkout to harvest, and collects what a crash left of one."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from bobsled.attempts.runtime import Context
+from bobsled.attempts.site import SiteFolder
+from bobsled.attempts.transcript import Transcript
+from bobsled.attempts.turn import INTERRUPTED, Turn
+from bobsled.attempts.workbench import Workbench
+from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure, FailureKind, Site
+from bobsled.contracts.base import Record
+from bobsled.environments.files import write_whole
+from bobsled.environments.logs import Log
+from bobsled.environments.processes import end_recorded
+from bobsled.environments.redaction import Redactor, spellings
+from bobsled.errors import BobsledError
+from bobsled.git.checkout import Baseline
+from bobsled.git.harvest import harvest
+from bobsled.runners.adapter import Event
+from bobsled.runners.registry import adapter_for
+
+_KEPT_AT_EACH_END = 16 << 20
+
+
+class _Begun(Record):
+    """What `collect_agent` needs to know of a request."""
+
+    site: Site
+    secrets_given: tuple[str, ...]
+    """The names of the secrets that the run could read."""
+
+
+def transcript_path(directory: Path) -> Path:
+    """AgentEvent lines, redacted and written as they happen."""
+    return SiteFolder(directory).transcript
+
+
+def begin_run(directory: Path) -> None:
+    """Clear away an earlier run in this folder, keeping only what continues its session."""
+    SiteFolder(directory).clear_run()
+
+
+def run_agent(request: AgentRequest, context: Context) -> AgentResult:
+    """A fault of the runner, the environment or set-up is a typed failure, never an exception."""
+    folder = SiteFolder(Path(request.site.directory))
+    redactor = context.runtime.redactor(context.secrets)
+    try:
+        folder.clear_run()
+        begun = _Begun(site=request.site.but(setup=(), registries=()), secrets_given=_secrets_given(request, context))
+        write_whole(folder.request, begun.model_dump_json())
+        with (
+            Transcript(folder.transcript, redactor) as transcript,
+            Log(folder.raw_log, redactor, _KEPT_AT_EACH_END) as log,
+        ):
+            result = _attempt(request, context, transcript, log)
+            write_whole(folder.progress, result.model_dump_json())
+            transcript.add(Event("error", result.failure.message) if result.failure else Event("lifecycle", "Done."))
+    except (BobsledError, OSError) as error:
+        kind: FailureKind = "login" if isinstance(error, BobsledError) and error.code == "login" else "environment"
+        result = _progress(folder).but(output=None, failure=Failure(kind=kind, message=redactor.text(str(error))))
+    return _finish(folder, result, context.secrets, redactor)
+
+
+def collect_agent(directory: Path, secrets: Mapping[str, str] | None = None) -> AgentResult:
+    """What a run came to, after the control plane that began it has died. Never starts an agent.
+
+    A secret that the run could read is looked for in its edits, which are refused if `secrets` lacks it.
+    """
+    folder = SiteFolder(directory)
+    return _stored(folder.result) or _finish(folder, _progress(folder), secrets or {}, Redactor(secrets or {}, b""))
+
+
+def _attempt(request: AgentRequest, context: Context, transcript: Transcript, log: Log) -> AgentResult:
+    adapter = adapter_for(request, context.secrets)
+    writable = request.profile != "read_only"
+    bench = Workbench(request.site, context, writable)
+    bench.check_out()
+    prompt = request.prompt
+    if writable:
+        if request.site.setup:
+            transcript.add(Event("lifecycle", "Setting up the workspace."))
+        failure = bench.set_up(log, request.timeout_seconds)
+        bench.save_baseline()
+        if failure and not context.cancel.is_set():
+            account = context.runtime.redactor(context.secrets).text(failure.message)
+            if not failure.by_command:
+                return _failed("setup", account)
+            account += f" Its output ends:\n{log.tail()}"
+            if request.setup_must_pass:
+                return _failed("setup", f"{account}\nCorrect `setup` in .bobsled/config.yaml, or what it needs.")
+            prompt += f"\n\n## Set-up failed\n\nThe workspace is not fully set up; repair the cause. {account}\n"
+    if context.cancel.is_set():
+        return _failed("cancelled", "The run was cancelled before the agent started.")
+    return Turn(request, context, adapter, bench, transcript, log).run(prompt)
+
+
+def _finish(folder: SiteFolder, result: AgentResult, secrets: Mapping[str, str], redactor: Redactor) -> AgentResult:
+    result = result.but(
+        transcript=str(folder.transcript) if folder.transcript.exists() else None,
+        raw_log=str(folder.raw_log) if folder.raw_log.exists() else None,
+    )
+    try:
+        end_recorded(folder.family)
+        if folder.baseline.exists():
+            begun = _Begun.model_validate_json(folder.request.read_bytes())
+            # Through `json`, which unlike pydantic's parser accepts file names that are not UTF-8.
+            baseline = Baseline.model_validate(json.loads(folder.baseline.read_bytes()), strict=False)
+            found = harvest(folder.checkout(begun.site), baseline, {n: spellings(v) for n, v in secrets.items()})
+            unknown = [name for name in begun.secrets_given if name not in secrets]
+            unsearched = [f"the edits could not be searched for the value of {name}" for name in unknown]
+            result = result.but(harvest=found.but(refused=(*map(redactor.text, found.refused), *unsearched)))
+        if folder.run.exists():
+            write_whole(folder.result, result.model_dump_json())
+    except (BobsledError, OSError, ValueError) as error:
+        message = f"The agent's work could not be collected, and is still in {folder.workspace}: {error}"
+        return result.but(output=None, failure=Failure(kind="environment", message=redactor.text(message)))
+    return result
+
+
+def _secrets_given(request: AgentRequest, context: Context) -> tuple[str, ...]:
+    own = request.runner.credential_env if request.runner.kind == "command" else None
+    return tuple(
+        name
+        for name, secret in context.secrets.items()
+        if secret and (name == own or any(secret in value for value in context.env.values()))
+    )
+
+
+def _stored(path: Path) -> AgentResult | None:
+    try:
+        return AgentResult.model_validate_json(path.read_bytes())
+    except (OSError, ValueError):
+        return None
+
+
+def _progress(folder: SiteFolder) -> AgentResult:
+    return _stored(folder.progress) or AgentResult(failure=INTERRUPTED)
+
+
+def _failed(kind: FailureKind, message: str) -> AgentResult:
+    return AgentResult(failure=Failure(kind=kind, message=message))

@@ -1,0 +1,3 @@
+from tests.support.sites import yard
+
+__all__ = ["yard"]
