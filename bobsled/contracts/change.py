@@ -84,6 +84,8 @@ class Change(Birth):
     budget_usd: float | None = None
     fixes: tuple[str, ...] = ()
     """Checks that fail on the target and that this change is meant to mend."""
+    refreshed: str | None = None
+    """Why its evidence was last made again."""
     blocked: Block | None = None
     gate: Gate | None = None
     passed: tuple[GateName, ...] = ()
@@ -104,6 +106,11 @@ class Change(Birth):
     @property
     def ended(self) -> bool:
         return self.state in ENDED
+
+    @property
+    def at_rest(self) -> bool:
+        """Ended, with no attempt left to collect."""
+        return self.ended and all(attempt.ended_at for attempt in self.attempts)
 
     @property
     def landed(self) -> bool:

@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, Positiv
 
 from bobsled.contracts.base import Record
 from bobsled.contracts.names import AgentRole, GateRole, RunnerKind
-from bobsled.contracts.paths import RelativePath
+from bobsled.contracts.paths import RelativePath, matches
 
 CLI_RUNNERS: tuple[RunnerKind, ...] = ("claude", "codex", "copilot")
 
@@ -46,6 +46,9 @@ class Check(Setting):
     @classmethod
     def _bare_command(cls, value: object) -> object:
         return {"run": value} if isinstance(value, str | list | tuple) else value
+
+    def applies_to(self, changed: tuple[str, ...]) -> bool:
+        return not self.paths or any(matches(path, self.paths) for path in changed)
 
 
 class Pair(Setting):

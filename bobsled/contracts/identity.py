@@ -56,11 +56,12 @@ class Attempt(Record):
     """The name of its folder. An attempt that continues a session shares that session's folder."""
     source: str
     """The commit it started from."""
+    base: str
+    """The target's commit at the time."""
     policy: str
     policy_source: Literal["target", "working_copy"]
     prompt: str
     inputs: dict[ArtifactName, str]
-    candidate_id: str | None
     started_at: AwareDatetime
     ended_at: AwareDatetime | None = None
     outcome: Literal["running", "succeeded", "question", "failed", "cancelled", "interrupted"] = "running"
@@ -80,6 +81,8 @@ class Attempt(Record):
     work: str | None = None
     """The commit that saved its edits."""
     summary: str | None = None
+    workspace_kept: bool = False
+    """Its edits could not be saved to a commit, so its folder is not cleared away."""
 
     def as_author(self) -> Author:
         return Author(

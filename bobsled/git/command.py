@@ -5,14 +5,14 @@ import subprocess
 from collections.abc import Container, Mapping
 from pathlib import Path
 
-from bobsled.errors import BobsledError
+from bobsled.errors import Refusal
 
 _TIME_LIMIT_SECONDS = 600
 _INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 _USER_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
-class GitError(BobsledError):
+class GitError(Refusal):
     def __init__(self, message: str) -> None:
         super().__init__("repository", message)
 

@@ -23,6 +23,11 @@ class Entry:
     mode: str
     object_id: str
 
+    @property
+    def is_file(self) -> bool:
+        """Not a link, a folder or a submodule."""
+        return self.mode.startswith("100")
+
 
 @dataclass(frozen=True)
 class Commit:
@@ -193,6 +198,13 @@ class Mirror:
         return paths_of(
             run_git(self.path, "diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", pattern, old, new)
         )
+
+    def changed_files(self, old: str, new: str) -> dict[str, tuple[bytes, bytes]]:
+        """Each file of content that was added or edited, before and after."""
+        paths = set(self.difference(old, new).content)
+        listed = (self._entries(commit).items() for commit in (old, new))
+        before, after = (self.read({p: e for p, e in entries if p in paths and e.is_file}) for entries in listed)
+        return {path: (before.get(path, b""), data) for path, data in after.items()}
 
     def authors(self, head: str, *known: str) -> tuple[Person, ...]:
         lines = self.git("log", "--format=%an%x00%ae", head, "--not", *known).decode(errors="replace").split("\n")

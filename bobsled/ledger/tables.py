@@ -64,6 +64,15 @@ class Unsaved:
     receipts: list[Receipt] = field(default_factory=list)
     """Those of `bobsled check`, which belong to no change."""
 
+    def copy(self) -> "Unsaved":
+        return Unsaved(dict(self.changes), dict(self.repositories), list(self.receipts))
+
+    def forget(self, saved: "Unsaved") -> None:
+        """Drop what was saved, but not what has changed again since."""
+        self.changes = {key: c for key, c in self.changes.items() if saved.changes.get(key) is not c}
+        self.repositories = {key: r for key, r in self.repositories.items() if saved.repositories.get(key) is not r}
+        self.receipts = self.receipts[len(saved.receipts) :]
+
 
 def receipt_with_log(ledger: Ledger, receipt: Receipt) -> views.Row:
     log = str(ledger.files.path(receipt.output_digest)) if receipt.output_digest else None
@@ -79,7 +88,7 @@ class Tables:
         with self._ledger.cursor() as cursor:
             found = cursor.execute("SELECT value FROM meta WHERE key = 'caches'").fetchone()
         version, seq = json.loads(found[0]) if found else (None, 0)
-        return seq if version == CACHE_VERSION and seq <= self._ledger.head.seq else None
+        return seq if version == CACHE_VERSION and 0 <= seq <= self._ledger.head.seq else None
 
     def save(self, unsaved: Unsaved, seq: int, *, replace: bool = False) -> None:
         keys = json.dumps([*unsaved.changes, *unsaved.repositories])
@@ -105,8 +114,7 @@ class Tables:
         for change in unsaved.changes.values():
             waiting = {"gate": change.gate and change.gate.name, "blocked": change.blocked and change.blocked.reason}
             rows["changes"].append(views.change_row(change) | waiting)
-            at_rest = change.ended and all(attempt.ended_at for attempt in change.attempts)
-            kind = "ended" if at_rest else "live"
+            kind = "ended" if change.at_rest else "live"
             rows["states"].append({"id": change.id, "kind": kind, "state": change.model_dump_json()})
             parts = {
                 "attempts": [

@@ -28,6 +28,8 @@ class Verification:
     files: int
     problems: tuple[str, ...]
     lost_files: tuple[str, ...]
+    broken: bool
+    """Events were altered or taken from the middle, which no record of a loss can make good."""
 
 
 def chain_breaks(ledger: Ledger) -> list[str]:
@@ -51,6 +53,7 @@ def retained_digests(ledger: Ledger) -> list[str]:
 
 def verify(ledger: Ledger) -> Verification:
     problems = chain_breaks(ledger)
+    broken = bool(problems)
     if loss := ledger.find_loss():
         problems.append(loss)
     retained = retained_digests(ledger)
@@ -58,4 +61,4 @@ def verify(ledger: Ledger) -> Verification:
     problems += [f"The retained file {ledger.files.path(d)} is missing or altered." for d in lost[:_MOST_LISTED]]
     if len(lost) > _MOST_LISTED:
         problems.append(f"So are {len(lost) - _MOST_LISTED} more.")
-    return Verification(ledger.head.seq, len(retained), tuple(problems), lost)
+    return Verification(ledger.head.seq, len(retained), tuple(problems), lost, broken)

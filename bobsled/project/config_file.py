@@ -44,6 +44,11 @@ class ConfigFile:
             raise self._yaml.error(("deploy", "runbook"), "there is no such runbook. Describe it under `runbooks`.")
         return config
 
+    def target_branch(self, variables: Mapping[str, str]) -> str | None:
+        """Read on its own, because it says which branch's config is the one that counts."""
+        named = self._yaml.data.get("target_branch") if isinstance(self._yaml.data, dict) else None
+        return str(self._expanded(named, ("target_branch",), variables)) if named else None
+
     def locate(self, place: Place, problem: str) -> str:
         """A message about a setting, with its file and line."""
         return self._yaml.error(place, problem).message

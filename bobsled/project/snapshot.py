@@ -20,7 +20,6 @@ POLICIES = f"{POLICY_DIR}/policies"
 PROMPTS = f"{POLICY_DIR}/prompts"
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?\n)---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
-_SYMLINK = "120000"
 
 Source = Literal["target", "working_copy"]
 
@@ -115,8 +114,6 @@ def snapshot_from(serialized: bytes, source: Source) -> Snapshot:
 
 def instructions_at(mirror: Mirror, commit: str) -> dict[str, str]:
     """The repository's own notes for agents, each text once. A link to another of them adds nothing."""
-    entries = {
-        path: e for path, e in _entries(mirror, commit).items() if path in INSTRUCTION_FILES and e.mode != _SYMLINK
-    }
+    entries = {path: e for path, e in _entries(mirror, commit).items() if path in INSTRUCTION_FILES and e.is_file}
     by_text = {data.decode(errors="replace"): path for path, data in reversed(mirror.read(entries).items())}
     return {path: text for text, path in by_text.items()}

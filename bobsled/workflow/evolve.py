@@ -102,8 +102,9 @@ def _evidence(change: Change, event: ev.Event) -> dict[str, object]:
     match event.payload:
         case ev.CandidatePrepared(candidate=candidate):
             return {"candidate": candidate}
-        case ev.EvidenceVoided():
+        case ev.EvidenceVoided(cause=cause):
             return {
+                "refreshed": cause,
                 "candidate": change.candidate.but(stale=True) if change.candidate else None,
                 "receipts": tuple(receipt.but(stale=True) for receipt in change.receipts),
                 "reviews": tuple(review.but(stale=True) for review in change.reviews),

@@ -53,7 +53,7 @@ class ProposeCandidate:
         if not self._acceptable(d):
             return
         checks = tuple(
-            RequiredCheck(name=name, argv=check.run, retries=check.retries, applies=self._hits(check.paths))
+            RequiredCheck(name=name, argv=check.run, retries=check.retries, applies=check.applies_to(self.paths))
             for name, check in config.checks.items()
             if change.origin != "config"
         )
@@ -79,9 +79,6 @@ class ProposeCandidate:
             carry_reviews(d, change.candidate, self.touched)
         if missing_reviews(d.change):
             void_approvals(d, "pr")
-
-    def _hits(self, patterns: tuple[str, ...]) -> bool:
-        return not patterns or any(matches(path, patterns) for path in self.paths)
 
     def _acceptable(self, d: Decision) -> bool:
         change = d.change

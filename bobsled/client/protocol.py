@@ -1,0 +1,39 @@
+"""What the client and the control plane must agree on."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import bobsled
+
+SOCKET_FILE = "control.sock"
+LOCK_FILE = "control.lock"
+BUILD_HEADER = "Bobsled-Build"
+_LONGEST_ADDRESS = 100
+
+
+def data_home(name: str = "bobsled") -> Path:
+    if given := os.environ.get("BOBSLED_HOME"):
+        return Path(given).expanduser().resolve()
+    from platformdirs import user_data_path  # Every command's start-up counts.
+
+    return user_data_path(name).resolve()
+
+
+def build_id() -> str:
+    """Changes with every upgrade or reinstall."""
+    return f"{bobsled.__version__}+{Path(bobsled.__file__).stat().st_mtime_ns}"
+
+
+@contextmanager
+def socket_address(home: Path) -> Iterator[str]:
+    """The socket's path. A socket address is short, so a deep folder is reached through a descriptor."""
+    if len(os.fsencode(home / SOCKET_FILE)) <= _LONGEST_ADDRESS:
+        yield str(home / SOCKET_FILE)
+        return
+    folder = os.open(home, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{folder}/{SOCKET_FILE}"
+    finally:
+        os.close(folder)

@@ -1,0 +1,119 @@
+"""A change's branch in the user's repository: what people did to it, and Bobsled's commits on it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from bobsled.contracts.base import digest, digest_bytes
+from bobsled.contracts.gates import Draft
+from bobsled.contracts.identity import Author
+from bobsled.contracts.names import RECORDS_DIR
+from bobsled.engine.drafts import draft_by_hand
+from bobsled.engine.handle import Handle
+from bobsled.errors import InvalidInput, Refusal
+from bobsled.git.user_repository import Branch
+from bobsled.records.render import artifact_paths, folder_of, render
+from bobsled.workflow.landing import MoveBranch
+from bobsled.workflow.rework import AdoptCommits
+
+
+def own_ref(handle: Handle) -> str:
+    """Where the mirror notes Bobsled's newest commit. After a crash it tells that commit from a person's."""
+    return f"refs/changes/{handle.id}"
+
+
+def send(handle: Handle, commit: str, known: Sequence[str]) -> None:
+    handle.project.user.receive(handle.mirror.pack(commit, known))
+
+
+def publish(handle: Handle, commit: str) -> None:
+    branch = handle.branches[handle.change.branch]
+    send(handle, commit, [branch.commit, handle.target.commit])
+    handle.project.user.advance(branch, commit)
+    handle.branches[branch.name] = replace(branch, commit=commit)
+
+
+def save_work(handle: Handle, name: str, commit: str) -> None:
+    """Give work that is not on the branch a ref in the user's repository."""
+    ref = f"refs/bobsled/saved/{handle.id}/{name}"
+    if (old := handle.project.user.resolve(ref)) != commit:
+        send(handle, commit, [handle.target.commit])
+        handle.project.user.set_ref(ref, commit, old)
+
+
+def commit_records(handle: Handle) -> None:
+    change = handle.change
+    files = render(change, handle.plant.store.ledger.files.read)
+    records = digest({path: digest_bytes(data) for path, data in files.items()})
+    if records == change.records:
+        return
+    message = f"Record {change.id}: {change.state.replace('_', ' ')}\n\nBobsled-Change: {change.id}\n"
+    if not change.landed:
+        commit = handle.mirror.commit(own_ref(handle), message, [change.head], files=files).id
+        publish(handle, commit)
+        handle.note(MoveBranch(commit, records))
+        return
+    # What follows landing cannot go on the change's branch.
+    name, user = f"bobsled-records/{change.id}", handle.project.user
+    branch = user.branches(name).get(name)
+    parent = handle.mirror.fetch(branch.commit) if branch else change.head
+    commit = handle.mirror.commit(f"refs/records/{change.id}", message, [parent], files=files).id
+    send(handle, commit, [parent])
+    if branch:
+        user.advance(branch, commit)
+    else:
+        user.set_ref(f"refs/heads/{name}", commit, None)
+    handle.note(MoveBranch(change.head, records))
+
+
+def observe(handle: Handle) -> None:
+    """Account for whatever happened to the branch since Bobsled last moved it."""
+    change, mirror = handle.change, handle.mirror
+    branch = handle.branches.get(change.branch)
+    if branch is None:
+        send(handle, change.head, [handle.target.commit])
+        handle.project.user.set_ref(f"refs/heads/{change.branch}", change.head, None)
+        handle.branches[change.branch] = Branch(change.branch, change.head, None)
+        return
+    if mirror.fetch(branch.commit) == change.head:
+        return
+    own = mirror.resolve(own_ref(handle))
+    if own and own != change.head and mirror.contains(own, change.head) and mirror.contains(branch.commit, own):
+        change = handle.note(MoveBranch(own))
+    if branch.commit != change.head:
+        _adopt(handle, branch.commit)
+
+
+def _adopt(handle: Handle, head: str) -> None:
+    change, mirror, target = handle.change, handle.mirror, handle.target.commit
+    difference = mirror.difference(mirror.fetch(change.head), head)
+    editable = artifact_paths(change.id) if change.origin == "intent" else {}
+    # Other changes' records may arrive by merging the target, and in no other way.
+    not_from_target = mirror.difference(mirror.merge_base(target, head), head).records
+    own = f"{folder_of(change.id)}/"
+    for path in (*difference.records, *(path for path in not_from_target if not path.startswith(own))):
+        if path not in editable and (path.startswith(own) or path in not_from_target):
+            raise _refused(
+                handle, f"it changes {path}, and only intent, spec and plan may be edited in {RECORDS_DIR}/."
+            )
+    edited = [path for path in editable if path in difference.records]
+    edits = _edits(handle, head, edited) if edited else ()
+    people = mirror.authors(head, change.head, target) or (handle.project.user.operator(),)
+    authors = tuple(Author(kind="person", person=person) for person in people) if difference.content else ()
+    handle.submit(AdoptCommits(head, authors, edits), person=people[0], policy=handle.policy)
+
+
+def _edits(handle: Handle, head: str, paths: list[str]) -> tuple[Draft, ...]:
+    entries, names = handle.mirror.entries(head, *paths), artifact_paths(handle.id)
+    if gone := [path for path in paths if path not in entries or not entries[path].is_file]:
+        raise _refused(handle, f"{gone[0]} is no longer a file.")
+    texts, policy, store = handle.mirror.read(entries), handle.policy, handle.plant.store
+    try:
+        return tuple(draft_by_hand(names[path], path, texts[path], handle.change, policy, store) for path in paths)
+    except InvalidInput as problem:
+        raise _refused(handle, problem.message) from None
+
+
+def _refused(handle: Handle, why: str) -> Refusal:
+    change = handle.change
+    remedy = f"Mend or revert that in a new commit (the last accepted one is {change.head[:12]})."
+    return Refusal("records", f"A commit on {change.branch} is refused: {why} {remedy}")

@@ -1,0 +1,108 @@
+"""What an agent is told: the approved artifacts before its stage, and whatever it must address."""
+
+import shlex
+from collections.abc import Iterator
+
+from bobsled.contracts.change import ARTIFACTS, Change, Feedback
+from bobsled.contracts.names import ArtifactName
+from bobsled.contracts.outputs import OutputKind
+from bobsled.engine.drafts import text_of
+from bobsled.engine.handle import Handle
+from bobsled.engine.store import Store
+from bobsled.errors import Refusal
+from bobsled.project.prompts import Section, bundle
+from bobsled.project.snapshot import instructions_at
+from bobsled.workflow.agents import review_role
+from bobsled.workflow.due import RunAgent
+from bobsled.workflow.scope import owned_paths
+from bobsled.workflow.standing import check_statuses
+from bobsled.workflow.table import DRAFTS
+from bobsled.workflow.tasks import task_named
+
+LARGEST_REVIEWED_DIFF = 600_000
+_LOG_HEAD, _LOG_TAIL = 4_000, 16_000
+
+
+def output_kind(work: RunAgent) -> OutputKind:
+    if work.role == "implementation_plan":
+        return "quick_plan" if work.quick else "plan"
+    return "build" if work.role == "build" else "disposition" if review_role(work.role) else "document"
+
+
+def prompt_for(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> str:
+    change, store = handle.change, handle.plant.store
+    notes = instructions_at(handle.mirror, handle.target.commit)
+    sections = [
+        *((f"The repository's notes for agents: {path}", text) for path, text in notes.items()),
+        ("The change", f"Title: {change.title}\nRisk: {change.risk}\nLands on: {change.target}"),
+        *_artifacts(change, work, store),
+        *(_review(handle, work) if review_role(work.role) else _work(handle, work, conflicts)),
+        *_feedback(change, store),
+    ]
+    return bundle("quick" if work.quick else work.role, output_kind(work), handle.policy.snapshot, sections)
+
+
+def _artifacts(change: Change, work: RunAgent, store: Store) -> Iterator[Section]:
+    drafting: tuple[ArtifactName | None, ...] = ARTIFACTS if work.quick else (DRAFTS.get(change.stage),)
+    for name in ARTIFACTS:
+        if current := change.artifact(name):
+            yield f"The {'approved ' * (name in change.passed)}{name}", text_of(store, current.digest)
+        elif name in drafting and (previous := change.latest(name)):
+            yield f"The previous version of the {name}, to revise", text_of(store, previous.digest)
+
+
+def _work(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> Iterator[Section]:
+    change, config = handle.change, handle.policy.public_config
+    checks = (f"{name}: {shlex.join(check.run)} (in {check.cwd})" for name, check in config.checks.items())
+    yield "The checks that must pass", "\n".join(checks)
+    if work.role == "implementation_plan":
+        yield "Paths that make a change high risk", "\n".join(config.risk.high_paths)
+    if task := task_named(change.tasks, work.task_id):
+        spec = task.spec
+        acceptance = "".join(f"\n- {item}" for item in spec.acceptance)
+        yield "Your task", f"{spec.id}: {spec.title}\n{spec.description}\nAcceptance:{acceptance}"
+        yield "The owned paths", "\n".join(owned_paths(change))
+        earlier = (f"{a.task_id}: {a.summary}" for a in change.attempts if a.role == "build" and a.summary)
+        yield "What builders reported earlier", "\n\n".join(earlier)
+        yield "Files that conflict with the target, to resolve first", "\n".join(conflicts)
+
+
+def _review(handle: Handle, work: RunAgent) -> Iterator[Section]:
+    change, candidate = handle.change, handle.change.current_candidate
+    assert candidate
+    diff = handle.mirror.diff(candidate.binding.base, candidate.commit)
+    if len(diff) > LARGEST_REVIEWED_DIFF:
+        raise Refusal(
+            "review",
+            f"The diff is {len(diff):,} bytes, and an agent reads at most {LARGEST_REVIEWED_DIFF:,}; it is never cut. "
+            f"Review it yourself with `bobsled review {change.id}`, or split the change.",
+        )
+    yield (
+        "The checks on this candidate",
+        "\n".join(f"{name}: {status}" for name, status in check_statuses(change).items()),
+    )
+    findings = (str(finding) for finding in change.open_findings if finding.role == work.role)
+    yield "Open findings from the review of an earlier patch", "\n".join(findings)
+    waived = {waiver.name: waiver.reason for waiver in change.waivers if waiver.kind == "finding"}
+    accepted = (
+        f"{finding}\nWaived because: {waived[finding.id]}" for finding in change.findings if finding.id in waived
+    )
+    yield "Findings that a person waived, not to be raised again", "\n".join(accepted)
+    yield "The whole diff", diff.decode(errors="replace")
+
+
+def _feedback(change: Change, store: Store) -> Iterator[Section]:
+    for item in change.feedback:
+        if item.stage == change.stage and not item.addressed:
+            yield f"Feedback to address ({item.kind})", _with_log(item, store)
+        elif item.person:
+            yield f"An earlier {item.kind} from a person, at {item.stage}", item.text
+
+
+def _with_log(item: Feedback, store: Store) -> str:
+    if item.log is None:
+        return item.text
+    log = text_of(store, item.log)
+    if (cut := len(log) - _LOG_HEAD - _LOG_TAIL) > 0:
+        log = f"{log[:_LOG_HEAD]}\n[{cut:,} characters left out]\n{log[-_LOG_TAIL:]}"
+    return f"{item.text} Its output:\n{log}"

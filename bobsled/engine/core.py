@@ -1,0 +1,50 @@
+"""The engine as the operations see it, and how a person's command gets hold of a change."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from bobsled.engine.handle import Handle
+from bobsled.engine.plant import Plant
+from bobsled.engine.scheduler import Scheduler
+from bobsled.engine.variables import Offered, ask_for
+from bobsled.errors import BobsledError
+from bobsled.project.snapshot import snapshot_at
+
+
+class Engine:
+    def __init__(self, home: Path) -> None:
+        self.plant = Plant(home)
+        self.store = self.plant.store
+        self.scheduler = Scheduler(self.plant)
+
+    def start(self) -> None:
+        self.scheduler.clear_abandoned_folders()
+        self.scheduler.recover()
+
+    def close(self) -> None:
+        self.scheduler.stop()
+        self.plant.close()
+
+    @contextmanager
+    def holding(self, prefix: str, env: Offered | None = None, *, replace: bool = False) -> Iterator[Handle]:
+        """Lock a change, with a fresh view of its repository and the variables that it lacks taken from `env`."""
+        handle = self.scheduler.handle(self.store.resolve(prefix))
+        with handle.lock:
+            handle.look_again()
+            if env is not None and not handle.change.ended:
+                values = handle.variables.values
+                given = ask_for(_named_variables(handle) - (set() if replace else values.keys()), env)
+                handle.variables.values = values | given if replace else given | values
+            yield handle
+
+
+def _named_variables(handle: Handle) -> set[str]:
+    names: set[str] = set()
+    # A policy that cannot be read names nothing here; the step that needs it reports the fault.
+    with suppress(BobsledError):
+        names |= handle.snapshot().config_file.variable_names()
+    with suppress(BobsledError):
+        if handle.change.origin == "config" and (branch := handle.branches.get(handle.change.branch)):
+            names |= snapshot_at(handle.mirror, handle.mirror.fetch(branch.commit)).config_file.variable_names()
+    return names

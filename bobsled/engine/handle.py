@@ -1,0 +1,143 @@
+"""The engine's hold on one change: its lock, its view of the repository, and its way to the workflow."""
+
+import threading
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from bobsled.contracts.change import Change
+from bobsled.contracts.evidence import Binding
+from bobsled.contracts.identity import Person
+from bobsled.contracts.repository import Repository
+from bobsled.engine.plant import Plant
+from bobsled.engine.store import now
+from bobsled.engine.variables import Variables, lost_secret
+from bobsled.errors import BobsledError
+from bobsled.git.user_repository import Branch
+from bobsled.project.config_file import UnsetVariable
+from bobsled.project.policy import Policy, bare_policy, load_policy
+from bobsled.project.snapshot import Snapshot
+from bobsled.workflow.decision import Command, decide
+from bobsled.workflow.guards import Facts
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The right to run something slow. It is withdrawn as soon as the change no longer wants the result."""
+
+    wanted: Callable[[Change], bool]
+    cancel: threading.Event = field(default_factory=threading.Event)
+
+
+def facts_for(
+    plant: Plant, policy: Policy, person: Person | None, digest: str | None, binding: Binding | None
+) -> Facts:
+    head = plant.store.ledger.head
+    return Facts(uuid.uuid4().hex, now(), head, policy.public_config, person, policy.owners, digest, binding)
+
+
+class Handle:
+    """Callers hold `lock` while they use it, and never while an agent or a check runs."""
+
+    def __init__(self, plant: Plant, change_id: str) -> None:
+        self.plant = plant
+        self.id = change_id
+        self.lock = threading.RLock()
+        self.project = plant.project(self.repository)
+        self.mirror = self.project.mirror
+        self.variables = Variables(plant.variables / f"{change_id}.json")
+        self.lease: Lease | None = None
+        self._branches: dict[str, Branch] | None = None
+        self._policy: Policy | None = None
+
+    @property
+    def change(self) -> Change:
+        return self.plant.store.change(self.id)
+
+    @property
+    def repository(self) -> Repository:
+        return self.plant.store.repositories[self.change.repository_id]
+
+    def look_again(self) -> None:
+        """Forget what was seen of the repository; the next use reads it anew."""
+        self._branches = self._policy = None
+
+    @property
+    def branches(self) -> dict[str, Branch]:
+        if self._branches is None:
+            self._branches = self.project.user.branches(self.change.target, self.change.branch)
+        return self._branches
+
+    @property
+    def target(self) -> Branch:
+        target = self.branches.get(self.change.target) or self.project.user.branch(self.change.target)
+        self.mirror.fetch(target.commit)
+        return target
+
+    def snapshot(self) -> Snapshot:
+        return self.project.snapshot(self.target.commit)
+
+    @property
+    def policy(self) -> Policy:
+        """The target's policy, if it loads and is trusted. A config change does without it."""
+        if self._policy is None:
+            if self.change.origin == "config":
+                self._policy = bare_policy(self.snapshot(), self.repository)
+            else:
+                policy = self.load(self.snapshot())
+                policy.require_trusted(self.repository)
+                self.keep_variables(policy)
+                self._policy = policy
+        return self._policy
+
+    def keep_variables(self, trusted: Policy) -> None:
+        if self.change.origin != "config" and not self.change.ended:
+            self.variables.keep(trusted.snapshot.config_file.variable_names(), trusted.config.secret_names())
+
+    def policy_or_bare(self) -> Policy:
+        try:
+            return self.policy
+        except BobsledError:
+            return bare_policy(Snapshot({}, "target"), self.repository)
+
+    def load(self, snapshot: Snapshot) -> Policy:
+        try:
+            return load_policy(snapshot, self.variables.values)
+        except UnsetVariable as unset:
+            if unset.name in self.variables.lost_secrets:
+                raise lost_secret(unset.name) from None
+            raise
+
+    def require_secrets(self) -> None:
+        if lost := self.variables.lost_secrets:
+            raise lost_secret(lost[0])
+
+    def binding(self) -> Binding | None:
+        """What the current candidate's evidence would be bound to if it were made now."""
+        change = self.change
+        if (candidate := change.current_candidate) is None:
+            return None
+        moved = self.mirror.difference(candidate.commit, change.head).content
+        content = self.mirror.content(change.head).tree if moved else candidate.binding.content
+        return self.policy.binding(content, self.target.commit)
+
+    def submit(
+        self,
+        command: Command,
+        *,
+        person: Person | None = None,
+        digest: str | None = None,
+        policy: Policy | None = None,
+        binding: Binding | None = None,
+    ) -> Change:
+        """Put a command to the workflow and store what it decides. With `policy`, the repository is not read."""
+        if policy is None:
+            policy, binding = self.policy, binding or self.binding()
+        self.plant.store.append(decide(self.change, command, facts_for(self.plant, policy, person, digest, binding)))
+        if self.lease and not self.lease.wanted(self.change):
+            self.lease.cancel.set()
+        return self.change
+
+    def note(self, command: Command, person: Person | None = None) -> Change:
+        """Submit a command that depends on no setting, so that it works whatever state the repository is in."""
+        return self.submit(command, person=person, policy=bare_policy(Snapshot({}, "target"), self.repository))

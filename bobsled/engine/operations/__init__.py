@@ -1,0 +1,1 @@
+"""What a client can ask for. Each public function here is one request."""

@@ -1,0 +1,139 @@
+"""A person's commands on a change. Each is judged against the repository as it is at that moment."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Annotated, Literal
+
+from pydantic import Base64Bytes, Field
+
+from bobsled.contracts.names import ArtifactName, State
+from bobsled.contracts.outputs import Disposition
+from bobsled.contracts.tasks import Text
+from bobsled.contracts.views import Row
+from bobsled.engine.core import Engine
+from bobsled.engine.drafts import draft_by_hand
+from bobsled.engine.handle import Handle
+from bobsled.engine.variables import Offered
+from bobsled.engine.views import change_view
+from bobsled.errors import BobsledError, InvalidInput, Refusal
+from bobsled.workflow.decision import Command
+from bobsled.workflow.gates import Approve, Reject
+from bobsled.workflow.guards import MIN_DIGEST_PREFIX
+from bobsled.workflow.holds import Cancel, Resume, Waive
+from bobsled.workflow.reviews import PersonReviews
+from bobsled.workflow.rework import EditArtifact, Refresh, Rework
+
+_STAGES: dict[str, State] = {"intent": "draft_intent", "spec": "designing", "plan": "planning", "build": "building"}
+_CANCEL_SECONDS = 15
+Stage = Literal["intent", "spec", "plan", "build", "draft_intent", "designing", "planning", "building"]
+
+
+def _decide(
+    engine: Engine,
+    handle: Handle,
+    command: Command,
+    digest: str | None = None,
+    *,
+    needs_policy: bool = True,
+) -> Row:
+    if digest is not None and len(digest) < MIN_DIGEST_PREFIX:
+        raise InvalidInput("invalid_input", f"Give at least {MIN_DIGEST_PREFIX} characters of the digest.")
+    policy = None if needs_policy and not handle.change.ended else handle.policy_or_bare()
+    handle.submit(command, person=handle.project.user.operator(), digest=digest, policy=policy)
+    engine.scheduler.settle(handle)
+    return change_view(engine.store, handle.change)
+
+
+def _clean(handle: Handle) -> Callable[[str], str]:
+    return handle.plant.redactor(handle.policy_or_bare()).text
+
+
+def _catch_up(engine: Engine, handle: Handle, *, refresh: bool) -> None:
+    """Take in people's commits first, and with `refresh` a moved target too: either may void the digest."""
+    engine.store.require_writable()
+    change = handle.change
+    with suppress(BobsledError):
+        if (
+            not refresh
+            and change.gate
+            and (branch := handle.branches.get(change.branch))
+            and branch.commit == change.head
+        ):
+            return
+    engine.scheduler.settle(handle)
+
+
+def approve(engine: Engine, id: str, env: Offered, digest: str, queue: bool = False, comment: str = "") -> Row:
+    with engine.holding(id, env) as handle:
+        _catch_up(engine, handle, refresh=not queue)
+        return _decide(engine, handle, Approve(queue, _clean(handle)(comment)), digest)
+
+
+def reject(engine: Engine, id: str, digest: str, reason: Text) -> Row:
+    with engine.holding(id) as handle:
+        _catch_up(engine, handle, refresh=False)
+        return _decide(engine, handle, Reject(_clean(handle)(reason)), digest, needs_policy=False)
+
+
+def rework(
+    engine: Engine, id: str, env: Offered, comment: Text, digest: str | None = None, to: Stage | None = None
+) -> Row:
+    with engine.holding(id, env) as handle:
+        _catch_up(engine, handle, refresh=False)
+        stage = next((stage for name, stage in _STAGES.items() if to in (name, stage)), None)
+        return _decide(engine, handle, Rework(_clean(handle)(comment), stage), digest, needs_policy=False)
+
+
+def edit(engine: Engine, id: str, env: Offered, artifact: ArtifactName, content: Base64Bytes, name: str) -> Row:
+    with engine.holding(id, env) as handle:
+        _catch_up(engine, handle, refresh=False)
+        draft = draft_by_hand(artifact, name, content, handle.change, handle.policy, engine.store)
+        return _decide(engine, handle, EditArtifact(draft))
+
+
+def review(engine: Engine, id: str, env: Offered, said: Disposition, commit: Text | None = None) -> Row:
+    with engine.holding(id, env) as handle:
+        _catch_up(engine, handle, refresh=True)
+        candidate = handle.change.current_candidate
+        if commit and not (candidate and candidate.commit.startswith(commit)):
+            raise Refusal("stale_digest", f"{commit} is not the present candidate. Read `bobsled diff {id}` again.")
+        clean = _clean(handle)
+        findings = tuple(finding.but(message=clean(finding.message)) for finding in said.findings)
+        return _decide(engine, handle, PersonReviews(said.but(summary=clean(said.summary), findings=findings)))
+
+
+def waive(engine: Engine, id: str, env: Offered, what: Text, reason: Text) -> Row:
+    with engine.holding(id, env) as handle:
+        _catch_up(engine, handle, refresh=False)
+        return _decide(engine, handle, Waive(what, _clean(handle)(reason)))
+
+
+def verify(engine: Engine, id: str, env: Offered) -> Row:
+    with engine.holding(id, env) as handle:
+        _catch_up(engine, handle, refresh=False)
+        return _decide(engine, handle, Refresh("a person asked for the checks again"))
+
+
+def resume(
+    engine: Engine,
+    id: str,
+    env: Offered,
+    comment: str = "",
+    budget_usd: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None,
+    fixes: tuple[str, ...] = (),
+) -> Row:
+    with engine.holding(id, env, replace=True) as handle:
+        handle.variables.give_up_on_lost_secrets()
+        _catch_up(engine, handle, refresh=True)
+        return _decide(engine, handle, Resume(_clean(handle)(comment), budget_usd, fixes))
+
+
+def cancel(engine: Engine, id: str) -> Row:
+    with engine.holding(id) as handle:
+        if handle.change.landing:
+            engine.scheduler.settle(handle)
+        _decide(engine, handle, Cancel(), needs_policy=False)
+    with engine.store.changed:
+        engine.store.changed.wait_for(lambda: handle.change.at_rest, _CANCEL_SECONDS)
+    with handle.lock:
+        return change_view(engine.store, handle.change)

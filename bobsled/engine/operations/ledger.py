@@ -1,0 +1,98 @@
+"""Verifying, rebuilding, exporting and restoring the ledger."""
+
+from pathlib import Path
+
+from bobsled.contracts import events as ev
+from bobsled.contracts.evidence import LedgerHead
+from bobsled.contracts.tasks import Text
+from bobsled.contracts.views import Row
+from bobsled.engine.core import Engine
+from bobsled.engine.store import new_event
+from bobsled.errors import BobsledError, Refusal
+from bobsled.git.user_repository import UserRepository
+from bobsled.ledger.archive import export_ledger, import_ledger
+from bobsled.ledger.head import read_head
+from bobsled.ledger.store import LOSS_REMEDY
+from bobsled.ledger.tables import READABLE
+from bobsled.ledger.verify import chain_breaks, verify
+
+_RESTORE = "Run `bobsled stop`, move ledger.duckdb away, and restore a backup with `bobsled ledger import BACKUP`."
+
+
+def _require_whole_chain(engine: Engine) -> None:
+    if breaks := chain_breaks(engine.store.ledger):
+        raise BobsledError("ledger_damaged", "\n".join((*breaks, _RESTORE)))
+
+
+def ledger_verify(engine: Engine) -> Row:
+    ledger = engine.store.ledger
+    found = verify(ledger)
+    if found.problems:
+        raise BobsledError("ledger_damaged", "\n".join((*found.problems, _RESTORE if found.broken else LOSS_REMEDY)))
+    return {"ok": True, "events": found.events, "files": found.files, "head": ledger.head.model_dump()}
+
+
+def ledger_rebuild(engine: Engine) -> Row:
+    store = engine.store
+    _require_whole_chain(engine)
+    identical = store.rebuild_and_compare()
+    if store.damage:
+        raise BobsledError("ledger_damaged", store.damage)
+    return {"events": store.ledger.head.seq, "changes": len(store.ids()), "identical": identical}
+
+
+def ledger_export(engine: Engine, folder: Path) -> Row:
+    _require_whole_chain(engine)
+    if lost := verify(engine.store.ledger).lost_files:
+        raise BobsledError("ledger_damaged", f"{len(lost)} retained files are missing or altered. {LOSS_REMEDY}")
+    manifest = export_ledger(engine.store.ledger, folder)
+    return {"path": str(folder), "events": manifest.head.seq, "files": len(manifest.files)}
+
+
+def ledger_import(engine: Engine, folder: Path) -> Row:
+    store, ledger = engine.store, engine.store.ledger
+    if busy := engine.scheduler.busy():
+        raise Refusal("busy", f"Work is running on {', '.join(busy)}. Wait for it, or run `bobsled stop`.")
+    _require_whole_chain(engine)
+    with store.exclusive():
+        added = import_ledger(ledger, folder)
+        # An export that is itself behind leaves a loss, which a person must still accept.
+        if ledger.loss:
+            ledger.loss = ledger.find_loss()
+            if ledger.loss is None:
+                _record_loss(engine, f"Restored {added} events from an export.", expected=read_head(ledger.head_path))
+        store.rebuild()
+    engine.scheduler.recover()
+    return {
+        "events": added,
+        "problem": ledger.loss and f"{ledger.loss} {LOSS_REMEDY}",
+        "head": ledger.head.model_dump(),
+    }
+
+
+def ledger_accept_loss(engine: Engine, reason: Text) -> Row:
+    """Record that events or files are gone, and carry on from what is left."""
+    ledger = engine.store.ledger
+    _require_whole_chain(engine)
+    found = verify(ledger)
+    if not found.problems:
+        raise Refusal("no_loss", "Nothing is missing from the ledger, so there is no loss to record.")
+    with engine.store.exclusive():
+        _record_loss(engine, reason, expected=read_head(ledger.head_path), files=found.lost_files)
+    engine.scheduler.recover()
+    return {"recorded": list(found.problems), "head": ledger.head.model_dump()}
+
+
+def _record_loss(engine: Engine, reason: str, *, expected: LedgerHead | None, files: tuple[str, ...] = ()) -> None:
+    person = UserRepository(engine.plant.home).operator()
+    payload = ev.LossRecorded(reason=reason, expected=expected, files=files)
+    engine.store.ledger.append_despite_loss(new_event(payload, person))
+
+
+def tables(engine: Engine) -> Row:
+    return {"tables": list(READABLE)}
+
+
+def table(engine: Engine, name: str) -> bytes:
+    engine.store.save()
+    return engine.store.tables.as_arrow(name)

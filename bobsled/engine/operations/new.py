@@ -1,0 +1,141 @@
+"""Making a change. Everything that can be wrong is found first, so a refusal leaves nothing behind."""
+
+import secrets
+from pathlib import Path
+
+from pydantic import Base64Bytes
+
+from bobsled.contracts.change import Birth
+from bobsled.contracts.identity import Author
+from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR, Origin, Risk
+from bobsled.contracts.paths import matches
+from bobsled.contracts.tasks import Text
+from bobsled.contracts.views import Row
+from bobsled.engine.core import Engine
+from bobsled.engine.drafts import draft_by_hand
+from bobsled.engine.handle import facts_for
+from bobsled.engine.operations.repositories import policy_of, require_registered, slug, target_of
+from bobsled.engine.plant import Project
+from bobsled.engine.preflight import ready_environment, ready_route
+from bobsled.engine.variables import Offered, ask_for
+from bobsled.engine.views import change_view
+from bobsled.errors import InvalidInput
+from bobsled.project.policy import Policy, bare_policy, load_policy
+from bobsled.project.snapshot import snapshot_at
+from bobsled.workflow.creation import Create, create, roles_needed
+from bobsled.workflow.routing import families_of, harness_of
+
+LONGEST_TITLE = 200
+
+
+def new(
+    engine: Engine,
+    repo: Path,
+    env: Offered,
+    title: Text,
+    intent: Base64Bytes | None = None,
+    intent_name: str = "the intent",
+    branch: str | None = None,
+    author: str | None = None,
+    risk: Risk = "routine",
+    quick: bool = False,
+    fixes: tuple[str, ...] = (),
+) -> Row:
+    _check_options(title, intent is not None, branch, author, quick)
+    engine.store.require_writable()
+    repository = require_registered(engine, repo)
+    project = engine.plant.project(repository)
+    target, snapshot = target_of(project, repository, env)
+    head, origin = _brought_branch(project, branch, target.commit)
+    if head and origin == "config":
+        brought = snapshot_at(project.mirror, head)
+        variables = ask_for(brought.config_file.variable_names(), env)
+        load_policy(brought, variables)
+        policy = bare_policy(snapshot, repository)
+    else:
+        policy, variables = policy_of(snapshot, repository, env)
+        policy.require_trusted(repository)
+        ready_environment(policy, variables)
+
+    title = engine.plant.redactor(policy).text(" ".join(title.split()))
+    change_id = _unused_id(engine, project, title)
+    birth = Birth(
+        id=change_id,
+        title=title,
+        repository_id=repository.id,
+        repository=repository.path,
+        origin=origin,
+        target=target.name,
+        branch=f"bobsled/{change_id}",
+        declared_risk=risk,
+        execution=policy.config.environment().execution,
+        creator=project.user.operator(),
+    )
+    command = Create(
+        birth=birth,
+        head=head or target.commit,
+        quick=quick,
+        intent=None if intent is None else draft_by_hand("intent", intent_name, intent, None, policy, engine.store),
+        authors=_declared(author, project, head, target.commit, policy) if head else (),
+        fixes=fixes,
+    )
+    decision = create(command, facts_for(engine.plant, policy, birth.creator, None, None))
+    for role in roles_needed(decision):
+        ready_route(role, policy, variables)
+
+    # The branch comes first: if it cannot be made there is no change, and if the ledger fails it is only a ref.
+    project.user.set_ref(f"refs/heads/{birth.branch}", command.head, None)
+    engine.store.append(decision.events)
+    with engine.holding(change_id) as handle:
+        handle.variables.values = variables
+        handle.keep_variables(policy)
+        engine.scheduler.settle(handle)
+        return change_view(engine.store, handle.change)
+
+
+def _check_options(title: str, has_intent: bool, branch: str | None, author: str | None, quick: bool) -> None:
+    if len(title) > LONGEST_TITLE:
+        problem = f"The title is over {LONGEST_TITLE} characters. Shorten it, and put the rest in --intent FILE."
+    elif branch and (has_intent or quick):
+        problem = "--branch brings its own diff and has no intent, spec or plan. Leave out --intent and --quick."
+    elif author and not branch:
+        problem = "--author says who wrote an existing branch. Add --branch NAME, or leave it out."
+    else:
+        return
+    raise InvalidInput("invalid_input", problem)
+
+
+def _brought_branch(project: Project, name: str | None, target: str) -> tuple[str | None, Origin]:
+    if name is None:
+        return None, "intent"
+    if (head := project.user.resolve(name)) is None:
+        raise InvalidInput("invalid_input", f"{project.user.path} has no branch {name}. `git branch` lists them.")
+    mirror = project.mirror
+    fork = mirror.merge_base(target, mirror.fetch(head))
+    difference = mirror.difference(fork, head)
+    if difference.records:
+        remedy = f"Only Bobsled writes under {RECORDS_DIR}/: take that out of the branch."
+        raise InvalidInput("records", f"{name} changes {difference.records[0]}. {remedy}")
+    only_policy = difference.content and all(matches(path, [POLICY_DIR]) for path in difference.content)
+    return head, "config" if only_policy else "branch"
+
+
+def _declared(author: str | None, project: Project, head: str, target: str, policy: Policy) -> tuple[Author, ...]:
+    if author is None:
+        return (Author(kind="unknown"),)
+    if author == "person":
+        return tuple(Author(kind="person", person=person) for person in project.mirror.authors(head, target))
+    runner, _, model = author.partition("/")
+    if not runner or not model:
+        raise InvalidInput("invalid_input", f"--author {author} is unclear. Use `person`, or RUNNER/MODEL.")
+    harness = harness_of(runner.lower(), policy.config.runner(runner))
+    families = families_of((model,), None, policy.config)
+    return (Author(kind="agent", runner=runner, harness=harness, models=(model,), families=families),)
+
+
+def _unused_id(engine: Engine, project: Project, title: str) -> str:
+    taken = set(engine.store.ids())
+    while True:
+        change_id = f"{slug(title, 'change')}-{secrets.token_hex(2)}"
+        if change_id not in taken and not project.user.branches(f"bobsled/{change_id}"):
+            return change_id

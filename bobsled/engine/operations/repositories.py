@@ -1,0 +1,198 @@
+"""Registering and trusting repositories, and checking a commit."""
+
+import re
+import unicodedata
+from contextlib import suppress
+from pathlib import Path
+
+from bobsled.contracts import events as ev
+from bobsled.contracts.base import digest
+from bobsled.contracts.evidence import Receipt
+from bobsled.contracts.names import CONFIG_PATH
+from bobsled.contracts.repository import Repository
+from bobsled.contracts.views import Row
+from bobsled.engine.checks import CheckRun
+from bobsled.engine.core import Engine
+from bobsled.engine.plant import Project
+from bobsled.engine.preflight import ready_environment
+from bobsled.engine.store import new_event
+from bobsled.engine.variables import Offered, ask_for
+from bobsled.errors import InvalidInput, Refusal
+from bobsled.git.user_repository import Branch, UserRepository, find_repository
+from bobsled.ledger.tables import receipt_with_log
+from bobsled.project.policy import Policy, load_policy
+from bobsled.project.snapshot import Snapshot
+
+
+def slug(text: str, fallback: str) -> str:
+    words = re.findall(r"[a-z0-9]+", unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower())
+    return "-".join(words[:6])[:40].strip("-") or fallback
+
+
+def registered(engine: Engine, path: Path) -> Repository | None:
+    by_path = {r.path: r for r in engine.store.repositories.values() if not r.removed}
+    nearest = next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), path)
+    return by_path.get(str(path)) or by_path.get(str(nearest)) or by_path.get(str(find_repository(path)))
+
+
+def require_registered(engine: Engine, path: Path) -> Repository:
+    if repository := registered(engine, path):
+        return repository
+    root = find_repository(path)
+    UserRepository(root).default_branch()
+    raise InvalidInput("unregistered", f"{root} is not registered. Run `bobsled repo add {root} --trust`.")
+
+
+def target_of(project: Project, repository: Repository, env: Offered) -> tuple[Branch, Snapshot]:
+    """The branch that changes land on, and its policy. The default branch's config may name another."""
+    branch = project.user.branch(repository.default_branch)
+    snapshot = project.snapshot(branch.commit)
+    named = None
+    # A config that cannot be read names no branch. Loading it reports the fault, unless this is its repair.
+    with suppress(InvalidInput):
+        named = snapshot.config_file.target_branch(ask_for(snapshot.config_file.variable_names(), env))
+    if named is None or named == branch.name:
+        return branch, snapshot
+    if other := project.user.branches(named).get(named):
+        return other, project.snapshot(other.commit)
+    raise InvalidInput(
+        "config", snapshot.config_file.locate(("target_branch",), f"there is no branch {named}. Create it.")
+    )
+
+
+def policy_of(snapshot: Snapshot, repository: Repository, env: Offered) -> tuple[Policy, dict[str, str]]:
+    if not snapshot.has_config:
+        raise InvalidInput(
+            "config",
+            f"{repository.path} has no {CONFIG_PATH}, on its target branch or in its working copy. Write one with at "
+            "least `checks: {test: [make, test]}` and `routes: {default: {runner: claude, model: sonnet}}`.",
+        )
+    variables = ask_for(snapshot.config_file.variable_names(), env)
+    return load_policy(snapshot, variables), variables
+
+
+def _view(repository: Repository) -> Row:
+    return repository.model_dump(include={"id", "path", "default_branch"}) | {"trusted": repository.trust is not None}
+
+
+def _privileged(engine: Engine, repository: Repository, env: Offered) -> tuple[Policy, Row]:
+    policy, _ = policy_of(target_of(engine.plant.project(repository), repository, env)[1], repository, env)
+    return policy, {
+        "privileged": policy.masked(policy.privileged),
+        "changed": policy.untrusted_keys(repository.trust),
+        "source": policy.snapshot.source,
+        "digest": digest([policy.privileged_digests, policy.snapshot.digest]),
+    }
+
+
+def repo_add(engine: Engine, repo: Path, env: Offered, trust: bool = False) -> Row:
+    root = find_repository(repo)
+    if engine.plant.home.is_relative_to(root):
+        remedy = "Set BOBSLED_HOME to a folder outside it."
+        raise InvalidInput("invalid_input", f"Bobsled's data folder, {engine.plant.home}, is inside {root}. {remedy}")
+    user, known = UserRepository(root), registered(engine, root)
+    repository = Repository(
+        id=f"{slug(root.name, 'repo')}-{digest(str(root).encode().hex())[:8]}",
+        path=str(root),
+        default_branch=user.default_branch(),
+        trust=known.trust if known else None,
+    )
+    person, shown = user.operator(), dict[str, object]()
+    events = [new_event(ev.RepositoryAdded(repository=repository), person)] if repository != known else []
+    if trust:
+        policy, shown = _privileged(engine, repository, env)
+        repository = repository.but(trust=policy.trusted_by(person))
+        events.append(new_event(ev.RepositoryTrusted(repository=repository), person))
+    engine.store.append(events)
+    return _view(repository) | shown
+
+
+def repo_privileged(engine: Engine, repo: Path, env: Offered) -> Row:
+    """What `repo trust` would trust."""
+    repository = require_registered(engine, repo)
+    return _view(repository) | _privileged(engine, repository, env)[1]
+
+
+def repo_trust(engine: Engine, repo: Path, env: Offered, seen: str | None = None) -> Row:
+    repository = require_registered(engine, repo)
+    policy, shown = _privileged(engine, repository, env)
+    if seen not in (None, shown["digest"]):
+        raise Refusal("stale_digest", "The config changed while you were reading it. Run `bobsled repo trust` again.")
+    person = engine.plant.project(repository).user.operator()
+    repository = repository.but(trust=policy.trusted_by(person))
+    engine.store.append([new_event(ev.RepositoryTrusted(repository=repository), person)])
+    return _view(repository) | shown
+
+
+def repo_list(engine: Engine) -> Row:
+    return {"repositories": [_view(r) for r in engine.store.repositories.values() if not r.removed]}
+
+
+def repo_remove(engine: Engine, repo: Path) -> Row:
+    """Forget a repository and its trust. Its history stays in the ledger, and nothing in it is touched."""
+    repository = require_registered(engine, repo)
+    if live := [c.id for c in engine.store.unfinished() if c.repository_id == repository.id and not c.ended]:
+        raise Refusal("live_changes", f"It has live changes: {', '.join(live)}. Finish them, or `bobsled cancel` them.")
+    removed = repository.but(removed=True, trust=None)
+    engine.store.append([new_event(ev.RepositoryRemoved(repository=removed), UserRepository(repo).operator())])
+    return _view(removed) | {"removed": True}
+
+
+def check(engine: Engine, repo: Path, env: Offered, revision: str = "HEAD", only: tuple[str, ...] = ()) -> Row:
+    """Run the target's checks on one commit, as they would run on a candidate."""
+    repository = require_registered(engine, repo)
+    project = engine.plant.project(repository)
+    target, snapshot = target_of(project, repository, env)
+    policy, variables = policy_of(snapshot, repository, env)
+    policy.require_trusted(repository)
+    ready_environment(policy, variables)
+    engine.store.require_writable()
+    # HEAD differs from one worktree to the next, so it is read where the command was run.
+    here = next((folder for folder in (repo, *repo.parents) if (folder / ".git").exists()), project.user.path)
+    if (commit := UserRepository(here).resolve(revision)) is None:
+        raise InvalidInput(
+            "invalid_input", f"{revision} is not a commit in {repository.path}. Name a branch, tag or id."
+        )
+    mirror = project.mirror
+    paths = mirror.difference(mirror.merge_base(target.commit, mirror.fetch(commit)), commit).content
+    names = _checks_to_run(policy, only, paths)
+    run = CheckRun(engine.plant, project, policy, variables["PATH"], commit, target.commit)
+    receipts = _run_with_retries(engine, run, names, repository.id)
+    outcomes = {receipt.name: receipt.outcome for receipt in receipts}
+    return {
+        "commit": commit,
+        "passed": all(outcomes.get(name) == "passed" for name in names),
+        "skipped": [name for name in policy.config.checks if name not in names],
+        "receipts": [receipt_with_log(engine.store.ledger, receipt) for receipt in receipts],
+    }
+
+
+def _checks_to_run(policy: Policy, only: tuple[str, ...], paths: tuple[str, ...]) -> list[str]:
+    checks = policy.config.checks
+    if unknown := [name for name in only if name not in checks]:
+        raise InvalidInput(
+            "invalid_input", f"There is no check named {unknown[0]}. The checks are: {', '.join(checks)}."
+        )
+    # A commit that is already on the target has no diff to go by, so everything runs.
+    names = [name for name, check in checks.items() if not paths or check.applies_to(paths)]
+    if not (only or names):
+        raise Refusal("no_checks", f"No check applies to this commit. Add one under `checks` in {CONFIG_PATH}.")
+    return list(only or names)
+
+
+def _run_with_retries(engine: Engine, run: CheckRun, names: list[str], repository_id: str) -> list[Receipt]:
+    receipts: list[Receipt] = []
+    tries = 0
+    with engine.scheduler.checking():
+        while names:
+            batch, names = names, []
+            for receipt in run.receipts(batch, engine.plant.stopping):
+                receipts.append(receipt.but(flaky=tries > 0 and receipt.outcome == "passed"))
+                engine.store.append([new_event(ev.CommitChecked(repository_id=repository_id, receipt=receipts[-1]))])
+                if (
+                    receipt.outcome not in ("passed", "unavailable")
+                    and tries < run.policy.config.checks[receipt.name].retries
+                ):
+                    names.append(receipt.name)
+            tries += 1
+    return receipts

@@ -1,0 +1,100 @@
+"""What the whole control plane shares: its folders, its store, its mirrors and the means to run things."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bobsled.attempts.runtime import Context, Runtime
+from bobsled.contracts.attempts import Site
+from bobsled.contracts.repository import Repository
+from bobsled.engine.store import Store
+from bobsled.environments.redaction import Redactor
+from bobsled.git.mirror import Mirror
+from bobsled.git.user_repository import UserRepository
+from bobsled.project.policy import Policy
+from bobsled.project.snapshot import Snapshot, snapshot_at, snapshot_of_working_copy
+
+
+class Project:
+    """One registered repository, with its mirror and its share of the machine."""
+
+    def __init__(self, repository: Repository, mirrors: Path) -> None:
+        self.user = UserRepository(Path(repository.path))
+        self.mirror = Mirror(mirrors / f"{repository.id}.git", self.user.path)
+        self.landing = threading.Lock()
+        self._slots = threading.Condition()
+        self._busy = 0
+
+    def snapshot(self, target_commit: str) -> Snapshot:
+        """Policy comes from the target. Only while the target has none does the working copy's stand in."""
+        committed = snapshot_at(self.mirror, self.mirror.fetch(target_commit))
+        if committed.has_config:
+            return committed
+        uncommitted = snapshot_of_working_copy(self.user.path)
+        return uncommitted if uncommitted.has_config else committed
+
+    @contextmanager
+    def slot(self, limit: int) -> Iterator[bool]:
+        """Hold one of `limit` places for an attempt. Yields whether that took a wait."""
+        with self._slots:
+            waited = self._busy >= limit
+            self._slots.wait_for(lambda: self._busy < limit)
+            self._busy += 1
+        try:
+            yield waited
+        finally:
+            with self._slots:
+                self._busy -= 1
+                self._slots.notify_all()
+
+
+class Plant:
+    def __init__(self, home: Path) -> None:
+        self.home = home
+        self.work, self.variables, self._mirrors = home / "work", home / "variables", home / "mirrors"
+        for folder in (self.work, self.variables, self._mirrors, home / "files"):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        self.store = Store(home)
+        self.stopping = threading.Event()
+        self._key = _redaction_key(home / "redaction.key")
+        self._runtime = Runtime(self._key)
+        self._projects: dict[str, Project] = {}
+
+    def project(self, repository: Repository) -> Project:
+        if repository.id not in self._projects:
+            self._projects.setdefault(repository.id, Project(repository, self._mirrors))
+        return self._projects[repository.id]
+
+    def redactor(self, policy: Policy) -> Redactor:
+        return Redactor(policy.secrets, self._key)
+
+    def context(self, policy: Policy, cancel: threading.Event) -> Context:
+        return Context(runtime=self._runtime, env=policy.config.env, secrets=policy.secrets, cancel=cancel)
+
+    def site(self, name: str, project: Project, policy: Policy, commit: str, base: str, path: str) -> Site:
+        """A place to run on a commit's content."""
+        return Site(
+            directory=str(self.work / name),
+            data_home=str(self.home),
+            mirror=str(project.mirror.path),
+            commit=project.mirror.content(commit).id,
+            base=base,
+            environment=policy.config.environment(),
+            path=path,
+            setup=policy.config.setup,
+            registries=policy.config.registries,
+        )
+
+    def close(self) -> None:
+        self._runtime.close()
+        self.store.save()
+        self.store.ledger.close()
+
+
+def _redaction_key(path: Path) -> bytes:
+    if not path.exists() or not path.stat().st_size:
+        path.touch(mode=0o600)
+        path.write_bytes(secrets.token_bytes(32))
+    return path.read_bytes()

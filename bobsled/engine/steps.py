@@ -1,0 +1,108 @@
+"""The quick steps that carry a change up to its next slow step or its next person."""
+
+from collections.abc import Callable
+from contextlib import nullcontext, suppress
+
+from bobsled.engine import landing, verification
+from bobsled.engine.branch import commit_records, observe
+from bobsled.engine.handle import Handle
+from bobsled.engine.work import integrate
+from bobsled.engine.workspaces import sweep
+from bobsled.errors import BobsledError, Refusal
+from bobsled.git.user_repository import RefMoved
+from bobsled.project.policy import Policy
+from bobsled.workflow.due import Chore, RunAgent, RunChecks, due
+from bobsled.workflow.gates import Submit
+from bobsled.workflow.rework import Refresh
+from bobsled.workflow.table import ON_EVIDENCE
+
+_RETRIES = 5
+
+
+def _submit(handle: Handle) -> None:
+    if handle.change.landed:
+        handle.submit(Submit(), policy=_policy_at_landing(handle))
+        return
+    commit_records(handle)
+    handle.submit(Submit())
+
+
+def _policy_at_landing(handle: Handle) -> Policy:
+    """Whether to deploy is the word of the policy that governed the change. A config change deploys nothing."""
+    landed = handle.change.landing
+    assert landed
+    return handle.policy if handle.change.origin == "config" else handle.load(handle.project.snapshot(landed.base))
+
+
+def _deploy(handle: Handle) -> None:
+    raise Refusal(
+        "environment",
+        "The release is approved, but running a runbook is planned, and not in this version. "
+        f"Deploy it yourself, then close the change with `bobsled cancel {handle.id}`.",
+    )
+
+
+_CHORES: dict[Chore, Callable[[Handle], None]] = {
+    "submit": _submit,
+    "integrate": integrate,
+    "prepare": verification.prepare,
+    "conclude": verification.conclude,
+    "land": landing.land,
+    "deploy": _deploy,
+}
+
+
+def staleness(handle: Handle) -> str | None:
+    """How the present differs from what the change's evidence is bound to, if it does."""
+    change = handle.change
+    candidate = change.current_candidate
+    if candidate is None or change.stage not in ON_EVIDENCE or (binding := handle.binding()) is None:
+        return None
+    before, after = dict(candidate.binding), dict(binding)
+    return "; ".join(f"{k} {before[k][:12]} became {after[k][:12]}" for k in before if before[k] != after[k]) or None
+
+
+def advance(handle: Handle) -> RunAgent | RunChecks | None:
+    """Do every quick step that is due. Returns the slow one that is next, if any."""
+    for _ in range(_RETRIES - 1):
+        try:
+            return _advance(handle)
+        except RefMoved:
+            handle.look_again()
+    return _advance(handle)
+
+
+def _advance(handle: Handle) -> RunAgent | RunChecks | None:
+    if handle.change.ended:
+        return None
+    if not handle.change.blocked:
+        landing.reconcile(handle)
+    if handle.change.landing is None:
+        # A person's commit may end a block; a second problem must not hide the first.
+        with suppress(BobsledError) if handle.change.blocked else nullcontext():
+            observe(handle)
+    while not (handle.change.ended or handle.change.blocked):
+        work = due(handle.change)
+        # A run in progress is left to finish: on a busy target nothing would ever be verified otherwise.
+        if handle.lease is None and (cause := staleness(handle)):
+            if work == "land" and landing.queue_of(handle.plant.store, handle.change)[0] != handle.id:
+                return None
+            handle.submit(Refresh(cause))
+        elif isinstance(work, str):
+            _CHORES[work](handle)
+        else:
+            return work
+    return None
+
+
+def tidy(handle: Handle) -> None:
+    """While a change waits or after it ends, bring its records up to date and clear away what it no longer needs."""
+    change = handle.change
+    if (change.blocked or change.gate or change.ended) and change.running is None:
+        # If the branch cannot be written now, the next step will say why; the ledger has it all.
+        with suppress(BobsledError):
+            if change.landed or ((branch := handle.branches.get(change.branch)) and branch.commit == change.head):
+                commit_records(handle)
+    if change.at_rest:
+        handle.variables.discard()
+        sweep(handle.plant, change)

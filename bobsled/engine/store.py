@@ -1,0 +1,175 @@
+"""The ledger and the state folded from it, kept in step."""
+
+import logging
+import threading
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from bobsled.contracts import events as ev
+from bobsled.contracts.change import Change
+from bobsled.contracts.identity import Person
+from bobsled.contracts.repository import Repository
+from bobsled.errors import BobsledError, InvalidInput, Refusal
+from bobsled.ledger.store import Ledger
+from bobsled.ledger.tables import Tables, Unsaved
+from bobsled.workflow.evolve import evolve
+
+log = logging.getLogger(__name__)
+_ENDED_IN_MEMORY = 200
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def new_event(payload: ev.Payload, person: Person | None = None) -> ev.Event:
+    """An event that belongs to no change."""
+    return ev.Event(uuid.uuid4().hex, str(person or ev.SYSTEM), now(), payload)
+
+
+class Store:
+    def __init__(self, home: Path) -> None:
+        self.ledger = Ledger(home)
+        self.tables = Tables(self.ledger)
+        self.changed = threading.Condition(threading.RLock())
+        self.repositories: dict[str, Repository] = {}
+        self.damage: str | None = None
+        self._index: dict[str, str] = {}
+        self._live: dict[str, Change] = {}
+        self._ended: dict[str, Change] = {}
+        self._unsaved = Unsaved()
+        self._saving = threading.RLock()
+        self._saved_seq = self.tables.saved_seq()
+        try:
+            self._load()
+        except ValidationError:
+            log.exception("The cached state is unreadable, so it is rebuilt.")
+            self.rebuild()
+
+    def _load(self) -> None:
+        if self._saved_seq is None:
+            self.rebuild()
+            return
+        self.repositories = {repository.id: repository for repository in self.tables.repositories()}
+        self._index = self.tables.change_index()
+        self._live = {change.id: change for change in self.tables.live_changes()}
+        self._replay(self._saved_seq)
+
+    @contextmanager
+    def exclusive(self) -> Iterator[None]:
+        """Hold off every append and every save."""
+        with self._saving, self.changed:
+            yield
+
+    def rebuild_and_compare(self) -> bool:
+        """Returns whether the rebuilt caches are identical to those that were there."""
+        with self.exclusive():
+            self.save()
+            before = self.tables.fingerprint()
+            self.rebuild()
+            return self.tables.fingerprint() == before
+
+    def rebuild(self) -> None:
+        """Forget every cache and fold the whole ledger again."""
+        with self.exclusive():
+            self.repositories, self._index, self._live, self._ended = {}, {}, {}, {}
+            self._unsaved, self.damage = Unsaved(), None
+            self._replay(0)
+            self.save(replace=True)
+
+    def _replay(self, after: int) -> None:
+        try:
+            for event in self.ledger.events(after):
+                self._fold(event)
+        except (BobsledError, ValueError, StopIteration) as error:
+            self.damage = f"The ledger cannot be replayed: {error} Run `bobsled ledger verify`."
+
+    def _fold(self, event: ev.Event) -> None:
+        match event.payload:
+            case ev.RepositoryAdded() | ev.RepositoryTrusted() | ev.RepositoryRemoved() as payload:
+                repository = payload.repository
+                self.repositories[repository.id] = self._unsaved.repositories[repository.id] = repository
+            case ev.CommitChecked(receipt=receipt):
+                self._unsaved.receipts.append(receipt)
+            case _ if event.change_id:
+                change = evolve(self.change(event.change_id) if event.change_id in self._index else None, event)
+                self._index[change.id] = change.repository_id
+                self._live[change.id] = self._unsaved.changes[change.id] = change
+
+    def save(self, *, replace: bool = False) -> None:
+        """Write the caches. Appends do not wait for this: a crash only means replaying a few events."""
+        with self._saving:
+            with self.changed:
+                # Caches of a replay that stopped short must not pass for whole ones.
+                seq = -1 if self.damage else self.ledger.head.seq
+                unsaved = self._unsaved.copy()
+            if seq == self._saved_seq and not replace:
+                return
+            self.tables.save(unsaved, seq, replace=replace)
+            with self.changed:
+                self._saved_seq = seq
+                self._unsaved.forget(unsaved)
+                for change in unsaved.changes.values():
+                    if change.at_rest and change.id not in self._unsaved.changes:
+                        self._remember(self._live.pop(change.id))
+
+    def _remember(self, change: Change) -> None:
+        self._ended[change.id] = change
+        if len(self._ended) > _ENDED_IN_MEMORY:
+            del self._ended[next(iter(self._ended))]
+
+    def require_writable(self) -> None:
+        self.ledger.require_writable()
+        if self.damage:
+            raise Refusal("ledger_damaged", self.damage)
+
+    def append(self, events: Sequence[ev.Event]) -> None:
+        with self.changed:
+            self.require_writable()
+            for event in self.ledger.append(events):
+                self._fold(event)
+            self.changed.notify_all()
+
+    def retain(self, *contents: bytes) -> list[str]:
+        """Keep files that are already redacted, each with one event. Returns their digests."""
+        self.require_writable()
+        fresh = {}
+        digests = []
+        for data in contents:
+            digests.append(digest := self.ledger.files.put(data))
+            fresh[digest] = ev.Event(f"file.{digest}", ev.SYSTEM, now(), ev.FileRetained(digest=digest, size=len(data)))
+        self.append(list(fresh.values()))
+        return digests
+
+    def change(self, change_id: str) -> Change:
+        return self.changes([change_id])[0]
+
+    def changes(self, ids: Sequence[str]) -> list[Change]:
+        with self.changed:
+            found = {i: change for i in ids if (change := self._live.get(i) or self._ended.get(i))}
+            for change in self.tables.changes([i for i in ids if i not in found]):
+                found[change.id] = change
+                self._remember(change)
+        return [found[i] for i in ids]
+
+    def unfinished(self) -> list[Change]:
+        """The changes that are live, or still have an attempt to collect."""
+        with self.changed:
+            return [change for change in self._live.values() if not change.at_rest]
+
+    def ids(self, repository_id: str | None = None) -> list[str]:
+        with self.changed:
+            return [i for i, owner in self._index.items() if repository_id in (None, owner)]
+
+    def resolve(self, prefix: str) -> str:
+        found = [prefix] if prefix in self._index else [i for i in self.ids() if prefix and i.startswith(prefix)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InvalidInput("ambiguous_id", f"{prefix} could be {' or '.join(found[:5])}. Give more of the id.")
+        raise InvalidInput("unknown_change", f"There is no change {prefix!r}. `bobsled status --all` lists them.")

@@ -1,0 +1,65 @@
+"""The variables that a change was given. Plain ones outlive a restart; secrets exist only in memory."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from bobsled.contracts.base import Record
+from bobsled.errors import BobsledError, Refusal
+
+
+class VariablesNeeded(BobsledError):
+    """Asks the client to repeat its request with these variables, and so it never sends any others."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.names = sorted(names)
+        super().__init__("variables_needed", f"Send the request again with: {', '.join(self.names)}.")
+
+
+Offered = Mapping[str, str | None]
+"""What a client sent. None says that the variable is unset there."""
+
+
+def ask_for(names: Iterable[str], offered: Offered) -> dict[str, str]:
+    wanted = {"PATH", *names}
+    if unsent := wanted - offered.keys():
+        raise VariablesNeeded(unsent)
+    return {name: value for name in wanted if (value := offered[name]) is not None}
+
+
+class _Kept(Record):
+    plain: dict[str, str] = {}
+    secret_names: tuple[str, ...] = ()
+
+
+class Variables:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._kept = _Kept.model_validate_json(path.read_bytes()) if path.exists() else _Kept()
+        self.values = dict(self._kept.plain)
+
+    @property
+    def lost_secrets(self) -> list[str]:
+        return [name for name in self._kept.secret_names if name not in self.values]
+
+    def keep(self, named: frozenset[str], secret: frozenset[str]) -> None:
+        """Write down the plain values that a trusted config names. What was once a secret stays one."""
+        secret_names = secret.intersection(self.values).union(self._kept.secret_names)
+        plain = {name: self.values[name] for name in (named | {"PATH"}).intersection(self.values) - secret_names}
+        self._write(_Kept(plain=plain, secret_names=tuple(sorted(secret_names))))
+
+    def give_up_on_lost_secrets(self) -> None:
+        self._write(self._kept.but(secret_names=tuple(n for n in self._kept.secret_names if n in self.values)))
+
+    def _write(self, kept: _Kept) -> None:
+        if kept != self._kept:
+            partial = self._path.with_suffix(".partial")
+            partial.write_text(kept.model_dump_json(), encoding="utf-8")
+            partial.replace(self._path)
+            self._kept = kept
+
+    def discard(self) -> None:
+        self._path.unlink(missing_ok=True)
+
+
+def lost_secret(name: str) -> Refusal:
+    return Refusal("login", f"The control plane restarted, and it keeps secrets only in memory. Export {name}.")

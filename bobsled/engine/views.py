@@ -1,0 +1,51 @@
+"""A change as `show` prints it."""
+
+from bobsled.contracts import views
+from bobsled.contracts.change import Change
+from bobsled.engine.store import Store
+from bobsled.ledger.tables import receipt_with_log
+from bobsled.workflow.guards import open_seats
+from bobsled.workflow.labels import controls
+from bobsled.workflow.standing import check_statuses
+
+
+def change_view(store: Store, change: Change, *, stale: bool = False) -> views.Row:
+    """`stale` says that the target has moved since the open gate's evidence was made."""
+    files = store.ledger.files
+    return views.change_row(change) | {
+        "revision": change.updated_at.isoformat(),
+        "gate": _gate(change, stale),
+        "queued": "pr" in change.passed and change.landing is None and not change.ended,
+        "artifacts": [
+            artifact.model_dump(mode="json", exclude={"ledger", "tasks", "person"})
+            | {"person": artifact.person and str(artifact.person), "file": str(files.path(artifact.digest))}
+            for artifact in change.artifacts
+        ],
+        "tasks": [task.spec.model_dump(mode="json") | {"state": task.state} for task in change.tasks],
+        "attempts": views.attempt_rows(change),
+        "checks": check_statuses(change),
+        "receipts": [receipt_with_log(store.ledger, receipt) for receipt in change.receipts],
+        "reviews": [
+            review.model_dump(mode="json", exclude={"ledger", "inputs", "candidate_id"})
+            | {"reviewer": str(review.reviewer), "by_person": review.reviewer.person is not None}
+            for review in change.reviews
+        ],
+        "findings": views.finding_rows(change),
+        "approvals": views.approval_rows(change),
+        "waivers": [w.model_dump(mode="json", exclude={"ledger"}) | {"person": str(w.person)} for w in change.waivers],
+        "authors": [str(author) for author in change.authors],
+        "transitions": [step.model_dump(mode="json") for step in change.steps],
+        "controls": controls(change),
+    }
+
+
+def _gate(change: Change, stale: bool) -> views.Row | None:
+    if (gate := change.gate) is None:
+        return None
+    return gate.model_dump(mode="json", include={"name", "role", "digest", "opened_at"}) | {
+        "commit": gate.terms.commit,
+        "covers": list(dict.fromkeys(seat.gate for seat in gate.seats)),
+        "waits_for": [seat.model_dump() for seat in open_seats(change)],
+        "stale": stale,
+        "reopened_because": change.refreshed,
+    }
