@@ -1,0 +1,184 @@
+"""Commands that make, follow and steer changes."""
+
+import base64
+import json
+import time
+from pathlib import Path
+from typing import BinaryIO
+
+import click
+
+from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path, wants_json
+from bobsled.cli.text import inert, inert_log
+from bobsled.client.transport import Client, is_settled
+from bobsled.errors import InvalidInput
+
+_FOLLOW_SECONDS = 0.25
+change_id = click.argument("id")
+
+
+def _encoded(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+def _name(file: BinaryIO) -> str:
+    return "standard input" if file.name == "<stdin>" else click.format_filename(file.name)
+
+
+@click.command()
+@click.argument("title")
+@click.option("--intent", type=click.File("rb"), help="Use this file (or - for standard input) as the intent.")
+@click.option("--branch", metavar="EXISTING", help="Verify and review a branch that already has the work.")
+@click.option("--author", metavar="person|RUNNER/MODEL", help="Who wrote that branch. Undeclared is unknown.")
+@click.option("--risk", type=click.Choice(["low", "routine", "high"], case_sensitive=False), default="routine")
+@click.option("--quick", is_flag=True, help="Draft intent, spec and plan in one call, and approve them as one.")
+@click.option("--fixes", metavar="CHECK", multiple=True, help="A check that fails on the target, which this mends.")
+@common_options
+def new(intent: BinaryIO | None, **fields: object) -> None:
+    """Start a change from a title, an intent or a branch."""
+    given = {"intent": _encoded(intent.read()), "intent_name": _name(intent)} if intent else {}
+    emit(Client().work("new", repo=repo_path(), **fields, **given), "change.brief")
+
+
+@click.command()
+@click.option("--all", "everything", is_flag=True, help="Include all ended changes, not only the last 20.")
+@common_options
+def status(everything: bool) -> None:
+    """List the changes here, or everywhere when run outside a repository."""
+    emit(Client().call("status", repo=repo_path(), explicit=bool(given_repo()), everything=everything), "lists.status")
+
+
+@click.command()
+@change_id
+@common_options
+def show(id: str) -> None:
+    """Show a change, and what its open gate asks you to decide."""
+    emit(Client().work("show", id=id), "change.full")
+
+
+@click.command()
+@change_id
+@click.option("--timeout", type=click.FloatRange(min=0), metavar="SECONDS", help="Give up after this long.")
+@common_options
+def wait(id: str, timeout: float | None) -> int:
+    """Wait until a change is at a gate, blocked or ended.
+
+    Exits 0 at a gate or when completed, 3 when blocked, and 1 when failed, cancelled or out of time.
+    """
+    from bobsled.cli.progress import follow
+
+    change = follow(Client(), id, timeout)
+    emit(change, "change.full")
+    if not is_settled(change):
+        click.echo(f"Still {change['state']} after {timeout:g} seconds.", err=True)
+    return 3 if change["blocked"] else 0 if change["gate"] or change["state"] == "completed" else 1
+
+
+@click.command()
+@change_id
+@click.option("--follow", "-f", is_flag=True, help="Keep printing until the change needs a person or ends.")
+@common_options
+def logs(id: str, follow: bool) -> None:
+    """Print what the agents did and what the checks said."""
+    client, cursor, source, entries = Client(), None, None, []
+    while True:
+        page = client.call("logs", id=id, cursor=cursor)
+        cursor = page["cursor"]
+        for entry in page["entries"]:
+            if wants_json() and follow:
+                click.echo(json.dumps(entry))
+            elif wants_json():
+                entries.append(entry)
+            else:
+                if entry["source"] != source:
+                    click.secho(f"── {inert(entry['title'])}", bold=True)
+                source, kind = entry["source"], "" if entry["type"] == "output" else f"{entry['type']:<10}"
+                click.echo(f"{click.style(kind, dim=True)}{inert_log(entry['text'])}")
+        if not page["more"] and (page["settled"] or not follow):
+            break
+        time.sleep(0 if page["more"] else _FOLLOW_SECONDS)
+    if wants_json() and not follow:
+        click.echo(json.dumps({"id": page["id"], "entries": entries}))
+
+
+@click.command()
+@change_id
+@common_options
+def diff(id: str) -> None:
+    """Print a change's patch, without its records."""
+    emit(Client().call("diff", id=id), "evidence.patch")
+
+
+@click.command()
+@change_id
+@common_options
+def evidence(id: str) -> None:
+    """List a change's attempts, receipts, reviews, approvals and controls."""
+    emit(Client().work("show", id=id), "evidence.dossier")
+
+
+@click.command()
+@change_id
+@click.argument("artifact", type=click.Choice(["intent", "spec", "plan"], case_sensitive=False))
+@click.option("--file", type=click.File("rb"), help="The new text (- for standard input). Default: open your editor.")
+@common_options
+def edit(id: str, artifact: str, file: BinaryIO | None) -> None:
+    """Replace the intent, spec or plan. Its approval and all later ones are void."""
+    client = Client()
+    if file:
+        content, name = file.read(), _name(file)
+    elif at_terminal():
+        content, name = _edited(client, id, artifact)
+    else:
+        raise InvalidInput("usage", "There is no terminal to open an editor in. Give the new text with --file.")
+    emit(client.work("edit", id=id, artifact=artifact, content=_encoded(content), name=name), "change.brief")
+    if not file:
+        Path(name).unlink()
+
+
+def _edited(client: Client, change: str, artifact: str) -> tuple[bytes, str]:
+    """The file stays until the edit is accepted, so a refusal names it and loses no typing."""
+    import tempfile
+
+    text = client.call("artifact", id=change, artifact=artifact)["text"]
+    with tempfile.NamedTemporaryFile(prefix=f"{artifact}-", suffix=".md", delete=False) as draft:
+        draft.write(text.encode())
+    click.echo(f"Editing {draft.name}", err=True)
+    click.edit(filename=draft.name)
+    return Path(draft.name).read_bytes(), draft.name
+
+
+@click.command()
+@change_id
+@click.option("--path", type=click.Path(path_type=Path, resolve_path=True), help="Default: beside the repository.")
+@common_options
+def checkout(id: str, path: Path | None) -> None:
+    """Check a change's branch out in a worktree of its own, to try it or commit to it."""
+    emit(Client().call("checkout", id=id, folder=path), "lists.checkout")
+
+
+@click.command()
+@change_id
+@common_options
+def verify(id: str) -> None:
+    """Run a change's checks again, on the present target."""
+    emit(Client().work("verify", id=id), "change.brief")
+
+
+@click.command()
+@change_id
+@click.option("--comment", default="", help="An answer to the agent's question, or guidance for its next try.")
+@click.option("--budget-usd", type=float, metavar="AMOUNT", help="A new cost limit for this change.")
+@click.option("--fixes", metavar="CHECK", multiple=True, help="Mark it as the fix for a check that the target fails.")
+@common_options
+def resume(**fields: object) -> None:
+    """Carry on with a blocked change."""
+    emit(Client().work("resume", **fields), "change.brief")
+
+
+@click.command()
+@change_id
+@common_options
+def cancel(id: str) -> None:
+    """End a change. Its branch and any unfinished work are kept."""
+    emit(Client().call("cancel", id=id), "change.brief")

@@ -1,0 +1,134 @@
+"""Commands with which people decide."""
+
+import re
+
+import click
+
+from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path
+from bobsled.client.transport import Client, Json
+from bobsled.errors import BobsledError, InvalidInput, Refusal
+
+change_id = click.argument("id")
+digest_option = click.option("--digest", help="The gate's digest, or its first 12 characters. Default: show and ask.")
+_FINDING = re.compile(r"(critical|important|minor):\s*(?:(\S+?):(\d+):\s*)?(.+)", re.DOTALL | re.IGNORECASE)
+
+
+def _confirm(question: str) -> None:
+    if not click.confirm(question):
+        raise BobsledError("declined", "Nothing was decided.")
+
+
+def _digest_seen(client: Client, id: str, verb: str, *, needs_gate: bool = True) -> str | None:
+    """Show the person what the gate covers, and return the digest of exactly that."""
+    from bobsled.cli.progress import follow
+
+    change = follow(client, id) if at_terminal() else client.work("show", id=id)
+    if not (gate := change["gate"]):
+        if needs_gate or not change["blocked"]:
+            raise Refusal(
+                "wrong_state", f"No gate is open: {change['id']} is {change['state']}. See `bobsled show {id}`."
+            )
+        return None
+    if not at_terminal():
+        raise InvalidInput("usage", f"--digest is needed when there is no terminal. `bobsled show {id}` prints it.")
+    from bobsled.cli.render.change import for_decision
+
+    for_decision(client, change)
+    _confirm(f"{verb} the {gate['name']} gate at {gate['digest'][:12]}?")
+    return str(gate["digest"])
+
+
+@click.command()
+@common_options
+def inbox() -> None:
+    """List what waits for you: your gates, questions and blocked changes."""
+    emit(Client().call("inbox", repo=repo_path(), explicit=bool(given_repo())), "lists.inbox")
+
+
+@click.command()
+@change_id
+@digest_option
+@click.option("--queue", is_flag=True, help="Approve the patch: it lands once verified on the then current target.")
+@click.option("--comment", default="", help="A note, kept with the approval.")
+@common_options
+def approve(id: str, digest: str | None, queue: bool, comment: str) -> None:
+    """Approve the open gate. Approving pr lands the change."""
+    client = Client()
+    digest = _digest_seen(client, id, "Approve") if digest is None else digest
+    emit(client.work("approve", id=id, digest=digest, queue=queue, comment=comment), "change.brief")
+
+
+@click.command()
+@change_id
+@digest_option
+@click.option("--reason", help="Why. It is recorded.")
+@common_options
+def reject(id: str, digest: str | None, reason: str | None) -> None:
+    """Reject the open gate, which ends the change."""
+    client = Client()
+    digest = _digest_seen(client, id, "Reject") if digest is None else digest
+    emit(client.call("reject", id=id, digest=digest, reason=_given("reason", reason)), "change.brief")
+
+
+@click.command()
+@change_id
+@digest_option
+@click.option("--comment", help="What must change. The agent gets it.")
+@click.option("--to", metavar="STAGE", help="intent, spec, plan or build. Default: the stage that came last.")
+@common_options
+def rework(id: str, digest: str | None, comment: str | None, to: str | None) -> None:
+    """Send a change back with comments. A blocked change needs no digest."""
+    client = Client()
+    digest = _digest_seen(client, id, "Send back", needs_gate=False) if digest is None else digest
+    stage = to.lower() if to else None
+    emit(client.work("rework", id=id, digest=digest, comment=_given("comment", comment), to=stage), "change.brief")
+
+
+def _given(option: str, value: str | None, kind: click.Choice[str] | None = None) -> str:
+    if value is not None:
+        return value
+    if not at_terminal():
+        raise InvalidInput("usage", f"--{option} is needed when there is no terminal. Add it.")
+    return str(click.prompt(option.capitalize(), type=kind))
+
+
+def _finding(text: str) -> Json:
+    if not (found := _FINDING.fullmatch(text)):
+        raise InvalidInput(
+            "usage", f"--finding {text!r} is unclear. Write it as `important: app.py:12: what is wrong`."
+        )
+    return {"severity": found[1].lower(), "path": found[2], "line": found[3] and int(found[3]), "message": found[4]}
+
+
+_VERDICTS = click.Choice(["approve", "changes_requested"], case_sensitive=False)
+
+
+@click.command()
+@change_id
+@click.option("--verdict", type=_VERDICTS, help="Default: show the diff and ask.")
+@click.option("--summary", help="What you checked, and what you found.")
+@click.option("--finding", multiple=True, metavar="'SEVERITY: [PATH:LINE:] MESSAGE'", help="May be repeated.")
+@click.option("--commit", help="The candidate that you read, as `diff --json` names it. Any other is refused.")
+@common_options
+def review(id: str, verdict: str | None, summary: str | None, finding: tuple[str, ...], commit: str | None) -> None:
+    """Review a change yourself, when it is blocked for want of a review."""
+    client, findings = Client(), [_finding(text) for text in finding]
+    if verdict is None and at_terminal():
+        emit(patch := client.call("diff", id=id), "evidence.patch")
+        commit = patch["commit"]
+    said = {
+        "verdict": _given("verdict", verdict, _VERDICTS),
+        "summary": _given("summary", summary),
+        "findings": findings,
+    }
+    emit(client.work("review", id=id, said=said, commit=commit), "change.brief")
+
+
+@click.command()
+@change_id
+@click.argument("what")
+@click.option("--reason", help="Why it may stand. It is recorded, and shown at the pr gate.")
+@common_options
+def waive(id: str, what: str, reason: str | None) -> None:
+    """Set aside a failing check (by name) or an open finding (by id)."""
+    emit(Client().work("waive", id=id, what=what, reason=_given("reason", reason)), "change.brief")

@@ -1,0 +1,77 @@
+"""The `bobsled` command. A subcommand's module is loaded only when it is run."""
+
+import importlib
+import json
+import sys
+
+import click
+
+from bobsled import __version__
+from bobsled.cli.options import common_options
+from bobsled.cli.text import inert
+from bobsled.errors import BobsledError, InvalidInput
+
+GROUPS = {
+    "Start here": ("plane", ("demo", "serve", "stop")),
+    "Repositories": ("repos", ("repo", "check")),
+    "Changes": (
+        "changes",
+        ("new", "status", "show", "wait", "logs", "diff", "evidence", "edit", "checkout", "verify", "resume", "cancel"),
+    ),
+    "Gates": ("gates", ("inbox", "approve", "reject", "rework", "review", "waive")),
+    "The record": ("record", ("ledger", "sql")),
+}
+_MODULES = {name: module for module, names in GROUPS.values() for name in names}
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"bobsled.cli.{_MODULES[cmd_name]}"), cmd_name)
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, (_, names) in GROUPS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(title):
+                formatter.write_dl([(f"{command.name:<8}", command.get_short_help_str(90)) for command in commands])
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.version_option(__version__, prog_name="bobsled")
+@common_options
+def cli() -> None:
+    """Take changes by Claude Code, Codex and Copilot through gates that people hold, and keep the proof."""
+
+
+def _fail(error: BobsledError) -> int:
+    if "--json" in sys.argv[1:]:
+        click.echo(json.dumps({"error": {"code": error.code, "message": error.message}}))
+    else:
+        click.echo(f"{click.style('error:', fg='red', bold=True)} {inert(error.message)}", err=True)
+    return error.exit_status
+
+
+def _run() -> int:
+    try:
+        return int(cli.main(prog_name="bobsled", standalone_mode=False) or 0)
+    except BobsledError as error:
+        return _fail(error)
+    except click.exceptions.NoArgsIsHelpError as bare:
+        click.echo(bare.format_message())
+        return 0
+    except click.ClickException as error:
+        command = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "bobsled"
+        return _fail(InvalidInput("usage", f"{error.format_message().rstrip('.')}. See `{command} --help`."))
+    except click.Abort:
+        return _fail(BobsledError("interrupted", "Stopped. Any work that had started goes on: see `bobsled status`."))
+    except OSError as error:
+        return _fail(BobsledError("system", f"{error}. Mend that, and run the command again."))
+
+
+def main() -> None:
+    sys.exit(_run())

@@ -1,0 +1,1 @@
+"""Results as people read them. Every string goes through `console.text`, so none is ever markup."""

@@ -1,0 +1,83 @@
+"""One change: where it stands, and what its gate asks."""
+
+from pathlib import Path
+
+from bobsled.cli.render import evidence
+from bobsled.cli.render.console import heading, line, money, quote, table, text, word
+from bobsled.cli.render.next_steps import next_steps, print_steps, program
+from bobsled.client.transport import Client, Json
+
+
+def _header(change: Json) -> None:
+    labels = ["simulated"] * change["simulated"] + ["native: gates are advisory"] * (
+        change["controls"]["gates"] != "enforced"
+    )
+    line(text(change["title"], "bold"), text("".join(f"  [{label}]" for label in labels), "magenta"))
+    cost = f" · cost {money(change['cost_usd'], complete=change['cost_complete'])}" if change["attempts"] else ""
+    state = word("queued to land" if change["queued"] and not change["blocked"] else change["state"])
+    line(change["id"], " · ", state, " · ", word(change["risk"]), " risk", cost)
+    if change["risk_paths"]:
+        line("High risk because of: ", ", ".join(change["risk_paths"]))
+    if landed := change["landed_commit"]:
+        line(f"Landed on {change['target']} as {landed[:12]}.")
+        if change["state"] == "cancelled":
+            line(f"It was not released by Bobsled. To take it back out: git revert -m 1 {landed[:12]}")
+    if block := change["blocked"]:
+        heading(f"Blocked in {change['stage']}: {block['reason']}")
+        quote(block["message"])
+
+
+def _gate(change: Json) -> None:
+    if not (gate := change["gate"]):
+        return
+    for artifact in change["artifacts"]:
+        if artifact["name"] in gate["covers"] and not artifact["stale"]:
+            _artifact(change, artifact)
+    if gate["name"] in ("pr", "release"):
+        evidence.current(change)
+    seats = dict.fromkeys(f"owner of policy {s['policy']}" if s["policy"] else s["role"] for s in gate["waits_for"])
+    heading(f"Gate: {' + '.join(gate['covers'])}, for the {' and the '.join(seats)}")
+    line("digest ", gate["digest"])
+    if gate["name"] == "pr" and gate["reopened_because"]:
+        line(f"Verified again because: {gate['reopened_because']}")
+
+
+def _artifact(change: Json, artifact: Json) -> None:
+    attempt = next((a for a in change["attempts"] if a["id"] == artifact["attempt_id"]), None)
+    heading(f"{artifact['name']}.md, by {evidence.pair(attempt) if attempt else artifact['person']}")
+    path = Path(artifact["file"])
+    body = (
+        path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else "(The retained copy is missing.)"
+    )
+    quote(body)
+    for concern in artifact["concerns"]:
+        line(text("Concern: ", "yellow"), " ".join(concern["message"].split()))
+    if artifact["name"] == "plan":
+        # From the ledger, not the text: these are the paths that will be enforced.
+        table(("task", "may change"), ((task["id"], ", ".join(task["owned_paths"])) for task in change["tasks"]))
+
+
+def brief(change: Json) -> None:
+    _header(change)
+    reading = [(f"{program()} show {change['id']}", f"read the {gate['name']}")] if (gate := change["gate"]) else []
+    print_steps(reading or next_steps(change))
+
+
+def full(change: Json) -> None:
+    _header(change)
+    if change["gate"]:
+        _gate(change)
+    else:
+        evidence.attempts(change)
+        evidence.current(change)
+    print_steps(next_steps(change))
+
+
+def for_decision(client: Client, change: Json) -> None:
+    """All that a person needs in order to answer at the open gate."""
+    line()
+    _header(change)
+    if change["gate"]["name"] == "pr":
+        heading("The patch")
+        evidence.patch(client.call("diff", id=change["id"]))
+    _gate(change)

@@ -1,0 +1,73 @@
+"""The console, and the few shapes that every view is made of."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from functools import cache
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from bobsled.cli.text import inert
+
+_STYLES = {
+    "green": ("completed", "passed", "succeeded", "approve", "enforced", "carried", "done"),
+    "red": ("blocked", "failed", "timed_out", "setup_failed", "unavailable", "critical", "important", "high"),
+    "yellow": ("flaky", "waived", "question", "interrupted", "advisory", "changes_requested", "target_broken"),
+    "dim": ("cancelled", "skipped", "planned"),
+}
+_STYLE_OF = {word: style for style, words in _STYLES.items() for word in words}
+
+
+@cache
+def console() -> Console:
+    # In a pipe nothing is folded, so that ids and digests can be searched for.
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 1000)
+
+
+def text(value: object, style: str = "") -> Text:
+    return value if isinstance(value, Text) else Text("" if value is None else inert(value), style)
+
+
+def word(value: str) -> Text:
+    """A state, outcome or severity, in its colour."""
+    return text(value, "yellow" if value.startswith("awaiting") else _STYLE_OF.get(value, ""))
+
+
+def line(*parts: object) -> None:
+    console().print(Text.assemble(*map(text, parts)), soft_wrap=True)
+
+
+def heading(title: str) -> None:
+    line("\n", text(title, "bold"))
+
+
+def quote(body: str) -> None:
+    """Someone else's words, marked on every line so that they cannot pass for Bobsled's."""
+    for row in inert(body).rstrip().split("\n"):
+        line(text("│ ", "dim"), row)
+
+
+def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, whole: int = 1) -> None:
+    """The first `whole` columns are never folded: they hold what people copy."""
+    grid = Table(box=None, pad_edge=False, header_style="dim", show_header=any(headers))
+    for position, header in enumerate(headers):
+        grid.add_column(text(header), no_wrap=position < whole, overflow="fold")
+    for row in rows:
+        grid.add_row(*map(text, row))
+    console().print(grid)
+
+
+def duration(start: str, end: str | None = None) -> str:
+    seconds = (
+        (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
+    ).total_seconds()
+    for size, unit in ((86400, "d"), (3600, "h"), (60, "m")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f}{unit}"
+    return f"{max(seconds, 0):.{int(end is not None and seconds < 10)}f}s"
+
+
+def money(amount: float | None, *, complete: bool = True) -> str:
+    return "unknown" if amount is None else f"{'' if complete else '≥ '}${amount:.2f}"

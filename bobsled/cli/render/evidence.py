@@ -1,0 +1,136 @@
+"""Attempts, receipts, reviews, approvals and patches."""
+
+import sys
+from collections import deque
+from pathlib import Path
+
+import click
+
+from bobsled.cli.render.console import duration, heading, line, money, quote, table, text, word
+from bobsled.cli.text import inert, inert_log
+from bobsled.client.transport import Json
+
+_LOG_LINES = 30
+_PATCH_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def pair(attempt: Json) -> str:
+    served = ", ".join(attempt["resolved_models"]) or "unreported"
+    differs = f" (served: {served})" if served != attempt["model"] and attempt["ended_at"] else ""
+    return f"{attempt['runner']}/{attempt['model']}{differs}{' [simulated]' * attempt['simulated']}"
+
+
+def attempts(change: Json) -> None:
+    if change["attempts"]:
+        heading("Attempts")
+        rows = (
+            (a["role"], word(a["outcome"]), pair(a), duration(a["started_at"], a["ended_at"]), money(a["cost_usd"]))
+            for a in change["attempts"]
+        )
+        table(("role", "outcome", "pair", "time", "cost"), rows, whole=2)
+
+
+def _receipts(receipts: list[Json], *, with_logs: bool) -> None:
+    heading("Receipts")
+    for receipt in receipts:
+        notes = (
+            " on the bare target" * (receipt["subject"] == "target"),
+            f", exit {receipt['exit_code']}" * bool(receipt["exit_code"] and receipt["kind"] == "check"),
+            f", {duration(receipt['started_at'], receipt['ended_at'])}",
+            f", tree {receipt['tree'][:8]} on {receipt['base'][:8]}",
+            " [simulated]" * receipt["simulated"],
+            " [stale]" * receipt["stale"],
+        )
+        outcome = word("flaky" if receipt["flaky"] else receipt["outcome"])
+        line(f"{receipt['kind']} {receipt['name']}: ", outcome, text("".join(notes), "dim" if receipt["stale"] else ""))
+        if receipt["log"] and (with_logs or receipt["outcome"] != "passed") and receipt["kind"] != "review":
+            line(text(f"  {receipt['log']}{' (missing)' * (not Path(receipt['log']).exists())}", "dim"))
+
+
+def _reviews(change: Json, reviews: list[Json]) -> None:
+    for review in reviews:
+        notes = (
+            "a person's review" * review["by_person"],
+            "independent" if review["independent"] else "not independent",
+            "does not count" * (not review["counts"]),
+            "simulated" * review["simulated"],
+            "stale" * review["stale"],
+        )
+        heading(f"{review['role']} by {review['reviewer']}: {review['verdict']} ({', '.join(filter(None, notes))})")
+        quote(review["summary"])
+        for finding in change["findings"]:
+            if finding["review_id"] == review["id"]:
+                place = ":".join(str(part) for part in (finding["path"], finding["line"]) if part)
+                fate = (
+                    "waived"
+                    if finding["waived"]
+                    else "open"
+                    if finding["open"]
+                    else "resolved" * bool(finding["resolved_by"])
+                )
+                line(
+                    f"{finding['id']} ",
+                    word(finding["severity"]),
+                    " ".join(("", *place.split(), f"[{fate}]" * bool(fate))),
+                )
+                quote(finding["message"])
+    if change["waivers"]:
+        heading("Waivers")
+        rows = (
+            (f"{waiver['kind']} {waiver['name']}", waiver["person"], waiver["reason"]) for waiver in change["waivers"]
+        )
+        table(("what", "by", "reason"), rows)
+
+
+def current(change: Json) -> None:
+    """The evidence that stands now."""
+    if receipts := [r for r in change["receipts"] if not r["stale"] and r["kind"] != "review"]:
+        _receipts(receipts, with_logs=False)
+    standing = {finding["review_id"] for finding in change["findings"] if not finding["stale"]}
+    _reviews(change, [review for review in change["reviews"] if not review["stale"] or review["id"] in standing])
+
+
+def dossier(change: Json) -> None:
+    line(text(change["title"], "bold"), f"  {change['id']} · ", word(change["state"]))
+    line("Authors: ", "; ".join(change["authors"]) or "none yet")
+    attempts(change)
+    if change["receipts"]:
+        _receipts(change["receipts"], with_logs=True)
+    _reviews(change, change["reviews"])
+    if change["approvals"]:
+        heading("Approvals")
+        rows = (
+            (
+                a["gate"],
+                a["digest"][:12],
+                a["role"],
+                a["actor"],
+                a["at"][:19],
+                "void" if a["stale"] else "queued" * a["queued"],
+            )
+            for a in change["approvals"]
+        )
+        table(("gate", "digest", "role", "by", "at (UTC)", ""), rows, whole=3)
+    heading("Controls")
+    table(("", ""), ((name.replace("_", " "), word(label)) for name, label in change["controls"].items()))
+
+
+def patch(result: Json) -> None:
+    """In a pipe it is exact, so that `git apply` takes it."""
+    if not sys.stdout.isatty():
+        sys.stdout.buffer.write(result["diff"].encode())
+        return
+    rows = inert(result["diff"]).split("\n")
+    click.echo("\n".join(click.style(row, fg=_PATCH_COLOURS.get(row[:1])) for row in rows), nl=False)
+
+
+def checked(result: Json) -> None:
+    line(f"Commit {result['commit'][:12]}: ", word("passed" if result["passed"] else "failed"))
+    _receipts(result["receipts"], with_logs=True)
+    if result["skipped"]:
+        line(text(f"Not run: {', '.join(result['skipped'])}", "dim"))
+    for name, receipt in {receipt["name"]: receipt for receipt in result["receipts"]}.items():
+        if receipt["outcome"] != "passed":
+            heading(f"The end of {name}'s log")
+            with Path(receipt["log"]).open(encoding="utf-8", errors="replace") as log:
+                quote("".join(map(inert_log, deque(log, _LOG_LINES))))

@@ -1,0 +1,48 @@
+"""Users' SQL. It runs in their own process, on Arrow copies, so it can neither lock nor alter the ledger."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+import pyarrow
+from pydantic_core import to_json
+
+from bobsled.client.transport import Client
+from bobsled.errors import InvalidInput
+
+
+@contextmanager
+def executed(client: Client, query: str, parameters: Sequence[object] = ()) -> Iterator[duckdb.DuckDBPyConnection]:
+    names = client.call("tables")["tables"]
+    words = set(re.findall(r"\w+", query.lower()))
+    listing = words & {"tables", "duckdb_tables", "duckdb_views", "duckdb_columns", "information_schema"}
+    with duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False}) as copies:
+        for name in names:
+            if name in words or listing:
+                copies.register(name, pyarrow.ipc.open_stream(client.raw("table", name=name)).read_all())
+        try:
+            if not copies.extract_statements(query):
+                raise InvalidInput("sql", f"The query is empty. Select from one of: {', '.join(names)}.")
+            yield copies.execute(query, list(parameters))
+        except duckdb.Error as error:
+            raise InvalidInput("sql", f"{error}\nThe tables, which are read-only, are: {', '.join(names)}.") from None
+
+
+def rows(client: Client, query: str) -> list[dict[str, Any]]:
+    """The result as JSON values."""
+    with executed(client, query) as result:
+        table: Any = result.to_arrow_table()
+    if repeated := [name for name in table.column_names if table.column_names.count(name) > 1]:
+        raise InvalidInput("sql", f"Two columns are named {repeated[0]}. Rename one with AS.")
+    # DuckDB sums integers into decimals, which would otherwise be printed as strings.
+    numbers = [
+        field.with_type(pyarrow.float64() if field.type.scale else pyarrow.int64())
+        if pyarrow.types.is_decimal(field.type)
+        else field
+        for field in table.schema
+    ]
+    plain = table.cast(pyarrow.schema(numbers)).to_pylist()
+    return list(json.loads(to_json(plain, bytes_mode="hex", inf_nan_mode="null", fallback=str)))
