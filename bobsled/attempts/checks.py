@@ -16,6 +16,7 @@ from bobsled.environments.files import remove
 from bobsled.environments.logs import Log
 from bobsled.environments.supervision import Exit, Watch
 from bobsled.errors import Refusal
+from bobsled.git.command import GitError
 
 _KEPT_AT_EACH_END = 1 << 20
 _SETUP_SECONDS = 30 * 60
@@ -26,7 +27,7 @@ def run_checks(request: CheckRequest, context: Context) -> Iterator[CheckResult]
     """Yields each result as its check ends, and just stops on cancel. Raises Refusal without an environment."""
     try:
         yield from _Checks(request, context).run()
-    except OSError as error:
+    except (OSError, GitError) as error:
         raise Refusal("environment", f"The checks could not be run in {request.site.directory}: {error}") from error
 
 
@@ -45,7 +46,7 @@ class _Checks:
             if self._cancel.is_set():
                 return
             # A formatter or generator must not repair the code for the checks that follow it.
-            if position == 0 or self._bench.checkout.stamps() != self._bench.baseline.changed:
+            if position == 0 or self._bench.tracked_files_changed():
                 started = datetime.now(UTC)
                 with self._new_log() as log:
                     failure = self._prepare(log)

@@ -80,6 +80,11 @@ class Workbench:
         self.baseline = self.baseline.but(made=(*self.checkout.untracked(), *filled), changed=self.checkout.stamps())
         return failure
 
+    def tracked_files_changed(self) -> bool:
+        """Since set-up."""
+        disarm(self.folder.workspace)
+        return self.checkout.stamps() != self.baseline.changed
+
     def save_baseline(self) -> None:
         """Marks the workspace as whole. One without this mark is never harvested."""
         write_whole(self.folder.baseline, json.dumps(self.baseline.model_dump()))

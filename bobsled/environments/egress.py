@@ -9,10 +9,9 @@ from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 from bobsled.environments.hosts import LOOPBACK_NAMES, HostPolicy, is_public
+from bobsled.environments.loop import MOST_CONNECTIONS
 
 _CONNECT_SECONDS = 20
-# The sandbox must not be able to use up the control plane's file descriptors.
-_MOST_CONNECTIONS = 128
 _MOST_NOTES = 50
 _FOR_THE_PROXY = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization")
 
@@ -44,7 +43,7 @@ class _Splicer(ABC):
         connections: set[asyncio.Task[None]] = set()
 
         def accept(reader: StreamReader, writer: StreamWriter) -> None:
-            if len(connections) >= _MOST_CONNECTIONS or not server.is_serving():
+            if len(connections) >= MOST_CONNECTIONS or not server.is_serving():
                 writer.close()
                 return
             task = asyncio.create_task(self._splice(reader, writer))

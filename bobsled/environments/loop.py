@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import AbstractAsyncContextManager, contextmanager
 from typing import Protocol
 
+MOST_CONNECTIONS = 128
+"""For each service, so that a sandbox cannot use up the control plane's file descriptors."""
 _PATIENCE_SECONDS = 30
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Self
 
 import psutil
+from pydantic import ValidationError
 
 from bobsled.contracts.base import Record
 from bobsled.environments.files import write_whole
@@ -69,7 +70,8 @@ class Family(Record):
 
 def end_recorded(path: Path) -> None:
     """End the family that was saved at `path`, if there is one."""
-    if path.exists():
+    # Only a loss of power leaves the file unreadable, and no process survives that.
+    with suppress(FileNotFoundError, ValidationError):
         Family.model_validate_json(path.read_bytes()).end()
         path.unlink()
 

@@ -111,13 +111,13 @@ class Sandbox:
                 settings[0].sendall(options)
             reports = stack.enter_context(status[0].makefile("rb"))
             family = Family.of(json.loads(reports.readline() or "{}").get("child-pid", process.pid))
-            stack.callback(self._family_file.unlink, missing_ok=True)
             family.save(self._family_file)
             if command.services:
                 _, listeners, _, _ = socket.recv_fds(channel[0], 1, len(command.services))
                 for service, listener in zip(command.services.values(), listeners, strict=False):
                     stack.enter_context(self._loop.serve(service, socket.socket(fileno=listener)))
             ended = supervise(process, command.stdin, watch, family.end)
+            self._family_file.unlink()
             # Bubblewrap exits 1 when it cannot start the command, as a failing test does, but then reports no code.
             return Exit("not_started") if ended.code == 1 and b"exit-code" not in reports.read() else ended
 

@@ -12,9 +12,10 @@ from bobsled.environments.exposure import Exposure
 from bobsled.environments.mounts import Mounts
 
 _PROGRAM_FOLDERS = ("bin", "sbin", ".bin", "shims")
-# A prefix that has one of these is a single installation: a virtual or conda environment, Python, Node, a JDK or Go.
-_INSTALLATION_SIGNS = ("pyvenv.cfg", "conda-meta", "lib/python*/os.py", "include/node", "lib/modules", "pkg/tool")
-_PREFIX_PARTS = ("lib", "lib64", "libexec", "share", "include")
+# A prefix that has one of these is a single installation: a conda environment, Python, Node, a JDK or Go.
+_INSTALLATION_SIGNS = ("conda-meta", "lib/python*/os.py", "include/node", "lib/modules", "pkg/tool")
+# Any other prefix may be a project, with a virtual environment at its root, so only these parts are taken.
+_PREFIX_PARTS = ("lib", "lib64", "libexec", "share", "include", "pyvenv.cfg")
 _HOMEBREW_PARTS = ("Cellar", "opt")
 _MOST_LOOSE_PROGRAMS = 200
 

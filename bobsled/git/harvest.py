@@ -29,7 +29,7 @@ def harvest(checkout: Checkout, baseline: Baseline, secrets: Mapping[str, Collec
 
 
 def disarm(folder: Path) -> set[str]:
-    """Make the folder safe for git to read, and return the special files, each now an empty plain one.
+    """Make the folder safe for git to read, and return the special files, each now a plain one.
 
     Git would wait for ever on a FIFO named .gitignore, and pass over a folder that it may not read.
     """
@@ -45,7 +45,7 @@ def disarm(folder: Path) -> set[str]:
             elif not entry.is_file(follow_symlinks=False) and not entry.is_symlink():
                 path = Path(entry.path)
                 path.unlink()
-                path.touch()
+                path.write_text("# This was a special file.\n")
                 special.add(str(path.relative_to(folder)))
     return special
 

@@ -1,23 +1,19 @@
 """The GitHub Copilot CLI, with the user's own provider and key."""
 
-import hashlib
 import json
 import os
 import re
-import tempfile
 import threading
 import uuid
 from collections.abc import Iterator
-from pathlib import Path
 
 from bobsled.contracts.attempts import AgentRequest
+from bobsled.contracts.base import digest_bytes
 from bobsled.environments.execution import Command, Share
-from bobsled.environments.files import remove
 from bobsled.environments.supervision import Watch
 from bobsled.errors import Refusal
 from bobsled.runners.adapter import Adapter, Event, Json, Launch, Stage, unknown
 from bobsled.runners.answers import open_schema
-from bobsled.runners.probe import identity
 from bobsled.runners.traffic import Upstream
 
 # Without --trust-folder, no hook or MCP server of the repository loads.
@@ -35,7 +31,7 @@ _LEFT_TO_THE_SANDBOX = ("--allow-all-paths", "--allow-all-urls")
 _OFFLINE = {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", "COPILOT_ALLOW_ALL": "false"}
 _CACHE_VARIABLE = "COPILOT_PKG_CACHE_HOME"
 _ANSWER = "\n\nYour final message must be one JSON object and nothing else, valid for this JSON Schema:\n{schema}\n"
-_FRAGMENT = re.compile(rb'\{"type":"(assistant\.\w+_delta|tool\.shell_output|tool\.execution_partial_result)"')
+_FRAGMENT = re.compile(rb'\{"type": ?"(assistant\.\w+_delta|tool\.shell_output|tool\.execution_partial_result)"')
 _BOOKKEEPING = ("session.", "model.", "assistant.", "user.", "system.")
 _UNPACK_SECONDS = 120
 _unpacking = threading.Lock()
@@ -74,27 +70,19 @@ class CopilotAdapter(Adapter):
         return Launch(argv, env, prompt, (stage.state, unpacked))
 
     def _unpacked(self, stage: Stage) -> Share:
-        """The 235 MB that the CLI unpacks on its first start. It is code, so it is made with no repository in reach."""
-        name = hashlib.sha256(repr(identity(self.program)).encode()).hexdigest()[:16]
-        share = Share("copilot", stage.cache / f"copilot-{name}")
-        with _unpacking:
-            if not share.source.exists():
-                stage.cache.mkdir(parents=True, exist_ok=True)
-                draft = Path(tempfile.mkdtemp(dir=stage.cache))
-                try:
-                    self._unpack(stage, Share(share.name, draft, writable=True))
-                    draft.rename(share.source)
-                finally:
-                    remove(draft)
-        return share
-
-    def _unpack(self, stage: Stage, into: Share) -> None:
-        place, said = stage.execution.seen(into), bytearray()
+        """The 235 MB that each version of the CLI unpacks once. It is code, so no repository is in reach meanwhile."""
+        folder = stage.cache / f"copilot-{digest_bytes(os.fsencode(self.program))[:16]}"
+        folder.mkdir(parents=True, exist_ok=True)
+        writable, said = Share("copilot", folder, writable=True), bytearray()
+        place = stage.execution.seen(writable)
         env = {"PATH": self.request.site.path, "HOME": place, _CACHE_VARIABLE: place, **_OFFLINE}
-        command = Command((self.program, "--version"), env, place, (into,))
-        if stage.execution.run(command, Watch(stage.cancel, _UNPACK_SECONDS, said.extend)).code != 0:
-            problem = os.fsdecode(bytes(said[-600:])).strip() or "it was stopped"
-            raise Refusal("environment", f"{self.program} could not unpack itself: {problem}. Reinstall it.")
+        command = Command((self.program, "--version"), env, place, (writable,))
+        with _unpacking:
+            ended = stage.execution.run(command, Watch(stage.cancel, _UNPACK_SECONDS, said.extend))
+        if ended.code != 0 and not stage.cancel.is_set():
+            problem = said[-600:].decode(errors="replace").strip() or "no output"
+            raise Refusal("environment", f"{self.program} could not unpack itself ({problem}). Reinstall it.")
+        return Share(writable.name, folder)
 
     def is_fragment(self, line: bytes) -> bool:
         return _FRAGMENT.match(line) is not None

@@ -39,7 +39,7 @@ def locate(name: str, runner: Runner, path: str) -> str:
     )
 
 
-def identity(program: str) -> tuple[object, ...]:
+def _identity(program: str) -> tuple[object, ...]:
     """Differs once the program has been replaced or upgraded."""
     real = Path(program).resolve()
     found = real.stat()
@@ -47,11 +47,11 @@ def identity(program: str) -> tuple[object, ...]:
 
 
 def require_launch(name: str, program: str, path: str) -> None:
-    _launch_once(name, program, path, identity(program))
+    _launch_once(name, program, path, _identity(program))
 
 
 @lru_cache(maxsize=64)
-def _launch_once(name: str, program: str, path: str, _identity: tuple[object, ...]) -> None:
+def _launch_once(name: str, program: str, path: str, _version: tuple[object, ...]) -> None:
     said = bytearray()
     with tempfile.TemporaryDirectory(prefix="bobsled-probe-") as home:
         command = Command((program, "--version"), {"PATH": path, "HOME": home, **_NO_UPDATES}, home)

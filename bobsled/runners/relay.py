@@ -2,6 +2,7 @@
 
 import asyncio
 import hmac
+import io
 import json
 import secrets
 import socket
@@ -15,6 +16,7 @@ from urllib.parse import urlsplit
 import aiohttp
 from aiohttp import web
 
+from bobsled.environments.loop import MOST_CONNECTIONS
 from bobsled.environments.redaction import Redactor
 from bobsled.runners.traffic import ReplyReader, Traffic, Upstream
 
@@ -31,6 +33,11 @@ _NOT_PASSED_ON = frozenset(
 _HOSTED_TOOLS = ("web_search", "web_fetch", "mcp", "code_execution", "code_interpreter")
 
 
+class _HangUp(asyncio.Protocol):
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        transport.close()
+
+
 class Relay:
     def __init__(self, upstream: Upstream, traffic: Traffic, redactor: Redactor, note: Callable[[str], None]) -> None:
         self.token = f"bobsled-{secrets.token_hex(24)}"
@@ -45,7 +52,9 @@ class Relay:
         timeout = aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS)
         async with aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()) as session:
             handlers = web.Server(partial(self._handle, session), handler_cancellation=True, access_log=None)
-            server = await asyncio.get_running_loop().create_server(handlers, sock=listener)
+            server = await asyncio.get_running_loop().create_server(
+                lambda: handlers() if len(handlers.connections) < MOST_CONNECTIONS else _HangUp(), sock=listener
+            )
             try:
                 yield
             finally:
@@ -68,7 +77,9 @@ class Relay:
         headers = [*_passed_on(request.headers), ("Accept-Encoding", "identity"), *self._upstream.credentials.items()]
         try:
             # A redirect is not followed, since it would take the key to another host.
-            reply = await session.post(url, params=request.query, data=body, headers=headers, allow_redirects=False)
+            reply = await session.post(
+                url, params=request.query, data=io.BytesIO(body), headers=headers, allow_redirects=False
+            )
         except (aiohttp.ClientError, TimeoutError, ValueError) as error:
             problem = f"could not reach {urlsplit(url).netloc.rpartition('@')[2]}: {error}"
             self._traffic.unreachable = self._redactor.text(problem)

@@ -151,3 +151,10 @@ def unique_sleep() -> str:
 
 def is_running(command: str) -> bool:
     return any(process.info["cmdline"] == command.split() for process in psutil.process_iter(["cmdline"]))
+
+
+def write_program(path: Path, script: str, interpreter: str | Path = "/bin/sh") -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!{interpreter}\n{script}\n")
+    path.chmod(0o755)
+    return path
