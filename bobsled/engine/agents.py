@@ -111,7 +111,7 @@ def collect(handle: Handle) -> None:
     """Take what attempts left behind when the control plane died. No agent is started."""
     for attempt in handle.change.attempts:
         if attempt.ended_at is None:
-            result = collect_agent(handle.plant.work / attempt.site)
+            result = collect_agent(handle.plant.work / attempt.site, handle.variables.secrets)
             try:
                 policy = _pinned_policy(handle, attempt)
             except BobsledError as error:

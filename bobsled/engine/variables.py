@@ -38,6 +38,10 @@ class Variables:
         self.values = dict(self._kept.plain)
 
     @property
+    def secrets(self) -> dict[str, str]:
+        return {name: self.values[name] for name in self._kept.secret_names if name in self.values}
+
+    @property
     def lost_secrets(self) -> list[str]:
         return [name for name in self._kept.secret_names if name not in self.values]
 

@@ -42,10 +42,11 @@ def change_view(store: Store, change: Change, *, stale: bool = False) -> views.R
 def _gate(change: Change, stale: bool) -> views.Row | None:
     if (gate := change.gate) is None:
         return None
+    openings = sum(step.target == change.state for step in change.steps)
     return gate.model_dump(mode="json", include={"name", "role", "digest", "opened_at"}) | {
         "commit": gate.terms.commit,
         "covers": list(dict.fromkeys(seat.gate for seat in gate.seats)),
         "waits_for": [seat.model_dump() for seat in open_seats(change)],
         "stale": stale,
-        "reopened_because": change.refreshed,
+        "reopened_because": change.refreshed if gate.name == "pr" and openings > 1 else None,
     }

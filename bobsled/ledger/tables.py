@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from bobsled.contracts import views
+from bobsled.contracts.base import canonical_json
 from bobsled.contracts.change import Change
 from bobsled.contracts.evidence import Receipt
 from bobsled.contracts.repository import Repository
@@ -110,12 +111,12 @@ class Tables:
         rows["receipts"] += [receipt_with_log(self._ledger, receipt) for receipt in unsaved.receipts]
         for repository in unsaved.repositories.values():
             rows["repositories"].append(dict(repository) | {"trust": None, "trusted": repository.trust is not None})
-            rows["states"].append({"id": repository.id, "kind": "repository", "state": repository.model_dump_json()})
+            rows["states"].append({"id": repository.id, "kind": "repository", "state": canonical_json(repository)})
         for change in unsaved.changes.values():
             waiting = {"gate": change.gate and change.gate.name, "blocked": change.blocked and change.blocked.reason}
             rows["changes"].append(views.change_row(change) | waiting)
             kind = "ended" if change.at_rest else "live"
-            rows["states"].append({"id": change.id, "kind": kind, "state": change.model_dump_json()})
+            rows["states"].append({"id": change.id, "kind": kind, "state": canonical_json(change)})
             parts = {
                 "attempts": [
                     a | {"failure": a["failure"] and a["failure"]["kind"]} for a in views.attempt_rows(change)

@@ -38,7 +38,7 @@ def go_back(d: Decision, trigger: str, stage: State, *feedback: Feedback, uses_r
     d.move(trigger, stage)
     d.emit(ev.SentBack(uses_round=uses_round))
     void_approvals(d, table.DRAFTS.get(stage, "pr"))
-    void_evidence(d, trigger)
+    void_evidence(d, trigger.replace("_", " "))
     for item in feedback:
         d.emit(ev.FeedbackGiven(feedback=item))
     if stage == "building":

@@ -38,8 +38,8 @@ def _gate(change: Json) -> None:
     seats = dict.fromkeys(f"owner of policy {s['policy']}" if s["policy"] else s["role"] for s in gate["waits_for"])
     heading(f"Gate: {' + '.join(gate['covers'])}, for the {' and the '.join(seats)}")
     line("digest ", gate["digest"])
-    if gate["name"] == "pr" and gate["reopened_because"]:
-        line(f"Verified again because: {gate['reopened_because']}")
+    if gate["reopened_because"]:
+        line(f"Reopened after: {gate['reopened_because']}")
 
 
 def _artifact(change: Json, artifact: Json) -> None:

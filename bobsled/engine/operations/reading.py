@@ -163,6 +163,8 @@ def logs(engine: Engine, id: str, cursor: dict[str, int] | None = None) -> Row:
         with path.open("rb") as file:
             file.seek(cursor.get(key, 0))
             lines = [line for line in file.readlines(room) if line.endswith(b"\n") or not live]
+        if not (lines or live or key in cursor):
+            entries.append(label | {"type": "lifecycle", "text": "No output."})
         size = sum(map(len, lines))
         cursor[key], room = cursor.get(key, 0) + size, room - size
         entries += [label | _entry(line, is_event="role" in label) for line in lines]
