@@ -2,7 +2,7 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 CLIS := .tools/clis
 
-.PHONY: setup demo test soak lint bench docs pins
+.PHONY: setup demo test lint bench docs pins
 
 setup: .venv/installed
 
@@ -11,9 +11,6 @@ demo: setup
 
 test: setup $(CLIS)/installed
 	$(BIN)/pytest -n 3
-
-soak: setup $(CLIS)/installed
-	BOBSLED_SOAK=1 $(BIN)/pytest -n 3 --timeout 3600
 
 lint: setup
 	$(BIN)/ruff check .

@@ -14,6 +14,7 @@ from bobsled.client.transport import Client, is_settled
 from bobsled.errors import InvalidInput
 
 _FOLLOW_SECONDS = 0.25
+_RISKS = click.Choice(["low", "routine", "high"], case_sensitive=False)
 change_id = click.argument("id")
 
 
@@ -30,7 +31,7 @@ def _name(file: BinaryIO) -> str:
 @click.option("--intent", type=click.File("rb"), help="Use this file (or - for standard input) as the intent.")
 @click.option("--branch", metavar="EXISTING", help="Verify and review a branch that already has the work.")
 @click.option("--author", metavar="person|RUNNER/MODEL", help="Who wrote that branch. Undeclared is unknown.")
-@click.option("--risk", type=click.Choice(["low", "routine", "high"], case_sensitive=False), default="routine")
+@click.option("--risk", type=_RISKS, default="routine", help="Low implies --quick; high adds a security review.")
 @click.option("--quick", is_flag=True, help="Draft intent, spec and plan in one call, and approve them as one.")
 @click.option("--fixes", metavar="CHECK", multiple=True, help="A check that fails on the target, which this mends.")
 @common_options

@@ -62,8 +62,6 @@ BlockReason = Literal[
     "untrusted",
     "repository",
     "checkout",
-    "landed_unverified",
-    "uncertain_effect",
     "config",
     "conflict",
     "records",
