@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import AwareDatetime
 
 from bobsled.contracts.base import Record
-from bobsled.contracts.config import Check, Environment, Registry, Runner
+from bobsled.contracts.config import Check, Environment, Price, Registry, Runner
 from bobsled.contracts.names import AgentRole, Profile
 from bobsled.contracts.outputs import OutputKind
 
@@ -27,7 +27,17 @@ class Site(Record):
     path: str
     """The user's PATH, on which runners and toolchains are found."""
     setup: tuple[tuple[str, ...], ...] = ()
+    lock: tuple[tuple[str, ...], ...] = ()
+    """What brings lock files up to date with manifests. Empty: the usual command for each lock file there is."""
     registries: tuple[Registry, ...] = ()
+
+
+class Limits(Record):
+    """What is left for one run. It is stopped, with its edits kept, once it has passed either."""
+
+    tokens: int | None = None
+    usd: float | None = None
+    """Holds only while the cost is known or can be estimated."""
 
 
 class AgentRequest(Record):
@@ -41,6 +51,8 @@ class AgentRequest(Record):
     output: OutputKind
     timeout_seconds: float
     idle_seconds: float
+    limits: Limits = Limits()
+    prices: dict[str, Price] = {}
     session_id: str | None = None
     """Continues this session; `site.directory` is then the folder of the run that began it."""
     setup_must_pass: bool = True
@@ -73,6 +85,8 @@ FailureKind = Literal[
     "idle",
     "incomplete_output",
     "invalid_output",
+    "denied",
+    "budget",
     "runner_error",
     "cancelled",
     "interrupted",
@@ -83,11 +97,28 @@ class Failure(Record):
     kind: FailureKind
     message: str
     """The cause and the remedy."""
+    resets_at: AwareDatetime | None = None
+    """For `quota`: when the provider says that it will serve again."""
 
 
 class Usage(Record):
     input_tokens: int | None = None
+    """All input, the two cached kinds included."""
     output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+
+
+class Action(Record):
+    """One call to the broker, as it is authorized and recorded before it runs."""
+
+    tool: Literal["read", "list", "search", "write", "patch", "run", "sync_dependencies"]
+    paths: tuple[str, ...] = ()
+    """From the workspace's root, with links resolved. For `write` and `patch`, every path that would change."""
+    deletes: tuple[str, ...] = ()
+    """Those of `paths` that would be removed."""
+    argv: tuple[str, ...] = ()
+    content_digest: str | None = None
 
 
 class Harvest(Record):
@@ -108,6 +139,10 @@ class AgentResult(Record):
     model_source: Literal["relay", "stream", "runner", "unreported"] = "unreported"
     usage: Usage = Usage()
     cost_usd: float | None = None
+    cost_estimated: bool = False
+    """Computed from tokens and list prices, by Bobsled or by the CLI."""
+    refused_hosts: tuple[str, ...] = ()
+    """Each `host:port` that the egress proxy turned away."""
     harvest: Harvest | None = None
     """Set whenever a writable workspace was fully made, however the run ended."""
     transcript: str | None = None
@@ -134,3 +169,4 @@ class CheckResult(Record):
     ended_at: AwareDatetime
     log: str
     """A redacted file of the output: set-up's when that failed, or why the check could not start."""
+    refused_hosts: tuple[str, ...] = ()

@@ -24,6 +24,7 @@ Argv = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.: -]{0,63}$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
 Patterns = Annotated[tuple[RelativePath, ...], BeforeValidator(_one_or_many)]
 VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(_one_or_many)]
@@ -95,13 +96,22 @@ class Runner(Setting):
             raise ValueError("`kind: command` and `command: [program, ...]` go together; set both or neither")
         return self
 
+    @property
+    def uses_login(self) -> bool:
+        """A CLI that is given no key uses its own sign-in."""
+        return self.kind != "command" and self.credential_env is None
+
 
 class Environment(Setting):
     workspace: Literal["worktree", "clone"] = "worktree"
     execution: Literal["sandbox", "native", "docker", "sbx", "openhands"] = "sandbox"
     allow_native: bool = False
-    readable: Texts = ()
-    allow_hosts: Texts = ()
+    readable: Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Texts = ()
+    allow_hosts: Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Texts = ()
+    stage_hosts: dict[AgentRole | Literal["setup", "checks"], Texts] = {}
+    """More hosts, each for one role's tools, for set-up or for checks."""
 
     @model_validator(mode="after")
     def _native_is_asked_for(self) -> Self:
@@ -116,6 +126,15 @@ class Budgets(Setting):
     idle_minutes: Amount = 10
     max_rework_rounds: NonNegativeInt = 2
     max_parallel: PositiveInt = 2
+
+
+class Price(Setting):
+    """US dollars for a million tokens. A cached kind that is left out costs what input does."""
+
+    input: Rate
+    output: Rate
+    cache_read: Rate | None = None
+    cache_write: Rate | None = None
 
 
 class RiskRules(Setting):
@@ -147,6 +166,7 @@ class Config(Setting):
     env: Annotated[dict[VariableName, str], Privileged] = {}
     registries: Annotated[tuple[Registry, ...], Privileged] = ()
     setup: Annotated[tuple[Argv, ...], BeforeValidator(_one_or_many), Privileged] = ()
+    lock: Annotated[tuple[Argv, ...], BeforeValidator(_one_or_many), Privileged] = ()
     checks: Annotated[dict[Name, Check], Privileged] = {}
     routes: dict[AgentRole | Literal["default"], Route] = {}
     independence: Annotated[Independence, Privileged] = Independence()
@@ -154,6 +174,7 @@ class Config(Setting):
     runners: Annotated[dict[Name, Runner], Privileged] = {}
     environments: Annotated[dict[Name, Environment], Privileged] = {}
     budgets: Budgets = Budgets()
+    prices: Annotated[dict[str, Price], Privileged] = {}
     risk: Annotated[RiskRules, Privileged] = RiskRules()
     roles: Annotated[dict[GateRole, Texts], Privileged] = {}
     redact: Annotated[VariableNames, Privileged] = ()

@@ -75,6 +75,8 @@ class Attempt(Record):
     families: tuple[str, ...] | None = None
     input_tokens: int | None = None
     output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
     cost_usd: float | None = None
     transcript: str | None = None
     raw_log: str | None = None

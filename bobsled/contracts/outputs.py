@@ -55,13 +55,24 @@ class Disposition(Output):
     findings: tuple[ReportedFinding, ...]
 
 
-OutputKind = Literal["document", "plan", "quick_plan", "build", "disposition"]
+class Criterion(Output):
+    acceptance: Text
+    receipt: str | None = None
+    met: bool
+
+
+class Criteria(Output):
+    criteria: tuple[Criterion, ...]
+
+
+OutputKind = Literal["document", "plan", "quick_plan", "build", "disposition", "criteria"]
 _MODELS: dict[OutputKind, type[Output]] = {
     "document": Document,
     "plan": Plan,
     "quick_plan": QuickPlan,
     "build": Build,
     "disposition": Disposition,
+    "criteria": Criteria,
 }
 
 

@@ -1,0 +1,1 @@
+"""Measuring runners: the adapter suite and trials."""

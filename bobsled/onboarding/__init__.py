@@ -1,0 +1,1 @@
+"""What Bobsled writes into a repository to help people and agents. Needs no control plane."""
