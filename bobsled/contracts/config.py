@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from bobsled.contracts.base import Record
-from bobsled.contracts.names import AgentRole, GateRole, RunnerKind
+from bobsled.contracts.names import AgentRole, GateRole, Risk, RunnerKind
 from bobsled.contracts.paths import RelativePath, matches
 
 CLI_RUNNERS: tuple[RunnerKind, ...] = ("claude", "codex", "copilot")
@@ -16,7 +16,7 @@ def _words(value: object) -> object:
     return shlex.split(value) if isinstance(value, str) else value
 
 
-def _one_or_many(value: object) -> object:
+def one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
@@ -24,10 +24,11 @@ Argv = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.: -]{0,63}$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0, lt=1 << 53)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(_one_or_many)]
-Patterns = Annotated[tuple[RelativePath, ...], BeforeValidator(_one_or_many)]
-VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(_one_or_many)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
+Patterns = Annotated[tuple[RelativePath, ...], BeforeValidator(one_or_many)]
+VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(one_or_many)]
 
 
 class Setting(Record):
@@ -60,10 +61,24 @@ class Pair(Setting):
         return f"{self.runner}/{self.model}"
 
 
-class Route(Pair):
-    profile: Literal["isolated", "brokered"] = "isolated"
+class Lineup(Pair):
+    """A pair, and who stands in for it."""
+
+    profile: Literal["isolated", "brokered"] | None = None
     fallbacks: tuple[Pair, ...] = ()
     escalate_to: tuple[Pair, ...] = ()
+
+    @property
+    def pair(self) -> Pair:
+        return Pair(runner=self.runner, model=self.model)
+
+    @property
+    def pairs(self) -> tuple[Pair, ...]:
+        return (self.pair, *self.fallbacks, *self.escalate_to)
+
+
+class Route(Lineup):
+    by_risk: dict[Risk, Lineup] = {}
 
 
 class IndependenceRule(Setting):
@@ -106,10 +121,8 @@ class Environment(Setting):
     workspace: Literal["worktree", "clone"] = "worktree"
     execution: Literal["sandbox", "native", "docker", "sbx", "openhands"] = "sandbox"
     allow_native: bool = False
-    readable: Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Texts = ()
-    allow_hosts: Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Texts = ()
+    readable: Texts = ()
+    allow_hosts: Texts = ()
     stage_hosts: dict[AgentRole | Literal["setup", "checks"], Texts] = {}
     """More hosts, each for one role's tools, for set-up or for checks."""
 
@@ -121,8 +134,15 @@ Texts = ()
 
 
 class Budgets(Setting):
+    attempt_usd: Amount = 10
     change_usd: Amount = 25
+    day_usd: Amount = 100
+    attempt_tokens: Count = 20_000_000
+    change_tokens: Count = 60_000_000
+    day_tokens: Count = 300_000_000
     attempt_minutes: Amount = 30
+    change_minutes: Amount = 180
+    day_minutes: Amount = 1440
     idle_minutes: Amount = 10
     max_rework_rounds: NonNegativeInt = 2
     max_parallel: PositiveInt = 2
@@ -165,8 +185,8 @@ class Config(Setting):
     landing: Annotated[Literal["local", "github"], Privileged] = "local"
     env: Annotated[dict[VariableName, str], Privileged] = {}
     registries: Annotated[tuple[Registry, ...], Privileged] = ()
-    setup: Annotated[tuple[Argv, ...], BeforeValidator(_one_or_many), Privileged] = ()
-    lock: Annotated[tuple[Argv, ...], BeforeValidator(_one_or_many), Privileged] = ()
+    setup: Annotated[tuple[Argv, ...], BeforeValidator(one_or_many), Privileged] = ()
+    lock: Annotated[tuple[Argv, ...], BeforeValidator(one_or_many), Privileged] = ()
     checks: Annotated[dict[Name, Check], Privileged] = {}
     routes: dict[AgentRole | Literal["default"], Route] = {}
     independence: Annotated[Independence, Privileged] = Independence()
@@ -192,6 +212,12 @@ class Config(Setting):
     def runner(self, name: str) -> Runner | None:
         """The settings of a runner; the three CLIs need no entry."""
         return self.runners.get(name) or next((Runner(kind=kind) for kind in CLI_RUNNERS if kind == name), None)
+
+    def pairs(self) -> tuple[Pair, ...]:
+        """Every pair that a route names, the builder's first."""
+        routes = sorted(self.routes.items(), key=lambda item: (item[0] != "build", item[0] != "default"))
+        lineups = (lineup for _, route in routes for lineup in (route, *route.by_risk.values()))
+        return tuple(dict.fromkeys(pair for lineup in lineups for pair in lineup.pairs))
 
     def environment(self, name: str | None = None) -> Environment:
         return self.environments.get(name or "default") or self.environments.get("default") or Environment()

@@ -33,7 +33,7 @@ def facts_for(
     plant: Plant, policy: Policy, person: Person | None, digest: str | None, binding: Binding | None
 ) -> Facts:
     head = plant.store.ledger.head
-    return Facts(uuid.uuid4().hex, now(), head, policy.public_config, person, policy.owners, digest, binding)
+    return Facts(uuid.uuid4().hex, now(), head, policy.public_config, person, policy.files, digest, binding)
 
 
 class Handle:

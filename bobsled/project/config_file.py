@@ -35,7 +35,7 @@ class ConfigFile:
     def load(self, variables: Mapping[str, str]) -> Config:
         config = self._yaml.validate(Config, self._expanded(self._yaml.data or {}, (), variables))
         for role, route in config.routes.items():
-            for pair in (route, *route.fallbacks, *route.escalate_to):
+            for pair in (pair for lineup in (route, *route.by_risk.values()) for pair in lineup.pairs):
                 if config.runner(pair.runner) is None:
                     known = ", ".join(dict.fromkeys((*CLI_RUNNERS, *config.runners)))
                     remedy = f"Use one of {known}, or describe it under `runners`."

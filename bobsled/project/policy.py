@@ -2,21 +2,22 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from importlib.resources import files
 from typing import Any
 
 from bobsled import __version__
 from bobsled.contracts.base import digest
-from bobsled.contracts.config import Config
+from bobsled.contracts.config import Config, Price
 from bobsled.contracts.evidence import Binding
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
+from bobsled.contracts.policies import PolicyFile
 from bobsled.contracts.repository import Repository, Trust
 from bobsled.errors import Refusal
 from bobsled.project.prompts import overrides
 from bobsled.project.snapshot import Snapshot
-
-_OWNERS = "policy owners"
+from bobsled.project.yaml_text import YamlText
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,20 @@ class Policy:
     snapshot: Snapshot
     config: Config
     secrets: Mapping[str, str]
-    owners: Mapping[str, tuple[str, ...]]
+    files: Mapping[str, PolicyFile]
 
     @cached_property
     def privileged(self) -> dict[str, Any]:
-        owners = {name: list(people) for name, people in self.owners.items() if people}
-        return self.config.privileged() | ({_OWNERS: owners} if owners else {})
+        """A policy's owner is a role, and its rule is a check. Its advice grants nothing."""
+        binding = {name: file for name, file in self.files.items() if file.owner or file.rule}
+        shown = {
+            n: f.model_dump(mode="json", exclude={"text", "roles"}, exclude_defaults=True) for n, f in binding.items()
+        }
+        return self.config.privileged() | {f"policy {name}": value for name, value in shown.items()}
+
+    @property
+    def prices(self) -> dict[str, Price]:
+        return self.config.prices | {glob: p for glob, p in _list_prices().items() if glob not in self.config.prices}
 
     @cached_property
     def privileged_digests(self) -> dict[str, str]:
@@ -81,11 +90,17 @@ class Policy:
             raise Refusal("untrusted", f"{POLICY_DIR}/ is not committed, and its present text is not trusted. {remedy}")
 
 
+@cache
+def _list_prices() -> dict[str, Price]:
+    yaml = YamlText("prices.yaml", (files("bobsled.project") / "prices.yaml").read_bytes())
+    return yaml.validate(dict[str, Price], yaml.data)
+
+
 def load_policy(snapshot: Snapshot, variables: Mapping[str, str]) -> Policy:
     config = snapshot.config_file.load(variables)
     overrides(snapshot)
     secrets = {name: variables[name] for name in sorted(config.secret_names()) if variables.get(name)}
-    return Policy(snapshot, config, secrets, {name: advice.owners for name, advice in snapshot.policies.items()})
+    return Policy(snapshot, config, secrets, snapshot.policies)
 
 
 def bare_policy(snapshot: Snapshot, repository: Repository) -> Policy:

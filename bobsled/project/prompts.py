@@ -12,6 +12,7 @@ from bobsled.project.snapshot import PROMPTS, Snapshot
 
 NAMES = (
     "common",
+    "writing",
     "capture_intent",
     "design_spec",
     "implementation_plan",
@@ -19,6 +20,7 @@ NAMES = (
     "build",
     "routine_review",
     "security_review",
+    "verify",
 )
 Section = tuple[str, str]
 
@@ -28,13 +30,13 @@ def overrides(snapshot: Snapshot) -> dict[str, str]:
     found = {}
     for path, text in snapshot.texts(PROMPTS).items():
         name = PurePosixPath(path).stem.lower()
-        if name not in (*NAMES, "readme"):
+        if name not in NAMES:
             raise InvalidInput("config", f"{path} overrides no prompt. Name it after one of: {', '.join(NAMES)}.")
         found[name] = text
     return found
 
 
-def _instructions(name: str, snapshot: Snapshot) -> str:
+def instructions(name: str, snapshot: Snapshot) -> str:
     shipped = files("bobsled.project") / "prompts" / f"{name}.md"
     return (overrides(snapshot).get(name) or shipped.read_text(encoding="utf-8")).strip()
 
@@ -46,11 +48,15 @@ def _fenced(title: str, text: str) -> str:
 
 
 def bundle(name: str, output: OutputKind, snapshot: Snapshot, sections: Iterable[Section]) -> str:
-    policies = ((f"Policy: {policy}", advice.text) for policy, advice in snapshot.policies.items())
     answer = (
         "# Your answer\nEnd with one JSON object that fits this schema, and nothing after it. If you have a tool for "
         f"structured output, give the object through it.\n{json.dumps(output_schema(output))}"
     )
-    given = (_fenced(title, text) for title, text in (*policies, *sections) if text.strip())
-    parts = (_instructions(name, snapshot), _instructions("common", snapshot), "# What you are given", *given, answer)
+    given = (_fenced(title, text) for title, text in sections if text.strip())
+    parts = (
+        *(instructions(part, snapshot) for part in (name, "common", "writing")),
+        "# What you are given",
+        *given,
+        answer,
+    )
     return "\n\n".join(parts) + "\n"

@@ -9,8 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import Literal
 
 from bobsled.contracts.base import digest_bytes
-from bobsled.contracts.config import Setting, Texts
 from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
+from bobsled.contracts.policies import PolicyFile
 from bobsled.errors import InvalidInput
 from bobsled.git.mirror import Entry, Mirror
 from bobsled.project.config_file import ConfigFile
@@ -20,20 +20,12 @@ POLICIES = f"{POLICY_DIR}/policies"
 PROMPTS = f"{POLICY_DIR}/prompts"
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?\n)---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
+# Taken for plain advice, a misplaced header would leave its rule unenforced.
+_LATE_HEADER = re.compile(r"(?:\A|^---)\s*^((?:owner|paths|roles|rule):)", re.MULTILINE | re.IGNORECASE)
+BLOCK_START, BLOCK_END = "<!-- bobsled:start -->", "<!-- bobsled:end -->"
+_PROJECTED = re.compile(f"{BLOCK_START}.*?{BLOCK_END}", re.DOTALL)
 
 Source = Literal["target", "working_copy"]
-
-
-class _PolicyHeader(Setting):
-    owner: Texts = ()
-
-
-@dataclass(frozen=True)
-class Advice:
-    """A policy: text for every prompt, and the people who decide conflicts with it."""
-
-    owners: tuple[str, ...]
-    text: str
 
 
 def decoded(name: str, data: bytes) -> str:
@@ -70,19 +62,33 @@ class Snapshot:
         return ConfigFile(self.files.get(CONFIG_PATH, b""))
 
     @cached_property
-    def policies(self) -> dict[str, Advice]:
-        return {PurePosixPath(path).stem.lower(): _advice(path, text) for path, text in self.texts(POLICIES).items()}
+    def policies(self) -> dict[str, PolicyFile]:
+        found: dict[str, PolicyFile] = {}
+        for path, text in self.texts(POLICIES).items():
+            if (name := PurePosixPath(path).stem.lower()) in found:
+                raise InvalidInput("config", f"{path} is a second policy named {name}. Rename one of them.")
+            found[name] = _policy_in(path, text)
+        return found
 
     def texts(self, folder: str) -> dict[str, str]:
-        markdown = (path for path in sorted(self.files) if path.lower().endswith(".md"))
-        return {path: decoded(path, self.files[path]) for path in markdown if path.startswith(f"{folder}/")}
+        """The files in a folder, but for its README and hidden files."""
+        inside = (PurePosixPath(path) for path in sorted(self.files) if path.startswith(f"{folder}/"))
+        wanted = (str(path) for path in inside if path.stem.lower() != "readme" and not path.name.startswith("."))
+        return {path: decoded(path, self.files[path]) for path in wanted}
 
 
-def _advice(path: str, text: str) -> Advice:
-    if not (header := _FRONT_MATTER.match(text)):
-        return Advice((), text.strip())
-    yaml = YamlText(path, header[1], first_line=text.count("\n", 0, header.start(1)) + 1)
-    return Advice(yaml.validate(_PolicyHeader, yaml.data or {}).owner, text[header.end() :].strip())
+def _policy_in(path: str, text: str) -> PolicyFile:
+    if path.lower().endswith((".yaml", ".yml")):
+        yaml, body = YamlText(path, text), {}
+    elif header := _FRONT_MATTER.match(text):
+        yaml = YamlText(path, header[1], first_line=text.count("\n", 0, header.start(1)) + 1)
+        body = {"text": text[header.end() :].replace("\r\n", "\n").strip()}
+    elif late := _LATE_HEADER.search(text):
+        line, remedy = text.count("\n", 0, late.start(1)) + 1, "Put it at the very top, between two `---` lines."
+        raise InvalidInput("config", f"{path}, line {line}: this looks like the policy's header. {remedy}")
+    else:
+        return PolicyFile(text=text.replace("\r\n", "\n").strip())
+    return yaml.validate(PolicyFile, yaml.data or {}).but(**body)
 
 
 @lru_cache(maxsize=64)
@@ -115,5 +121,7 @@ def snapshot_from(serialized: bytes, source: Source) -> Snapshot:
 def instructions_at(mirror: Mirror, commit: str) -> dict[str, str]:
     """The repository's own notes for agents, each text once. A link to another of them adds nothing."""
     entries = {path: e for path, e in _entries(mirror, commit).items() if path in INSTRUCTION_FILES and e.is_file}
-    by_text = {data.decode(errors="replace"): path for path, data in reversed(mirror.read(entries).items())}
+    files = reversed(mirror.read(entries).items())
+    # What `bobsled project` wrote there is in the prompt already.
+    by_text = {_PROJECTED.sub("", data.decode(errors="replace")).strip(): path for path, data in files}
     return {path: text for text, path in by_text.items()}

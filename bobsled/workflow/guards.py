@@ -10,6 +10,7 @@ from bobsled.contracts.evidence import Binding, LedgerHead
 from bobsled.contracts.gates import Seat
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import GateName, State
+from bobsled.contracts.policies import PolicyFile
 from bobsled.workflow.scope import owned_paths, trespasses
 from bobsled.workflow.standing import SATISFIED, check_statuses, missing_reviews
 
@@ -30,8 +31,7 @@ class Facts:
     ledger: LedgerHead
     config: Config
     person: Person | None = None
-    owners: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
-    """Who owns each policy."""
+    policies: Mapping[str, PolicyFile] = field(default_factory=dict)
     digest: str | None = None
     """The gate digest that the person gave."""
     binding: Binding | None = None
@@ -39,7 +39,9 @@ class Facts:
 
 
 def holders(seat: Seat, facts: Facts) -> tuple[str, ...]:
-    return facts.owners.get(seat.policy, ()) if seat.policy else facts.config.roles.get(seat.role, ())
+    """A policy with no owner is its gate's role's to decide."""
+    policy = facts.policies.get(seat.policy or "")
+    return (policy.owner if policy else ()) or facts.config.roles.get(seat.role, ())
 
 
 def holds(seat: Seat, facts: Facts) -> bool:

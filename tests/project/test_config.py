@@ -85,8 +85,8 @@ def test_an_error_never_quotes_a_variables_value():
 def test_policies_have_owners_however_the_file_was_saved():
     text = "\ufeff---\r\nowner: [a@example.com]\r\n---\r\nBe kind.\r\n"
     policy = load_policy(snapshot(**{"policies/Tone.MD": text, "policies/plain.md": "No header."}), {})
-    assert policy.owners == {"tone": ("a@example.com",), "plain": ()}
-    assert policy.privileged == {"policy owners": {"tone": ["a@example.com"]}}
+    assert {name: file.text for name, file in policy.files.items()} == {"tone": "Be kind.", "plain": "No header."}
+    assert policy.privileged == {"policy tone": {"owner": ["a@example.com"]}}
 
 
 def test_a_prompt_file_that_overrides_nothing_is_an_error():

@@ -1,0 +1,47 @@
+"""A policy: advice for prompts, and perhaps a rule that every diff must meet."""
+
+from typing import Annotated
+
+from pydantic import BeforeValidator, NonNegativeInt
+
+from bobsled.contracts.config import Patterns, Setting, Texts, one_or_many
+from bobsled.contracts.names import AgentRole
+
+
+class Rule(Setting):
+    """Deterministic limits on a diff. Each looks only at the files that the policy's `paths` name."""
+
+    forbidden_paths: Patterns = ()
+    locked_paths: Patterns = ()
+    max_changed_files: NonNegativeInt | None = None
+    max_changed_lines: NonNegativeInt | None = None
+    no_secrets: bool = False
+    no_deleted_tests: bool = False
+
+    def demands(self) -> list[str]:
+        """The rule in words."""
+        said = {
+            f"Do not add, edit or delete: {', '.join(self.forbidden_paths)}.": bool(self.forbidden_paths),
+            f"Do not edit or delete existing files in: {', '.join(self.locked_paths)}.": bool(self.locked_paths),
+            f"Change at most {self.max_changed_files} files.": self.max_changed_files is not None,
+            f"Add and remove at most {self.max_changed_lines} lines in all.": self.max_changed_lines is not None,
+            "Add no private key or access token.": self.no_secrets,
+            "Delete or rename no test.": self.no_deleted_tests,
+        }
+        return [demand for demand, applies in said.items() if applies]
+
+
+class PolicyFile(Setting):
+    """The header of a file in .bobsled/policies/, and its text. Empty `paths` and `roles` mean all."""
+
+    owner: Texts = ()
+    paths: Patterns = ()
+    roles: Annotated[tuple[AgentRole, ...], BeforeValidator(one_or_many)] = ()
+    rule: Rule | None = None
+    text: str = ""
+
+    def wording(self) -> str:
+        """What an agent is told."""
+        scope = [f"This applies to: {', '.join(self.paths)}."] * bool(self.paths)
+        demands = [f"Enforced on the diff: {demand}" for demand in self.rule.demands()] if self.rule else []
+        return "\n".join(filter(None, (*scope, self.text.strip(), *demands)))
