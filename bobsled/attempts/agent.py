@@ -1,22 +1,20 @@
 """Runs one agent, from checkout to harvest, and collects what a crash left of one."""
 
-import json
 from collections.abc import Mapping
 from pathlib import Path
 
 from bobsled.attempts.runtime import Context
 from bobsled.attempts.site import SiteFolder
+from bobsled.attempts.staging import Staging
 from bobsled.attempts.transcript import Transcript
-from bobsled.attempts.turn import INTERRUPTED, Turn
+from bobsled.attempts.turn import INTERRUPTED, converse
 from bobsled.attempts.workbench import Workbench
 from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure, FailureKind, Site
 from bobsled.contracts.base import Record
 from bobsled.environments.files import write_whole
 from bobsled.environments.logs import Log
-from bobsled.environments.processes import end_recorded
 from bobsled.environments.redaction import Redactor, spellings
 from bobsled.errors import BobsledError
-from bobsled.git.checkout import Baseline
 from bobsled.git.harvest import harvest
 from bobsled.runners.adapter import Event
 from bobsled.runners.registry import adapter_for
@@ -75,25 +73,26 @@ def collect_agent(directory: Path, secrets: Mapping[str, str] | None = None) -> 
 def _attempt(request: AgentRequest, context: Context, transcript: Transcript, log: Log) -> AgentResult:
     adapter = adapter_for(request, context.secrets)
     writable = request.profile != "read_only"
-    bench = Workbench(request.site, context, writable)
+    bench = Workbench(request.site, context, request.role, writable)
     bench.check_out()
     prompt = request.prompt
     if writable:
         if request.site.setup:
             transcript.add(Event("lifecycle", "Setting up the workspace."))
         failure = bench.set_up(log, request.timeout_seconds)
-        bench.save_baseline()
+        bench.folder.save_baseline(bench.baseline)
         if failure and not context.cancel.is_set():
             account = context.runtime.redactor(context.secrets).text(failure.message)
             if not failure.by_command:
                 return _failed("setup", account)
             account += f" Its output ends:\n{log.tail()}"
             if request.setup_must_pass:
-                return _failed("setup", f"{account}\nCorrect `setup` in .bobsled/config.yaml, or what it needs.")
+                account += "\nCorrect `setup` in .bobsled/config.yaml, or what it needs."
+                return _failed("setup", account).but(refused_hosts=bench.network.refused)
             prompt += f"\n\n## Set-up failed\n\nThe workspace is not fully set up; repair the cause. {account}\n"
     if context.cancel.is_set():
         return _failed("cancelled", "The run was cancelled before the agent started.")
-    return Turn(request, context, adapter, bench, transcript, log).run(prompt)
+    return converse(Staging(request, context, bench, transcript, log), adapter, prompt)
 
 
 def _finish(folder: SiteFolder, result: AgentResult, secrets: Mapping[str, str], redactor: Redactor) -> AgentResult:
@@ -102,11 +101,10 @@ def _finish(folder: SiteFolder, result: AgentResult, secrets: Mapping[str, str],
         raw_log=str(folder.raw_log) if folder.raw_log.exists() else None,
     )
     try:
-        end_recorded(folder.family)
+        folder.end_processes()
         if folder.baseline.exists():
             begun = _Begun.model_validate_json(folder.request.read_bytes())
-            # Through `json`, which unlike pydantic's parser accepts file names that are not UTF-8.
-            baseline = Baseline.model_validate(json.loads(folder.baseline.read_bytes()), strict=False)
+            baseline = folder.read_baseline()
             found = harvest(folder.checkout(begun.site), baseline, {n: spellings(v) for n, v in secrets.items()})
             unknown = [name for name in begun.secrets_given if name not in secrets]
             unsearched = [f"the edits could not be searched for the value of {name}" for name in unknown]

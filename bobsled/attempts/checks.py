@@ -36,7 +36,7 @@ class _Checks:
         self._request = request
         self._cancel = context.cancel
         self._redactor = context.runtime.redactor(context.secrets)
-        self._bench = Workbench(request.site, context)
+        self._bench = Workbench(request.site, context, "checks")
         self._folder = self._bench.folder
 
     def run(self) -> Iterator[CheckResult]:
@@ -45,6 +45,7 @@ class _Checks:
         for position, (name, check) in enumerate(checks):
             if self._cancel.is_set():
                 return
+            self._bench.network.forget_refusals()
             # A formatter or generator must not repair the code for the checks that follow it.
             if position == 0 or self._bench.tracked_files_changed():
                 started = datetime.now(UTC)
@@ -107,6 +108,7 @@ class _Checks:
             started_at=started,
             ended_at=datetime.now(UTC),
             log=str(log),
+            refused_hosts=self._bench.network.refused,
         )
 
 

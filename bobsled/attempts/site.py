@@ -1,11 +1,12 @@
 """The layout of a run's folder."""
 
+import json
 from pathlib import Path
 
 from bobsled.contracts.attempts import Site
-from bobsled.environments.files import remove
+from bobsled.environments.files import remove, write_whole
 from bobsled.environments.processes import end_recorded
-from bobsled.git.checkout import Checkout
+from bobsled.git.checkout import Baseline, Checkout
 
 
 class SiteFolder:
@@ -14,6 +15,7 @@ class SiteFolder:
         # These outlive a run, so that its session can be continued.
         self.home = directory / "home"
         self.runner_state = directory / "runner"
+        self.login_state = directory / "runner-on-login"
         self.totals = directory / "totals.json"
         # These belong to one run.
         self.run = directory / "run"
@@ -21,6 +23,10 @@ class SiteFolder:
         self.index = self.run / "index"
         self.baseline = self.run / "baseline.json"
         self.family = self.run / "family.json"
+        self.broker_family = self.run / "broker-family.json"
+        self.broker_log = self.run / "broker.log"
+        self.empty = self.run / "empty"
+        self.runner_home = self.run / "runner-home"
         self.request = self.run / "request.json"
         self.progress = self.run / "progress.json"
         self.result = self.run / "result.json"
@@ -30,8 +36,20 @@ class SiteFolder:
     def checkout(self, site: Site) -> Checkout:
         return Checkout(Path(site.mirror), site.commit, self.workspace, self.index)
 
-    def clear_run(self) -> None:
+    def save_baseline(self, baseline: Baseline) -> None:
+        """Marks the workspace as whole. One without this mark is never harvested."""
+        write_whole(self.baseline, json.dumps(baseline.model_dump()))
+
+    def read_baseline(self) -> Baseline:
+        # Through `json`, which unlike pydantic's parser accepts file names that are not UTF-8.
+        return Baseline.model_validate(json.loads(self.baseline.read_bytes()), strict=False)
+
+    def end_processes(self) -> None:
         end_recorded(self.family)
+        end_recorded(self.broker_family)
+
+    def clear_run(self) -> None:
+        self.end_processes()
         if self.run.exists():
             # One rename, so that a crash cannot leave half of an old run to be collected as a new one.
             discarded = self.directory / "discarded"
@@ -43,5 +61,5 @@ class SiteFolder:
 
 def remove_site(directory: Path) -> None:
     """Delete a run's folder, whatever an agent left in it. A folder that is already gone is fine."""
-    end_recorded(SiteFolder(directory).family)
+    SiteFolder(directory).end_processes()
     remove(directory)

@@ -18,10 +18,7 @@ class Totals(Record):
         return cls.model_validate_json(path.read_bytes()) if path.exists() else cls()
 
     def usage_since(self, now: Usage) -> Usage:
-        return Usage(
-            input_tokens=_since(self.usage.input_tokens, now.input_tokens),
-            output_tokens=_since(self.usage.output_tokens, now.output_tokens),
-        )
+        return Usage(**{name: _since(getattr(self.usage, name), count) for name, count in now})
 
     def cost_since(self, now: float | None) -> float | None:
         return _since(self.cost_usd, now)

@@ -1,114 +1,126 @@
 """One run of a runner's program: starts it, follows its output and says what came of it."""
 
 import shlex
-from dataclasses import replace
-from pathlib import Path
-from typing import TYPE_CHECKING
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
 
-from bobsled.attempts.runtime import Context
+from bobsled.attempts.meter import Meter
+from bobsled.attempts.staging import Staging
 from bobsled.attempts.totals import Totals
-from bobsled.attempts.transcript import Transcript
 from bobsled.attempts.verdict import Verdict
-from bobsled.attempts.workbench import Workbench
-from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure, Usage
-from bobsled.environments.execution import Command, Share
+from bobsled.contracts.attempts import AgentResult, Failure, Usage
 from bobsled.environments.files import write_whole
-from bobsled.environments.logs import Log
 from bobsled.environments.supervision import Exit, Watch
-from bobsled.runners.adapter import Adapter, Event, Stage
+from bobsled.runners.adapter import Adapter, Event
 from bobsled.runners.lines import Lines
 from bobsled.runners.traffic import Traffic
-
-if TYPE_CHECKING:
-    from bobsled.runners.relay import Relay
 
 INTERRUPTED = Failure(
     kind="interrupted",
     message="The control plane stopped while the agent was running. Resume the change to run the agent again.",
 )
+_REPAIR = (
+    "Your final answer could not be used: {flaw}. The work that you did is kept, so do not do it again. "
+    "Give the final answer once more, as one JSON object that is valid for the schema.\n"
+)
+
+
+def converse(staging: Staging, adapter: Adapter, prompt: str) -> AgentResult:
+    """One turn, and one more in the same session if only the form of its answer was wrong."""
+    request = staging.request
+    if request.session_id is None:
+        staging.bench.folder.totals.unlink(missing_ok=True)
+    staging.transcript.add(Event("lifecycle", f"Starting {request.runner_name} with {request.model}."))
+    first = Turn(staging, adapter, request.timeout_seconds)
+    result = first.run(prompt)
+    if not first.flaw or not adapter.reading.session_id or staging.context.cancel.is_set():
+        return result
+    staging.transcript.add(Event("lifecycle", f"Asking for the answer once more: {first.flaw}.", {"repair": True}))
+    repair = _REPAIR.format(flaw=first.flaw)
+    second = Turn(staging, adapter.continued(), first.seconds_left, result, first.denials)
+    return second.run(repair if adapter.keeps_sessions else f"{prompt}\n\n## Your earlier answer\n\n{repair}")
 
 
 class Turn:
     def __init__(
         self,
-        request: AgentRequest,
-        context: Context,
+        staging: Staging,
         adapter: Adapter,
-        bench: Workbench,
-        transcript: Transcript,
-        log: Log,
+        seconds: float,
+        earlier: AgentResult | None = None,
+        earlier_denials: tuple[str, ...] = (),
     ) -> None:
-        self._request = request
-        self._context = context
+        self.seconds_left = seconds
+        self.flaw: str | None = None
+        """What was wrong with the answer, if another turn could put that right."""
+        self._staging = staging
         self._adapter = adapter
-        self._bench = bench
-        self._folder = bench.folder
-        if request.session_id is None:
-            self._folder.totals.unlink(missing_ok=True)
-        self._before = Totals.load(self._folder.totals)
-        self._transcript = transcript
-        self._log = log
-        self._redactor = context.runtime.redactor(context.secrets)
+        self._earlier_denials = earlier_denials
+        self._folder = staging.bench.folder
         self._traffic = Traffic()
+        self._endpoint = staging.open_endpoint()
         self._stdout, self._stderr = Lines(), Lines()
-        self._verdict = Verdict(request, adapter.reading, self._traffic, self._redactor)
+        self._meter = Meter(staging.request, adapter, self._traffic, Totals.load(self._folder.totals), earlier)
+        self._told = earlier.usage if earlier else Usage()
         self._saved: object = None
+        self._let_others_start: Callable[[], None] = lambda: None
+
+    @property
+    def denials(self) -> tuple[str, ...]:
+        by_broker = self._endpoint.broker.denials if self._endpoint else ()
+        return (*self._earlier_denials, *self._adapter.reading.denials, *by_broker)
 
     def run(self, prompt: str) -> AgentResult:
-        command = self._command(prompt)
-        self._transcript.add(Event("lifecycle", f"Starting {self._request.runner_name} with {self._request.model}."))
-        self._log.note(f"Runner: {shlex.quote(command.argv[0])}")
+        staging = self._staging
+        with ExitStack() as stack:
+            if self._endpoint:
+                stack.callback(self._endpoint.broker.close)
+            command = staging.command(self._adapter, prompt, self._endpoint, self._traffic, self._meter.excess)
+            if login := staging.login:
+                self._let_others_start = stack.enter_context(login.starting(staging.context.cancel))
+            staging.log.note(f"Runner: {shlex.quote(command.argv[0])}")
+            self._save_progress()
+            started = time.monotonic()
+            watch = Watch(
+                staging.context.cancel,
+                self.seconds_left,
+                self._on_stdout,
+                self._on_stderr,
+                staging.request.idle_seconds,
+                active_at=self._active_at,
+                finished=lambda: self._adapter.reading.finished,
+                must_halt=self._must_halt,
+            )
+            ended = staging.bench.execution.run(command, watch)
+            self.seconds_left -= time.monotonic() - started
+        return self._conclude(ended)
+
+    def _active_at(self) -> float:
+        return max(self._traffic.active_at, self._endpoint.broker.active_at() if self._endpoint else 0)
+
+    def _must_halt(self) -> bool:
+        if self._adapter.reading.under_way:
+            self._let_others_start()
+        self._take_readings()
+        return bool(self._meter.excess() or self._broker_problem() or self._traffic.is_out_of_quota())
+
+    def _take_readings(self) -> None:
+        self._adapter.poll()
         self._save_progress()
-        watch = Watch(
-            self._context.cancel,
-            self._request.timeout_seconds,
-            self._on_stdout,
-            self._on_stderr,
-            self._request.idle_seconds,
-            active_at=lambda: self._traffic.active_at,
-            finished=lambda: self._adapter.reading.finished,
-        )
-        return self._conclude(self._bench.execution.run(command, watch))
-
-    def _command(self, prompt: str) -> Command:
-        self._folder.runner_state.mkdir(exist_ok=True)
-        state = Share("runner", self._folder.runner_state, writable=True)
-        execution = self._bench.execution
-        cache = Path(self._request.site.data_home, "cache")
-        stage = Stage(execution, self._bench.seen_at, state, cache, self._context.cancel, prompt)
-        services = {}
-        if relay := self._relay():
-            port = execution.reserve_port()
-            services[port] = relay
-            stage = replace(stage, relay_url=f"http://127.0.0.1:{port}", relay_token=relay.token)
-        launch = self._adapter.launch(stage)
-        command = self._bench.command(launch.argv, self._note)
-        return replace(
-            command,
-            env={**command.env, **launch.env},
-            stdin=launch.stdin.encode(errors="replace"),
-            shares=(*command.shares, *launch.shares),
-            services={**command.services, **services},
-        )
-
-    def _relay(self) -> "Relay | None":
-        if (upstream := self._adapter.upstream()) is None:
-            return None
-        # Importing aiohttp takes longer than a whole run of a `command` runner, which never needs it.
-        from bobsled.runners.relay import Relay
-
-        return Relay(upstream, self._traffic, self._redactor, self._note)
-
-    def _note(self, message: str) -> None:
-        self._log.note(message)
-        self._transcript.add(Event("error", message))
+        usage = self._meter.account().usage
+        if (usage.output_tokens or 0) > (self._told.output_tokens or 0):
+            self._told = usage
+            text = f"{usage.input_tokens or 0:,} tokens in and {usage.output_tokens:,} out so far."
+            self._staging.transcript.add(Event("usage", text, usage.model_dump()))
 
     def _on_stdout(self, chunk: bytes) -> None:
         for line in self._stdout.feed(chunk):
             self._read(line)
 
     def _on_stderr(self, chunk: bytes) -> None:
-        self._log.write(chunk, "stderr")
+        self._staging.log.write(chunk, "stderr")
         self._stderr.feed(chunk)
 
     def _read(self, line: bytes) -> None:
@@ -117,47 +129,66 @@ class Turn:
         events = self._adapter.feed(line)
         # Saved first: whoever sees the result in a log can count on its being collected.
         self._save_progress()
-        self._log.write(line + b"\n")
+        self._staging.log.write(line + b"\n")
         for event in events:
-            self._transcript.add(event)
+            self._staging.transcript.add(event)
+            if event.type == "usage":
+                self._told = self._meter.account().usage
 
     def _save_progress(self) -> None:
         """Leave what `collect_agent` should return if the control plane dies now."""
         reading = self._adapter.reading
-        state = (reading.session_id, reading.finished, len(reading.models), self._traffic.revision)
+        state = (reading.session_id, reading.finished, self._meter.account(), self._staging.bench.network.refused)
         if state == self._saved:
             return
         self._saved = state
-        outcome = self._verdict.of_finished() if reading.finished else INTERRUPTED
+        outcome = (self._stop() or self._verdict().of_finished()) if reading.finished else INTERRUPTED
         write_whole(self._folder.progress, self._result(outcome).model_dump_json())
-        if reading.finished:
-            totals = Totals(
-                usage=self._before.usage if reading.usage == Usage() else reading.usage,
-                cost_usd=reading.cost_usd or self._before.cost_usd,
-            )
-            write_whole(self._folder.totals, totals.model_dump_json())
+        if self._adapter.usage_is_cumulative or self._adapter.cost_is_cumulative:
+            write_whole(self._folder.totals, self._meter.totals().model_dump_json())
 
     def _conclude(self, ended: Exit) -> AgentResult:
         if self._stdout.unfinished:
             self._read(self._stdout.unfinished)
+        self._take_readings()
         if ended.ending == "lingered":
-            self._transcript.add(Event("lifecycle", "The runner did not exit after its result, and was stopped."))
-        if self._adapter.reading.finished:
-            return self._result(self._verdict.of_finished())
-        return self._result(self._verdict.of_unfinished(ended, self._stdout, self._stderr))
+            lingered = "The runner did not exit after its result, and was stopped."
+            self._staging.transcript.add(Event("lifecycle", lingered))
+        verdict = self._verdict()
+        if stop := self._stop():
+            return self._result(stop)
+        if not self._adapter.reading.finished:
+            return self._result(verdict.of_unfinished(ended, self._stdout, self._stderr))
+        self.flaw = verdict.repairable_flaw()
+        return self._result(verdict.of_finished())
 
-    def _result(self, outcome: dict[str, object] | Failure) -> AgentResult:
-        reading, traffic = self._adapter.reading, self._traffic
-        usage = self._before.usage_since(reading.usage) if self._adapter.usage_is_cumulative else reading.usage
-        cost = self._before.cost_since(reading.cost_usd) if self._adapter.cost_is_cumulative else reading.cost_usd
-        # Once the relay has carried a reply, only its reading counts: the agent can write to the runner's output.
-        models = tuple(map(self._redactor.text, traffic.models if traffic.replies else reading.models))
-        return AgentResult(
+    def _stop(self) -> Failure | None:
+        """What fails the run, whatever the runner answered."""
+        if excess := self._meter.excess():
+            return self._verdict().failure("budget", f"{excess}, and was stopped. Any edits are kept.")
+        if problem := self._broker_problem():
+            return self._verdict().failure("environment", f"could not use the broker: {problem}. See the raw log.")
+        return None
+
+    def _broker_problem(self) -> str | None:
+        endpoint, reading = self._endpoint, self._adapter.reading
+        if endpoint is None:
+            return None
+        # A CLI that finds no broker carries on, and would report work that it had no tools for.
+        went_without = self._adapter.is_toolless and reading.finished and not (reading.error or endpoint.connected)
+        return endpoint.problem or reading.broker_problem or ("it never connected" if went_without else None)
+
+    def _verdict(self) -> Verdict:
+        staging = self._staging
+        return Verdict(staging.request, self._adapter.reading, self._traffic, staging.redactor, self.denials)
+
+    def _result(self, outcome: dict[str, Any] | Failure) -> AgentResult:
+        account, session_id = self._meter.account(), self._adapter.reading.session_id
+        redacted = self._staging.redactor.text
+        return account.but(
             output=None if isinstance(outcome, Failure) else outcome,
             failure=outcome if isinstance(outcome, Failure) else None,
-            session_id=reading.session_id and self._redactor.text(reading.session_id),
-            resolved_models=models,
-            model_source="unreported" if not models else "relay" if traffic.replies else self._adapter.model_source,
-            usage=usage if traffic.usage == Usage() else traffic.usage,
-            cost_usd=cost,
+            session_id=session_id and redacted(session_id),
+            resolved_models=tuple(map(redacted, account.resolved_models)),
+            refused_hosts=self._staging.bench.network.refused,
         )

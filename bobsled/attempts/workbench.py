@@ -1,27 +1,29 @@
 """A workspace, its private home and the execution that set-up, agents and checks share."""
 
-import json
+import copy
 import os
 import shlex
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import threading
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
+from bobsled.attempts.network import HostStage, Network
 from bobsled.attempts.runtime import Context
 from bobsled.attempts.site import SiteFolder
 from bobsled.contracts.attempts import Site
-from bobsled.environments.egress import EgressProxy, Forwarder, proxy_variables
 from bobsled.environments.execution import Command, Share, path_entries
-from bobsled.environments.files import remove, write_whole
-from bobsled.environments.hosts import HostPolicy, HostRule
-from bobsled.environments.indexes import certificate_variables, index_hosts, index_variables
+from bobsled.environments.files import remove
+from bobsled.environments.indexes import certificate_variables
 from bobsled.environments.logs import Log
-from bobsled.environments.loop import Service
 from bobsled.environments.providers import open_execution
 from bobsled.environments.supervision import Exit, Watch
-from bobsled.errors import Refusal
 from bobsled.git.checkout import Baseline
 from bobsled.git.harvest import disarm, is_filled
+
+Step = tuple[tuple[str, ...], str]
+"""A command, and the folder of the workspace that it runs in."""
 
 
 @dataclass(frozen=True)
@@ -33,20 +35,27 @@ class SetupFailure:
 
 
 class Workbench:
-    def __init__(self, site: Site, context: Context, writable: bool = True) -> None:
+    def __init__(self, site: Site, context: Context, stage: HostStage, writable: bool = True) -> None:
         """Raises Refusal if the environment is unavailable."""
-        self._site = site
+        self.site = site
         self._context = context
         self.folder = SiteFolder(Path(site.directory))
         self.checkout = self.folder.checkout(site)
         self.execution = open_execution(site, context.runtime.loop, self.folder.family)
         self.baseline = Baseline()
-        self._workspace = Share("workspace", self.folder.workspace, writable)
-        self.seen_at = self.execution.seen(self._workspace)
+        self.setup_steps: list[Step] = [(argv, ".") for argv in site.setup]
+        self.workspace = Share("workspace", self.folder.workspace, writable)
+        self.seen_at = self.execution.seen(self.workspace)
         self._home = Share("home", self.folder.home, writable=True)
         self._objects = Share("objects", Path(site.mirror, "objects"))
         self._borrows = site.environment.workspace == "worktree"
-        self._allowed = tuple(map(HostRule.parse, site.environment.allow_hosts))
+        self.network = Network(site, stage, context.runtime.redactor(context.secrets))
+
+    def for_broker(self) -> Self:
+        """The same workspace with an execution of its own, for commands that run while the runner does."""
+        other = copy.copy(self)
+        other.execution = open_execution(self.site, self._context.runtime.loop, self.folder.broker_family)
+        return other
 
     def check_out(self) -> None:
         remove(self.folder.workspace)
@@ -57,7 +66,7 @@ class Workbench:
 
     def renew_repository(self) -> None:
         remove(self.folder.workspace / ".git")
-        self.checkout.write_repository(self._site.base, self.execution.seen(self._objects) if self._borrows else None)
+        self.checkout.write_repository(self.site.base, self.execution.seen(self._objects) if self._borrows else None)
 
     def set_up(self, log: Log, timeout_seconds: float) -> SetupFailure | None:
         """Run `setup`, and take note of what it did to the workspace."""
@@ -72,9 +81,9 @@ class Workbench:
             return SetupFailure(message, Exit("not_started"), by_command=False)
         if submodules:
             log.note(f"Submodules are not checked out (planned), so these folders are empty: {', '.join(submodules)}")
-        if not self._site.setup:
+        if not self.site.setup:
             return None
-        failure = self._run_setup(log, timeout_seconds)
+        failure = self.run_as_setup(self.setup_steps, log, self._context.cancel, timeout_seconds)
         disarm(self.folder.workspace)
         filled = (f"{path}/" for path in submodules if is_filled(self.folder.workspace / path))
         self.baseline = self.baseline.but(made=(*self.checkout.untracked(), *filled), changed=self.checkout.stamps())
@@ -85,52 +94,38 @@ class Workbench:
         disarm(self.folder.workspace)
         return self.checkout.stamps() != self.baseline.changed
 
-    def save_baseline(self) -> None:
-        """Marks the workspace as whole. One without this mark is never harvested."""
-        write_whole(self.folder.baseline, json.dumps(self.baseline.model_dump()))
-
     def command(self, argv: tuple[str, ...], note: Callable[[str], None], cwd: str = ".") -> Command:
-        """A command in the workspace that reaches only `allow_hosts`."""
-        return self._command(argv, HostPolicy(self._allowed), note, cwd)
+        """A command in the workspace that reaches only its stage's hosts."""
+        return self.network.for_stage(self._offline(argv, cwd), self.execution, note)
 
-    def _command(self, argv: tuple[str, ...], policy: HostPolicy, note: Callable[[str], None], cwd: str) -> Command:
-        env = {
-            "PATH": os.pathsep.join(path_entries(self._site.path)),
-            "LANG": "C.UTF-8",
-            "TERM": "dumb",
-            **certificate_variables(os.environ),
-            **self._context.env,
-            "HOME": self.execution.seen(self._home),
-            "BOBSLED_BASE": self._site.base,
-        }
-        services: dict[int, Service] = {}
-        if self.execution.isolates and (policy.rules or policy.any_public):
-            services = {port: Forwarder(host, port) for port, host in policy.loopback_ports().items()}
-            port = self.execution.reserve_port()
-            services[port] = EgressProxy(policy, note)
-            env |= proxy_variables(port)
-        shares = (self._workspace, self._home, *([self._objects] if self._borrows else []))
-        return Command(argv, env, str(Path(self.seen_at, cwd)), shares, services=services)
-
-    def _run_setup(self, log: Log, timeout_seconds: float) -> SetupFailure | None:
-        indexes = index_variables(os.environ)
-        rules = (*self._allowed, *self._registries(), *index_hosts({**indexes, **self._context.env}))
-        for argv in self._site.setup:
+    def run_as_setup(
+        self, steps: Iterable[Step], log: Log, cancel: threading.Event, seconds: float
+    ) -> SetupFailure | None:
+        """Run each step with set-up's network, up to the first that fails."""
+        for argv, cwd in steps:
             log.note(f"Set-up: {shlex.join(argv)}")
-            command = self._command(argv, HostPolicy(rules, any_public=True), log.note, ".")
-            command = replace(command, env={**indexes, **command.env})
-            ended = self.execution.run(command, Watch(self._context.cancel, timeout_seconds, log.write))
+            command = self.network.for_setup(self._offline(argv, cwd), self.execution, log.note)
+            ended = self.execution.run(command, Watch(cancel, seconds, log.write))
             if ended.code != 0:
-                message = f"The set-up command `{shlex.join(argv)}` {describe(ended, timeout_seconds)}."
+                message = f"The set-up command `{shlex.join(argv)}` {describe(ended, seconds)}."
                 log.note(message)
                 return SetupFailure(message, ended)
         return None
 
-    def _registries(self) -> list[HostRule]:
-        try:
-            return [HostRule.of_url(registry.url) for registry in self._site.registries]
-        except ValueError as error:
-            raise Refusal("environment", f"A url under `registries` is malformed ({error}). Correct it.") from None
+    def _offline(self, argv: tuple[str, ...], cwd: str) -> Command:
+        env = {
+            **bare_variables(self.site.path),
+            **self._context.env,
+            "HOME": self.execution.seen(self._home),
+            "BOBSLED_BASE": self.site.base,
+        }
+        shares = (self.workspace, self._home, *([self._objects] if self._borrows else []))
+        return Command(argv, env, str(Path(self.seen_at, cwd)), shares)
+
+
+def bare_variables(path: str) -> dict[str, str]:
+    entries = os.pathsep.join(path_entries(path))
+    return {"PATH": entries, "LANG": "C.UTF-8", "TERM": "dumb", **certificate_variables(os.environ)}
 
 
 def describe(ended: Exit, timeout_seconds: float) -> str:

@@ -1,18 +1,22 @@
 """The only way out of a sandbox: an HTTP proxy that checks each destination."""
 
 import asyncio
+import re
 import socket
 from abc import ABC, abstractmethod
 from asyncio import StreamReader, StreamWriter
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from bobsled.environments.hosts import LOOPBACK_NAMES, HostPolicy, is_public
 from bobsled.environments.loop import MOST_CONNECTIONS
+from bobsled.environments.outbound import Proxy, place_of, proxy_for, tls_context
 
 _CONNECT_SECONDS = 20
 _MOST_NOTES = 50
+_HOST = re.compile(r"[\w.:-]{1,253}")
 _FOR_THE_PROXY = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"proxy-authorization")
 
 
@@ -27,7 +31,8 @@ async def _copy(source: StreamReader, sink: StreamWriter) -> None:
         while chunk := await source.read(1 << 16):
             sink.write(chunk)
             await sink.drain()
-        sink.write_eof()
+        if sink.can_write_eof():
+            sink.write_eof()
     except OSError:
         sink.close()
 
@@ -80,41 +85,80 @@ class Forwarder(_Splicer):
         return await asyncio.open_connection(*self._destination)
 
 
+@dataclass(frozen=True)
+class _Request:
+    host: str
+    port: int
+    method: str
+    path: str = ""
+    rest: bytes = b""
+    """What follows the path, up to the last header. A tunnel has none."""
+
+    @property
+    def is_tunnel(self) -> bool:
+        return self.method == "CONNECT"
+
+    @property
+    def place(self) -> str:
+        return place_of(self.host, self.port)
+
+    def for_host(self) -> bytes:
+        return f"{self.method} {self.path} ".encode() + self.rest + b"\r\n\r\n"
+
+    def for_proxy(self, proxy: Proxy) -> bytes:
+        if self.is_tunnel:
+            head = f"CONNECT {self.place} HTTP/1.1\r\nHost: {self.place}".encode()
+        else:
+            head = f"{self.method} http://{self.place}{self.path} ".encode() + self.rest
+        return b"\r\n".join([head, *(f"{name}: {value}".encode() for name, value in proxy.headers.items()), b"", b""])
+
+
 class EgressProxy(_Splicer):
-    def __init__(self, policy: HostPolicy, note: Callable[[str], None]) -> None:
+    def __init__(self, policy: HostPolicy, note: Callable[[str], None], refused: Callable[[str], str]) -> None:
+        """`refused` is told each `host:port` that is turned away, and returns the remedy."""
         self._policy = policy
         self._note = note
+        self._refused = refused
         self._noted: set[str] = set()
 
     async def _dial(self, reader: StreamReader, writer: StreamWriter) -> tuple[StreamReader, StreamWriter] | None:
         try:
-            host, port, onward = _parse(await reader.readuntil(b"\r\n\r\n"))
+            request = _parse(await reader.readuntil(b"\r\n\r\n"))
         except (ValueError, asyncio.LimitOverrunError):
             self._turn_away(writer, "400 Bad Request", "The egress proxy takes only CONNECT and http:// requests.")
             return None
-        place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         try:
-            addresses = await self._allowed_addresses(host, port)
-            far = await _connect(addresses, port) if addresses else None
-        except (OSError, UnicodeError) as error:
-            self._turn_away(writer, "502 Bad Gateway", f"Could not reach {place}: {str(error) or 'timed out'}")
+            far = await self._open(request)
+        except (OSError, UnicodeError, EOFError, asyncio.LimitOverrunError) as error:
+            self._turn_away(writer, "502 Bad Gateway", f"Could not reach {request.place}: {str(error) or 'timed out'}")
             return None
         if far is None:
-            remedy = f'To allow it, add to the environment in .bobsled/config.yaml: allow_hosts: ["{place}"]'
-            self._turn_away(writer, "403 Forbidden", f"Refused a connection to {place}. {remedy}")
-        elif onward:
-            far[1].write(onward)
-        else:
+            remedy = self._refused(request.place)
+            self._turn_away(writer, "403 Forbidden", f"Refused a connection to {request.place}. {remedy}")
+        elif request.is_tunnel:
             writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         return far
 
-    async def _allowed_addresses(self, host: str, port: int) -> list[str]:
+    async def _open(self, request: _Request) -> tuple[StreamReader, StreamWriter] | None:
+        host, port = request.host, request.port
         # A refused name is never looked up: the query alone could carry data out.
         if not self._policy.allows_public(host, port):
-            return []
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        addresses = [str(entry[4][0]) for entry in found]
-        return addresses if self._policy.allows_private(host, port) else list(filter(is_public, addresses))
+            return None
+        may_be_private = self._policy.allows_private(host, port)
+        if proxy := proxy_for("https" if request.is_tunnel else "http", host, port):
+            if not may_be_private:
+                # Behind a proxy, public names often do not resolve here at all.
+                with suppress(socket.gaierror):
+                    if not all(map(is_public, await _addresses(host, port))):
+                        return None
+            return await asyncio.wait_for(_through(proxy, request), _CONNECT_SECONDS)
+        addresses = [address for address in await _addresses(host, port) if may_be_private or is_public(address)]
+        if not addresses:
+            return None
+        far = await _connect(addresses, port)
+        if not request.is_tunnel:
+            far[1].write(request.for_host())
+        return far
 
     def _turn_away(self, writer: StreamWriter, status: str, message: str) -> None:
         if message not in self._noted and len(self._noted) < _MOST_NOTES:
@@ -124,22 +168,44 @@ class EgressProxy(_Splicer):
         writer.write(f"HTTP/1.1 {status}\r\nConnection: close\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
 
 
-def _parse(head: bytes) -> tuple[str, int, bytes]:
-    """The destination, and the request to pass on to it, which is empty for a tunnel."""
-    request, *headers = head.removesuffix(b"\r\n\r\n").split(b"\r\n")
-    method, target, version = request.decode("ascii").split(" ")
+def _parse(head: bytes) -> _Request:
+    first, *headers = head.removesuffix(b"\r\n\r\n").split(b"\r\n")
+    method, target, version = first.decode("ascii").split(" ")
     tunnel = method == "CONNECT"
     url = urlsplit(f"//{target}" if tunnel else target)
-    if not url.hostname or not target.isprintable() or not (tunnel or url.scheme == "http"):
+    # An upstream proxy must not be able to read another host in it than the one that was checked.
+    plain = _HOST.fullmatch(url.hostname or "") and first.decode().isprintable()
+    if not url.hostname or not plain or not (tunnel or url.scheme == "http"):
         raise ValueError(target)
     host, port = url.hostname.rstrip("."), url.port or (443 if tunnel else 80)
     if tunnel:
-        return host, port, b""
+        return _Request(host, port, method)
     path = (url.path or "/") + (f"?{url.query}" if url.query else "")
     # One request to a connection, since the next might be meant for another host.
-    start = f"{method} {path} {version}\r\nHost: {url.netloc.rpartition('@')[2]}\r\nConnection: close".encode()
+    start = f"{version}\r\nHost: {url.netloc.rpartition('@')[2]}\r\nConnection: close".encode()
     kept = [header for header in headers if header.partition(b":")[0].strip().lower() not in _FOR_THE_PROXY]
-    return host, port, b"\r\n".join([start, *kept, b"", b""])
+    return _Request(host, port, method, path, b"\r\n".join([start, *kept]))
+
+
+async def _addresses(host: str, port: int) -> list[str]:
+    found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+    return [str(entry[4][0]) for entry in found]
+
+
+async def _through(proxy: Proxy, request: _Request) -> tuple[StreamReader, StreamWriter]:
+    reader, writer = await asyncio.open_connection(
+        proxy.host, proxy.port, ssl=tls_context() if proxy.scheme == "https" else None
+    )
+    try:
+        writer.write(request.for_proxy(proxy))
+        if request.is_tunnel:
+            status = (await reader.readuntil(b"\r\n\r\n")).partition(b" ")[2][:3]
+            if not status.startswith(b"2"):
+                raise OSError(f"your proxy, {proxy.url}, answered {status.decode()}")
+    except BaseException:
+        writer.close()
+        raise
+    return reader, writer
 
 
 async def _connect(addresses: list[str], port: int) -> tuple[StreamReader, StreamWriter]:

@@ -31,6 +31,8 @@ class Command:
     stdin: bytes = b""
     services: Mapping[int, Service] = field(default_factory=dict)
     """What Bobsled serves on the command's loopback, by port."""
+    trusted: bool = True
+    """Whether Bobsled or the config chose `argv`. Only then does a sandbox show the host's files that it names."""
 
 
 class Execution(Protocol):

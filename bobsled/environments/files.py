@@ -27,6 +27,12 @@ def remove(path: Path) -> None:
     path.rmdir()
 
 
+def link(path: Path, target: str) -> None:
+    """Make `path` a symlink, in place of whatever is there."""
+    remove(path)
+    path.symlink_to(target)
+
+
 def write_whole(path: Path, text: str) -> None:
     """Readers see the old file or the new one, never a part. A symlink at `path` is replaced, not followed."""
     draft = path.with_name(f".{os.urandom(8).hex()}")

@@ -52,7 +52,7 @@ class HostRule:
     def parse(cls, text: str) -> Self:
         found = _RULE.fullmatch(text.strip().lower())
         if not found or int(found["port"] or 0) > 65535:
-            raise Refusal("environment", f"allow_hosts has {text!r}. Write host, host:port or *.suffix instead.")
+            raise Refusal("environment", f"{text!r} is not a host to allow. Write host, host:port or *.suffix instead.")
         return cls(found["name"] or found["address"], int(found["port"]) if found["port"] else None)
 
     @classmethod

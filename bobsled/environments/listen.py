@@ -4,20 +4,27 @@ The control plane then accepts the sandbox's connections itself, so no process o
 Arguments: the channel's descriptor, the ports joined by commas, and the command.
 """
 
+# This runs before every command, and `socket` and `signal` take longer to import than Python does to start.
+import _signal  # type: ignore[import-not-found]
+import _socket
 import os
-import signal
-import socket
 import sys
 
 
 def main() -> None:
     descriptor, ports, *argv = sys.argv[1:]
-    with socket.socket(fileno=int(descriptor)) as channel:
-        listeners = [socket.create_server(("127.0.0.1", int(port)), backlog=128) for port in ports.split(",")]
-        socket.send_fds(channel, [b"."], [listener.fileno() for listener in listeners])
+    listeners = []
+    for port in ports.split(","):
+        listeners.append(listener := _socket.socket())
+        listener.bind(("127.0.0.1", int(port)))
+        listener.listen(128)
+    descriptors = b"".join(listener.fileno().to_bytes(4, sys.byteorder) for listener in listeners)
+    channel = _socket.socket(fileno=int(descriptor))
+    channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
+    channel.close()
     # Python ignores these, and the command would inherit that.
-    for number in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(number, signal.SIG_DFL)
+    for number in (_signal.SIGPIPE, _signal.SIGXFSZ):
+        _signal.signal(number, _signal.SIG_DFL)
     try:
         os.execvp(argv[0], argv)
     except OSError as error:

@@ -1,5 +1,6 @@
 """Chooses the execution that an environment names. One that is unavailable refuses; none falls back."""
 
+from itertools import chain
 from pathlib import Path
 
 from bobsled.contracts.attempts import Site
@@ -13,7 +14,7 @@ from bobsled.errors import Refusal
 
 
 def require_available(environment: Environment, path: str) -> None:
-    for host in environment.allow_hosts:
+    for host in chain(environment.allow_hosts, *environment.stage_hosts.values()):
         HostRule.parse(host)
     if environment.execution == "sandbox":
         working_bubblewrap(path)

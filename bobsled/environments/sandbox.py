@@ -133,10 +133,10 @@ class Sandbox:
 
     def _mounts_for(self, command: Command) -> Mounts:
         mounts = self._mounts.copy()
-        program, *arguments = command.argv
-        programs = [Path(program)] if program.startswith("/") else []
+        words = command.argv if command.trusted else ()
+        programs = [Path(program) for program in words[:1] if program.startswith("/")]
         ProgramFinder(mounts).add_programs([*programs, *([own_interpreter()] if command.services else [])])
-        for word in (program, *arguments):
+        for word in words:
             # Unlike Path.is_file, this accepts any word, however long.
             is_file = word.startswith("/") and os.path.isfile(word) and not word.startswith(("/proc/", "/dev/"))  # noqa: PTH113
             if is_file and (objection := mounts.add(Path(word))):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
-Ending = Literal["exited", "not_started", "timeout", "idle", "cancelled", "lingered"]
+Ending = Literal["exited", "not_started", "timeout", "idle", "cancelled", "halted", "lingered"]
 
 _GRACE_SECONDS = 2.0
 # Output and exit wake the watcher at once; only limits and cancellation wait for a tick.
@@ -29,6 +29,8 @@ class Watch:
     """The monotonic time of the last sign of life other than output."""
     finished: Callable[[], bool] = lambda: False
     """Whether the process has said all that it had to, and need only be given a moment to exit."""
+    must_halt: Callable[[], bool] = lambda: False
+    """Asked after all output and at every tick."""
 
     @property
     def stderr(self) -> int:
@@ -68,6 +70,8 @@ def _watch(pipes: "_Pipes", watch: Watch) -> Ending:
             return "exited"
         if watch.cancel.is_set():
             return "cancelled"
+        if watch.must_halt():
+            return "halted"
         if finished_at is None and watch.finished():
             finished_at = now
         if finished_at is not None and now - finished_at > _GRACE_SECONDS:

@@ -3,9 +3,9 @@
 import os
 import shutil
 import subprocess
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from bobsled.contracts.base import Record
 from bobsled.git.command import paths_of, run_git
@@ -29,6 +29,11 @@ class Baseline(Record):
     """Untracked files, and folders with a final slash."""
     changed: dict[str, str] = {}
     """Tracked files, each with its stamp."""
+
+    def made_test(self) -> Callable[[str], bool]:
+        """Tells whether an untracked path is one of `made`, or inside one."""
+        made = set(self.made)
+        return lambda path: path in made or any(f"{folder}/" in made for folder in PurePosixPath(path).parents)
 
 
 @dataclass(frozen=True)

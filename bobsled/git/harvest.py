@@ -55,7 +55,7 @@ class _Harvester:
         self._checkout = checkout
         self._baseline = baseline
         self._secrets = secrets
-        self._made = set(baseline.made)
+        self._made_by_setup = baseline.made_test()
         self._special = disarm(checkout.folder)
 
     def run(self, excludes: Path) -> Harvest:
@@ -82,12 +82,9 @@ class _Harvester:
     def _left_by_setup(self, path: str) -> bool:
         return path in self._baseline.changed and self._baseline.changed[path] == self._checkout.stamp(path)
 
-    def _made_by_setup(self, path: str) -> bool:
-        return path in self._made or any(f"{folder}/" in self._made for folder in PurePosixPath(path).parents)
-
     def _was_filled(self, submodule: str) -> bool:
         place = self._checkout.folder / submodule
-        return f"{submodule}/" not in self._made and is_filled(place)
+        return f"{submodule}/" not in self._baseline.made and is_filled(place)
 
     def _objection(self, path: str) -> str | None:
         file = self._checkout.folder / path

@@ -1,13 +1,15 @@
 """What every runner's adapter does: say how to start its program, and read what that prints."""
 
+import json
 import math
 import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from bobsled.contracts.attempts import AgentRequest, EventType, Usage
 from bobsled.environments.execution import Execution, Share
@@ -15,6 +17,9 @@ from bobsled.runners.answers import parse_object
 from bobsled.runners.traffic import Upstream, is_model_name
 
 Json = dict[str, Any]
+
+BROKER = "bobsled"
+"""The broker's name among a CLI's MCP servers."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,17 @@ class Event:
     type: EventType
     text: str
     data: Json = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class BrokerAccess:
+    url: str
+    token: str
+    tools: tuple[str, ...]
+
+    def as_mcp_config(self, **more: object) -> str:
+        server = {"type": "http", "url": self.url, "headers": {"Authorization": f"Bearer {self.token}"}}
+        return json.dumps({"mcpServers": {BROKER: server | more}})
 
 
 @dataclass(frozen=True)
@@ -39,6 +55,9 @@ class Stage:
     """Shared between runs, so never writable by one."""
     cancel: threading.Event
     prompt: str
+    login: Share | None = None
+    """The folder with the CLI's own sign-in, when it has no key."""
+    broker: BrokerAccess | None = None
     relay_url: str = ""
     relay_token: str = ""
 
@@ -65,6 +84,10 @@ class Reading:
     error: str | None = None
     status: int | None = None
     """The HTTP status behind `error`."""
+    resets_at: datetime | None = None
+    broker_problem: str | None = None
+    under_way: bool = False
+    """The runner is past the point where it renews its sign-in."""
     finished: bool = False
 
     def saw_session(self, value: object) -> None:
@@ -80,23 +103,44 @@ class Reading:
         if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf:
             self.cost_usd = float(value)
 
+    def saw_servers(self, servers: list[Json], broker_expected: bool) -> None:
+        status = next((server.get("status") for server in servers if server.get("name") == BROKER), "missing")
+        if broker_expected and status not in ("connected", "pending"):
+            self.broker_problem = f"the CLI reports its MCP server `{BROKER}` as {status}"
+
     def saw_error(self, message: object, status: object = None) -> None:
         self.error = str(message or "no reason given")
         self.status = status if isinstance(status, int) else None
 
 
 class Adapter(ABC):
-    """One instance serves one run."""
+    """One instance serves one turn."""
 
     model_source: ClassVar[Literal["stream", "runner"]] = "stream"
     usage_is_cumulative: ClassVar[bool] = False
     cost_is_cumulative: ClassVar[bool] = False
+    cost_is_estimate: ClassVar[bool] = True
+    keeps_sessions: ClassVar[bool] = True
 
     def __init__(self, request: AgentRequest, program: str, key: str) -> None:
         self.request = request
         self.program = program
         self.key = key
         self.reading = Reading(session_id=request.session_id)
+
+    @property
+    def is_toolless(self) -> bool:
+        """Whether its own tools are off, and it works only through the broker."""
+        return self.request.profile == "brokered" or self.request.runner.uses_login
+
+    @property
+    def broker_seconds(self) -> int:
+        """How long the runner is to wait for one call. Bobsled's own limits come first."""
+        return math.ceil(self.request.timeout_seconds) + 60
+
+    def continued(self) -> Self:
+        """An adapter for the session's next turn."""
+        return type(self)(self.request.but(session_id=self.reading.session_id), self.program, self.key)
 
     @abstractmethod
     def upstream(self) -> Upstream | None:
@@ -108,6 +152,9 @@ class Adapter(ABC):
     @abstractmethod
     def read(self, event: Json) -> Iterator[Event]:
         """Update `reading` with one of the runner's own events, and normalize it."""
+
+    def poll(self) -> None:  # noqa: B027 (most have nothing to look at)
+        """Update `reading` with what the runner keeps in its files and does not print."""
 
     def is_fragment(self, line: bytes) -> bool:
         """Whether a line is a piece of a message that will come whole. Pieces could spell out a secret unredacted."""

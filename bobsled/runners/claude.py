@@ -4,18 +4,26 @@ import json
 import re
 from collections.abc import Iterator
 
-from bobsled.runners.adapter import Adapter, Event, Json, Launch, Stage, unknown
+from bobsled.contracts.attempts import AgentRequest
+from bobsled.environments.files import write_whole
+from bobsled.runners.adapter import BROKER, Adapter, Event, Json, Launch, Stage, unknown
 from bobsled.runners.answers import open_schema
-from bobsled.runners.traffic import Upstream, usage_of
+from bobsled.runners.clis import CLIS
+from bobsled.runners.resets import moment
+from bobsled.runners.traffic import Upstream
+from bobsled.runners.usage import summed, usage_of
 
 _DEFAULT_URL = "https://api.anthropic.com"
 # With these, no hook, MCP server, skill or instruction file of the repository loads.
 _ALWAYS = ("-p", "--output-format", "stream-json", "--verbose", "--restricted", "--strict-mcp-config")
-_READ_ONLY = ("--tools", "Read,Glob,Grep", "--permission-mode", "dontAsk")
+_READERS = "Read,Glob,Grep"
 _ISOLATED = (
-    *("--tools", "Read,Glob,Grep,Edit,Write,Bash", "--allowedTools", "Bash"),
+    *("--tools", f"{_READERS},Edit,Write,Bash", "--allowedTools", f"Bash,mcp__{BROKER}"),
     *("--permission-mode", "acceptEdits", "--permission-prompts", "none"),
 )
+_READ_ONLY = ("--tools", _READERS, "--permission-mode", "dontAsk")
+_TOOLLESS = ("--tools", "", "--allowedTools", f"mcp__{BROKER}", "--permission-mode", "dontAsk")
+_FRAGMENT = re.compile(rb'\{"type":"stream_event","event":\{"type":"(?!message_(start|delta)")')
 _QUIET = (
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
     "DISABLE_TELEMETRY",
@@ -28,8 +36,15 @@ _ALIASES_OF_ANY_MODEL = ("default", "best", "opusplan")
 class ClaudeAdapter(Adapter):
     cost_is_cumulative = True
 
-    def upstream(self) -> Upstream:
+    def __init__(self, request: AgentRequest, program: str, key: str) -> None:
+        super().__init__(request, program, key)
+        self._has_broker = False
+        self._replies: list[Json] = []
+
+    def upstream(self) -> Upstream | None:
         runner = self.request.runner
+        if runner.uses_login:
+            return None
         base = (runner.base_url or _DEFAULT_URL).rstrip("/")
         bearer = runner.credential_env == "ANTHROPIC_AUTH_TOKEN"
         credentials = {"Authorization": f"Bearer {self.key}"} if bearer else {"x-api-key": self.key}
@@ -43,26 +58,43 @@ class ClaudeAdapter(Adapter):
         return model in (routed, self.request.model) or expanded
 
     def launch(self, stage: Stage) -> Launch:
-        request = self.request
-        argv = (
+        request, state = self.request, stage.execution.seen(stage.state)
+        argv = [
             *(self.program, *_ALWAYS, "--model", request.model),
-            *(_READ_ONLY if request.profile == "read_only" else _ISOLATED),
+            *(_TOOLLESS if self.is_toolless else _READ_ONLY if request.profile == "read_only" else _ISOLATED),
             *("--json-schema", json.dumps(open_schema(request.output))),
             *(("--resume", request.session_id) if request.session_id else ()),
-        )
-        env = {
-            "ANTHROPIC_BASE_URL": stage.relay_url,
-            "ANTHROPIC_API_KEY": stage.relay_token,
-            "CLAUDE_CONFIG_DIR": stage.execution.seen(stage.state),
-            # The default of ten takes three minutes to report a spent quota.
-            "CLAUDE_CODE_MAX_RETRIES": "4",
-            **dict.fromkeys(_QUIET, "1"),
-        }
-        return Launch(argv, env, stage.prompt, (stage.state,))
+        ]
+        # The default of ten retries takes three minutes to report a spent quota.
+        env = {"CLAUDE_CONFIG_DIR": state, "CLAUDE_CODE_MAX_RETRIES": "4", **dict.fromkeys(_QUIET, "1")}
+        if stage.broker:
+            self._has_broker = True
+            servers = stage.broker.as_mcp_config(timeout=self.broker_seconds * 1000, alwaysLoad=True)
+            write_whole(stage.state.source / "broker.json", servers)
+            argv.append(f"--mcp-config={state}/broker.json")
+        if not stage.login:
+            env |= {"ANTHROPIC_BASE_URL": stage.relay_url, "ANTHROPIC_API_KEY": stage.relay_token}
+            return Launch(tuple(argv), env, stage.prompt, (stage.state,))
+        # That folder holds only the sign-in and the lock for renewing it. Settings and sessions stay the run's own.
+        env[CLIS["claude"].sign_in_variable] = stage.execution.seen(stage.login)
+        if request.runner.base_url:
+            env["ANTHROPIC_BASE_URL"] = request.runner.base_url
+        # With no relay, these are the only live count of output tokens.
+        return Launch((*argv, "--include-partial-messages"), env, stage.prompt, (stage.state, stage.login))
+
+    def is_fragment(self, line: bytes) -> bool:
+        return _FRAGMENT.match(line) is not None
 
     def read(self, event: Json) -> Iterator[Event]:
         self.reading.saw_session(event.get("session_id"))
         match event["type"], event.get("subtype"):
+            case "stream_event", _:
+                self._read_progress(event["event"])
+            case "rate_limit_event", _:
+                limit = event["rate_limit_info"]
+                self.reading.resets_at = moment(limit.get("resetsAt")) if limit.get("status") == "rejected" else None
+            case "system", "status":
+                pass
             case "assistant", _:
                 self.reading.saw_model(event["message"].get("model"))
                 for block in event["message"]["content"]:
@@ -76,6 +108,7 @@ class ClaudeAdapter(Adapter):
             case "result", _:
                 yield self._read_result(event)
             case "system", "init":
+                self.reading.saw_servers(event.get("mcp_servers") or [], self._has_broker)
                 yield Event("lifecycle", "The session began.", {"version": event.get("claude_code_version")})
             case "system", "api_retry":
                 yield Event(
@@ -86,6 +119,15 @@ class ClaudeAdapter(Adapter):
             case _:
                 yield unknown(event)
 
+    def _read_progress(self, event: Json) -> None:
+        if event["type"] == "message_start":
+            self.reading.under_way = True
+            self.reading.saw_model(event["message"].get("model"))
+            self._replies.append(event["message"]["usage"])
+        elif event["type"] == "message_delta":
+            self._replies[-1] |= {name: count for name, count in event["usage"].items() if count is not None}
+        self.reading.usage = summed(map(usage_of, self._replies))
+
     def _read_block(self, block: Json, failed: bool) -> Iterator[Event]:
         if block["type"] == "text":
             yield Event("error" if failed else "text", str(block["text"]))
@@ -95,7 +137,7 @@ class ClaudeAdapter(Adapter):
                 yield Event("command", str(given["command"]))
             elif name in ("Edit", "Write"):
                 yield Event("file", f"{name} {given['file_path']}", {"path": given["file_path"]})
-            else:
+            elif not name.startswith(f"mcp__{BROKER}__"):
                 yield Event("tool", f"{name} {given.get('file_path') or given.get('pattern') or ''}".strip(), given)
 
     def _read_result(self, event: Json) -> Event:
@@ -115,4 +157,4 @@ class ClaudeAdapter(Adapter):
         # For a model that it does not know, the CLI guesses a price.
         if all(model.get("costBasis") != "unknown" for model in (event.get("modelUsage") or {}).values()):
             reading.saw_cost(event.get("total_cost_usd") or None)
-        return Event("usage", "The session ended.", reading.usage.model_dump())
+        return Event("lifecycle", "The session ended.")

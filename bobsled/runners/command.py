@@ -3,16 +3,25 @@
 import json
 import uuid
 from collections.abc import Iterator
+from dataclasses import asdict
 from typing import get_args
 
 from bobsled.contracts.attempts import EventType
 from bobsled.contracts.outputs import output_schema
 from bobsled.runners.adapter import Adapter, Event, Json, Launch, Stage, unknown
-from bobsled.runners.traffic import usage_of
+from bobsled.runners.resets import moment
+from bobsled.runners.usage import usage_of
 
 
 class CommandAdapter(Adapter):
     model_source = "runner"
+    cost_is_estimate = False
+    keeps_sessions = False
+
+    @property
+    def is_toolless(self) -> bool:
+        """Its program may be in the repository, so it always sees the workspace."""
+        return False
 
     def upstream(self) -> None:
         return None
@@ -30,6 +39,8 @@ class CommandAdapter(Adapter):
             "task_id": request.task_id,
             "output_schema": output_schema(request.output),
             "session_id": request.session_id,
+            "profile": request.profile,
+            "broker": stage.broker and asdict(stage.broker),
         }
         env = {runner.credential_env: self.key} if runner.credential_env else {}
         return Launch(runner.command, env, json.dumps(task) + "\n")
@@ -48,6 +59,7 @@ class CommandAdapter(Adapter):
                 self.reading.last_message = text
             if kind == "usage":
                 self.reading.usage = usage_of(data)
+                self.reading.saw_cost(data.get("cost_usd"))
             if event.get("denied") or data.get("denied"):
                 self.reading.denials.append(text)
             yield Event(event["type"], text, data)
@@ -66,3 +78,4 @@ class CommandAdapter(Adapter):
             reading.denials += [denial if isinstance(denial, str) else json.dumps(denial) for denial in denials]
         if event.get("is_error"):
             reading.saw_error(event.get("error") or event.get("result"), event.get("api_error_status"))
+            reading.resets_at = moment(event.get("resets_at"))

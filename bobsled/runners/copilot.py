@@ -1,4 +1,4 @@
-"""The GitHub Copilot CLI, with the user's own provider and key."""
+"""The GitHub Copilot CLI, on a GitHub login or with the user's own provider and key."""
 
 import json
 import os
@@ -10,22 +10,23 @@ from collections.abc import Iterator
 from bobsled.contracts.attempts import AgentRequest
 from bobsled.contracts.base import digest_bytes
 from bobsled.environments.execution import Command, Share
+from bobsled.environments.files import link, remove, write_whole
 from bobsled.environments.supervision import Watch
 from bobsled.errors import Refusal
-from bobsled.runners.adapter import Adapter, Event, Json, Launch, Stage, unknown
+from bobsled.runners.adapter import BROKER, Adapter, Event, Json, Launch, Stage, unknown
 from bobsled.runners.answers import open_schema
+from bobsled.runners.clis import CLIS
+from bobsled.runners.tail import Tail
 from bobsled.runners.traffic import Upstream
+from bobsled.runners.usage import summed, usage_of
 
 # Without --trust-folder, no hook or MCP server of the repository loads.
 _ALWAYS = (
     *("--output-format", "json", "--no-auto-update", "--disable-client-telemetry"),
     *("--disable-builtin-mcps", "--no-custom-instructions", "--no-ask-user"),
 )
-_READ_ONLY = ("--available-tools=view,grep,rg,glob", "--deny-tool=write", "--deny-tool=shell")
-_ISOLATED = (
-    "--available-tools=view,grep,rg,glob,create,edit,apply_patch,bash,read_bash,stop_bash,list_bash",
-    *("--allow-tool=write", "--allow-tool=shell"),
-)
+_READERS = ("view", "grep", "rg", "glob")
+_WRITERS = ("create", "edit", "apply_patch", "bash", "read_bash", "stop_bash", "list_bash")
 # The sandbox and the egress proxy decide these; the CLI's own guess would deny a command for naming /usr.
 _LEFT_TO_THE_SANDBOX = ("--allow-all-paths", "--allow-all-urls")
 _OFFLINE = {"COPILOT_OFFLINE": "true", "COPILOT_AUTO_UPDATE": "false", "COPILOT_ALLOW_ALL": "false"}
@@ -33,6 +34,13 @@ _CACHE_VARIABLE = "COPILOT_PKG_CACHE_HOME"
 _ANSWER = "\n\nYour final message must be one JSON object and nothing else, valid for this JSON Schema:\n{schema}\n"
 _FRAGMENT = re.compile(rb'\{"type": ?"(assistant\.\w+_delta|tool\.shell_output|tool\.execution_partial_result)"')
 _BOOKKEEPING = ("session.", "model.", "assistant.", "user.", "system.")
+_SPANS, _SPANS_VARIABLE = "spans.jsonl", "COPILOT_OTEL_FILE_EXPORTER_PATH"
+_COUNTS = {
+    "input_tokens": "input_tokens",
+    "output_tokens": "output_tokens",
+    "cache_read_tokens": "cache_read.input_tokens",
+    "cache_write_tokens": "cache_creation.input_tokens",
+}
 _UNPACK_SECONDS = 120
 _unpacking = threading.Lock()
 
@@ -43,31 +51,63 @@ class CopilotAdapter(Adapter):
         # The CLI names its session only in its last event, which an interrupted run never prints.
         self._session_id = request.session_id or str(uuid.uuid4())
         self._calls: dict[str, str] = {}
+        self._has_broker = False
+        self._spans: Tail | None = None
 
-    def upstream(self) -> Upstream:
+    def upstream(self) -> Upstream | None:
+        if self.request.runner.uses_login:
+            return None
         assert self.request.runner.base_url
         base = self.request.runner.base_url.rstrip("/")
         routes = {f"/v1{path}": base + path for path in ("/chat/completions", "/responses")}
         return Upstream(routes, {"Authorization": f"Bearer {self.key}"}, lambda model: model == self.request.model)
 
     def launch(self, stage: Stage) -> Launch:
-        request, execution = self.request, stage.execution
+        request, execution, state = self.request, stage.execution, stage.execution.seen(stage.state)
         argv = (
-            *(self.program, *_ALWAYS, "--model", request.model),
-            *(_READ_ONLY if request.profile == "read_only" else _ISOLATED),
-            *(_LEFT_TO_THE_SANDBOX if execution.isolates and request.profile != "read_only" else ()),
+            *(self.program, *_ALWAYS, "--model", request.model, *self._tools(stage)),
             f"--resume={self._session_id}" if request.session_id else f"--session-id={self._session_id}",
         )
         unpacked = self._unpacked(stage)
-        env = {
-            "COPILOT_PROVIDER_BASE_URL": f"{stage.relay_url}/v1",
-            "COPILOT_PROVIDER_API_KEY": stage.relay_token,
-            "COPILOT_HOME": execution.seen(stage.state),
-            _CACHE_VARIABLE: execution.seen(unpacked),
-            **_OFFLINE,
-        }
+        env = {"COPILOT_HOME": state, _CACHE_VARIABLE: execution.seen(unpacked), **_OFFLINE}
         prompt = stage.prompt + _ANSWER.format(schema=json.dumps(open_schema(request.output)))
-        return Launch(argv, env, prompt, (stage.state, unpacked))
+        if not stage.login:
+            env |= {"COPILOT_PROVIDER_BASE_URL": f"{stage.relay_url}/v1", "COPILOT_PROVIDER_API_KEY": stage.relay_token}
+            return Launch(argv, env, prompt, (stage.state, unpacked))
+        # The file with the token can hold settings too, so it is read-only; this token is never renewed.
+        name = CLIS["copilot"].sign_in_file
+        sign_in = Share(f"{stage.state.name}/{name}", stage.login.source / name)
+        if not execution.isolates:
+            link(stage.state.source / name, str(sign_in.source))
+        # Its output has no token counts. The spans that it can write to a file do.
+        remove(stage.state.source / _SPANS)
+        self._spans = Tail(stage.state.source, _SPANS, b'"gen_ai.usage.')
+        env |= {"COPILOT_OFFLINE": "false", "COPILOT_DISABLE_KEYTAR": "1", _SPANS_VARIABLE: f"{state}/{_SPANS}"}
+        return Launch((*argv, "--no-remote", "--no-remote-export"), env, prompt, (stage.state, sign_in, unpacked))
+
+    def _tools(self, stage: Stage) -> list[str]:
+        builds = self.request.profile == "isolated"
+        tools = [] if self.is_toolless else [*_READERS, *(_WRITERS if builds else ())]
+        flags = [f"--{'allow' if builds else 'deny'}-tool={kind}" for kind in ("write", "shell")]
+        if builds and stage.execution.isolates:
+            flags += _LEFT_TO_THE_SANDBOX
+        if stage.broker:
+            self._has_broker = True
+            servers = stage.broker.as_mcp_config(tools=["*"], timeout=self.broker_seconds * 1000)
+            write_whole(stage.state.source / "broker.json", servers)
+            tools += [f"{BROKER}-{tool}" for tool in stage.broker.tools]
+            flags += [
+                f"--allow-tool={BROKER}",
+                f"--additional-mcp-config=@{stage.execution.seen(stage.state)}/broker.json",
+            ]
+        return [f"--available-tools={','.join(tools)}", *flags]
+
+    def poll(self) -> None:
+        for record in self._spans.new_records() if self._spans else ():
+            match record:
+                case {"type": "span", "attributes": {"gen_ai.operation.name": "chat", **attributes}}:
+                    counts = {ours: attributes.get(f"gen_ai.usage.{theirs}") for ours, theirs in _COUNTS.items()}
+                    self.reading.usage = summed((self.reading.usage, usage_of(counts)))
 
     def _unpacked(self, stage: Stage) -> Share:
         """The 235 MB that each version of the CLI unpacks once. It is code, so no repository is in reach meanwhile."""
@@ -91,14 +131,21 @@ class CopilotAdapter(Adapter):
         reading, data = self.reading, event.get("data") or {}
         match event["type"]:
             case "user.message":
+                reading.under_way = True
                 reading.saw_session(self._session_id)
                 yield Event("lifecycle", "The session began.")
             case "assistant.message" if data["content"]:
                 # `data.model` only repeats the request.
                 reading.last_message = str(data["content"])
                 yield Event("text", reading.last_message)
+            case "session.mcp_servers_loaded":
+                reading.saw_servers(data["servers"], self._has_broker)
+            case "session.warning":
+                yield Event("lifecycle", str(data.get("message")))
             case "tool.execution_start":
-                yield self._read_call(data)
+                call = self._read_call(data)
+                if not data["toolName"].startswith(f"{BROKER}-"):
+                    yield call
             case "tool.execution_complete":
                 yield from self._read_outcome(data)
             case "model.call_failure":

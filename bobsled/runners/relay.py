@@ -1,6 +1,5 @@
 """Carries one run's model calls. The run holds a token that dies with it; the key is added here, outside."""
 
-import asyncio
 import hmac
 import io
 import json
@@ -16,12 +15,16 @@ from urllib.parse import urlsplit
 import aiohttp
 from aiohttp import web
 
-from bobsled.environments.loop import MOST_CONNECTIONS
+from bobsled.environments.hosts import HostRule
+from bobsled.environments.http import serving_http
+from bobsled.environments.outbound import proxy_for, tls_context
 from bobsled.environments.redaction import Redactor
+from bobsled.runners import resets
 from bobsled.runners.traffic import ReplyReader, Traffic, Upstream
 
 _LARGEST_REQUEST = 64 << 20
 _CONNECT_SECONDS = 30
+_LONGEST_COMPLAINT = 8000
 _NOT_PASSED_ON = frozenset(
     (
         *("host", "connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade", "expect"),
@@ -33,34 +36,32 @@ _NOT_PASSED_ON = frozenset(
 _HOSTED_TOOLS = ("web_search", "web_fetch", "mcp", "code_execution", "code_interpreter")
 
 
-class _HangUp(asyncio.Protocol):
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        transport.close()
-
-
 class Relay:
-    def __init__(self, upstream: Upstream, traffic: Traffic, redactor: Redactor, note: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        upstream: Upstream,
+        traffic: Traffic,
+        redactor: Redactor,
+        note: Callable[[str], None],
+        excess: Callable[[], str | None] = lambda: None,
+    ) -> None:
+        """`excess` says which of its limits the run has passed, if any."""
         self.token = f"bobsled-{secrets.token_hex(24)}"
         self._upstream = upstream
         self._traffic = traffic
         self._redactor = redactor
         self._note = note
+        self._excess = excess
 
     @asynccontextmanager
     async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
         # A reply may take any time: the run's own limits end it.
         timeout = aiohttp.ClientTimeout(total=None, sock_connect=_CONNECT_SECONDS)
-        async with aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()) as session:
-            handlers = web.Server(partial(self._handle, session), handler_cancellation=True, access_log=None)
-            server = await asyncio.get_running_loop().create_server(
-                lambda: handlers() if len(handlers.connections) < MOST_CONNECTIONS else _HangUp(), sock=listener
-            )
-            try:
-                yield
-            finally:
-                server.close()
-                handlers.pre_shutdown()
-                await handlers.shutdown(0.1)
+        async with (
+            aiohttp.ClientSession(timeout=timeout, cookie_jar=aiohttp.DummyCookieJar()) as session,
+            serving_http(partial(self._handle, session), listener),
+        ):
+            yield
 
     async def _handle(self, session: aiohttp.ClientSession, request: web.BaseRequest) -> web.StreamResponse:
         given = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
@@ -76,20 +77,18 @@ class Relay:
         self._traffic.active_at = time.monotonic()
         headers = [*_passed_on(request.headers), ("Accept-Encoding", "identity"), *self._upstream.credentials.items()]
         try:
-            # A redirect is not followed, since it would take the key to another host.
-            reply = await session.post(
-                url, params=request.query, data=io.BytesIO(body), headers=headers, allow_redirects=False
-            )
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+            reply = await _post(session, url, request, body, headers)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             problem = f"could not reach {urlsplit(url).netloc.rpartition('@')[2]}: {error}"
             self._traffic.unreachable = self._redactor.text(problem)
             return _error(502, f"Bobsled's relay {self._traffic.unreachable}")
         async with reply:
-            self._traffic.unreachable = None
-            self._traffic.status = reply.status if reply.status >= 300 else None
-            return await (self._pass_error(reply) if self._traffic.status else self._stream(reply, request))
+            self._traffic.unreachable = self._traffic.status = self._traffic.resets_at = None
+            return await (self._pass_error(reply) if reply.status >= 300 else self._stream(reply, request))
 
     def _objection(self, body: bytes) -> str | None:
+        if excess := self._excess():
+            return f"the run has {excess}"
         try:
             call = json.loads(body, object_pairs_hook=_without_duplicates)
             model, tools = call["model"], [str(tool.get("type")) for tool in call.get("tools") or ()]
@@ -105,14 +104,18 @@ class Relay:
     async def _pass_error(self, reply: aiohttp.ClientResponse) -> web.Response:
         # A provider may quote the key that it rejected.
         headers = [(name, self._redactor.text(value)) for name, value in _passed_on(reply.headers)]
-        response = web.Response(status=reply.status, headers=headers, body=self._redactor.bytes(await reply.read()))
+        body = self._redactor.bytes(await reply.read())
+        self._traffic.complaint = body[:_LONGEST_COMPLAINT].decode(errors="replace")
+        self._traffic.resets_at = resets.in_reply(reply.headers, body[:_LONGEST_COMPLAINT])
+        self._traffic.status = reply.status
+        response = web.Response(status=reply.status, headers=headers, body=body)
         if reply.status in (401, 403):
             response.headers["x-should-retry"] = "false"
         return response
 
     async def _stream(self, reply: aiohttp.ClientResponse, request: web.BaseRequest) -> web.StreamResponse:
         reader = ReplyReader(self._traffic, streamed=reply.content_type != "application/json")
-        self._traffic.saw_model(reply.headers.get("openai-model"))
+        reader.saw_model(reply.headers.get("openai-model"))
         response = web.StreamResponse(status=reply.status, headers=_passed_on(reply.headers))
         try:
             await response.prepare(request)
@@ -127,6 +130,26 @@ class Relay:
         finally:
             reader.finish()
         return response
+
+
+async def _post(
+    session: aiohttp.ClientSession, url: str, request: web.BaseRequest, body: bytes, headers: list[tuple[str, str]]
+) -> aiohttp.ClientResponse:
+    scheme, place = urlsplit(url).scheme, HostRule.of_url(url)
+    proxy = proxy_for(scheme, place.host, place.port or 0)
+    # Through a tunnel, only the proxy may see its login. Without one, it reads the request itself.
+    login = proxy.headers if proxy else {}
+    return await session.post(
+        url,
+        params=request.query,
+        data=io.BytesIO(body),
+        headers=headers if scheme == "https" else [*headers, *login.items()],
+        proxy=proxy.url if proxy else None,
+        proxy_headers=login if scheme == "https" else None,
+        ssl=tls_context(),
+        # A redirect would take the key to another host.
+        allow_redirects=False,
+    )
 
 
 def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeGuard
 
 from bobsled.contracts.attempts import Usage
 from bobsled.runners.answers import parse_object
 from bobsled.runners.lines import Lines
+from bobsled.runners.usage import summed, usage_of
 
-_INPUT_FIELDS = ("input_tokens", "prompt_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
-_OUTPUT_FIELDS = ("output_tokens", "completion_tokens")
+_WORTH_WAITING = timedelta(seconds=60)
 
 
 @dataclass(frozen=True)
@@ -27,15 +28,10 @@ def is_model_name(value: object) -> TypeGuard[str]:
     return isinstance(value, str) and 0 < len(value) <= 256 and value.isprintable() and not value.startswith("<")
 
 
-def usage_of(report: object) -> Usage:
-    """Token counts in any provider's words. Input includes what was read from a cache or written to one."""
-    counts = report if isinstance(report, dict) else {}
-
-    def total(fields: tuple[str, ...]) -> int | None:
-        known = [count for name in fields if type(count := counts.get(name)) is int and 0 <= count < 1 << 48]
-        return sum(known) if known else None
-
-    return Usage(input_tokens=total(_INPUT_FIELDS), output_tokens=total(_OUTPUT_FIELDS))
+@dataclass
+class Reply:
+    model: str | None = None
+    usage: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
@@ -44,26 +40,27 @@ class Traffic:
 
     active_at: float = 0.0
     models: tuple[str, ...] = ()
-    replies: list[dict[str, Any]] = field(default_factory=list)
-    """The usage that each successful reply has reported."""
+    replies: list[Reply] = field(default_factory=list)
+    """The successful ones."""
     revision: int = 0
     """Rises whenever `models` or `replies` changes."""
     status: int | None = None
     """The provider's last answer, if that was an error."""
+    complaint: str = ""
+    """The body of that error."""
+    resets_at: datetime | None = None
+    """When that error said to come back."""
     unreachable: str | None = None
     """Why the last call got no answer."""
 
     @property
     def usage(self) -> Usage:
-        each = [usage_of(reply) for reply in list(self.replies)]
-        inputs = [usage.input_tokens for usage in each if usage.input_tokens is not None]
-        outputs = [usage.output_tokens for usage in each if usage.output_tokens is not None]
-        return Usage(input_tokens=sum(inputs) if inputs else None, output_tokens=sum(outputs) if outputs else None)
+        return summed(usage_of(reply.usage) for reply in list(self.replies))
 
-    def saw_model(self, name: object) -> None:
-        if is_model_name(name) and name not in self.models:
-            self.models += (name,)
-            self.revision += 1
+    def is_out_of_quota(self) -> bool:
+        """For so long that a CLI which waited would only use up the run's time."""
+        resets_at = self.resets_at
+        return self.status == 429 and resets_at is not None and resets_at - datetime.now(UTC) > _WORTH_WAITING
 
 
 class ReplyReader:
@@ -73,8 +70,15 @@ class ReplyReader:
         self._traffic = traffic
         self._streamed = streamed
         self._lines = Lines()
-        self._usage: dict[str, Any] = {}
-        traffic.replies.append(self._usage)
+        self._reply = Reply()
+        traffic.replies.append(self._reply)
+        traffic.revision += 1
+
+    def saw_model(self, name: object) -> None:
+        if is_model_name(name) and name != self._reply.model:
+            self._reply.model = name
+            self._traffic.models = tuple(dict.fromkeys((*self._traffic.models, name)))
+            self._traffic.revision += 1
 
     def feed(self, chunk: bytes) -> None:
         # A whole JSON document means the same on one line.
@@ -90,7 +94,8 @@ class ReplyReader:
         event = parse_object(line.removeprefix(b"data:").decode(errors="replace")) or {}
         for part in (event, event.get("message"), event.get("response")):
             if isinstance(part, dict):
-                self._traffic.saw_model(part.get("model"))
+                self.saw_model(part.get("model"))
                 if isinstance(usage := part.get("usage"), dict):
-                    self._usage.update({name: count for name, count in usage.items() if count is not None})
+                    known = {name: count for name, count in usage.items() if count is not None}
+                    self._reply.usage = self._reply.usage | known
                     self._traffic.revision += 1

@@ -1,0 +1,67 @@
+"""Gives the broker a run's workspace, and sandboxes of its own to run commands in."""
+
+import threading
+from dataclasses import replace
+from functools import cached_property
+
+from bobsled.attempts import dependencies
+from bobsled.attempts.runtime import Context
+from bobsled.attempts.transcript import Transcript
+from bobsled.attempts.workbench import Workbench
+from bobsled.broker.calls import Broker, Oversight
+from bobsled.broker.files import Failed, Files
+from bobsled.broker.tools import Workshop
+from bobsled.contracts.attempts import AgentRequest
+from bobsled.environments.logs import Log
+from bobsled.environments.supervision import Exit, Watch
+from bobsled.runners.adapter import Event
+
+_KEPT_AT_EACH_END = 15_000
+
+
+def open_broker(request: AgentRequest, context: Context, bench: Workbench, transcript: Transcript, log: Log) -> Broker:
+    commands = _Commands(request, context, bench, transcript, log)
+    shop = Workshop(Files(bench.folder.workspace, bench.seen_at), commands.redactor, commands.run, commands.sync)
+    oversight = Oversight(context.authorize, context.record, lambda *event: transcript.add(Event(*event)))
+    return Broker(request.profile, shop, oversight)
+
+
+class _Commands:
+    def __init__(
+        self, request: AgentRequest, context: Context, bench: Workbench, transcript: Transcript, log: Log
+    ) -> None:
+        self.redactor = context.runtime.redactor(context.secrets)
+        self._seconds = request.timeout_seconds
+        self._runners_bench = bench
+        self._transcript = transcript
+        self._raw_log = log
+
+    @cached_property
+    def _bench(self) -> Workbench:
+        return self._runners_bench.for_broker()
+
+    def run(self, argv: tuple[str, ...], cwd: str, seconds: float, stop: threading.Event) -> tuple[Exit, str]:
+        with self._new_log() as log:
+
+            def note(message: str) -> None:
+                log.note(message)
+                self._transcript.add(Event("error", message))
+
+            command = replace(self._bench.command(argv, note, cwd), trusted=False)
+            ended = self._bench.execution.run(command, Watch(stop, seconds, log.write))
+        return ended, self._output(log)
+
+    def sync(self, stop: threading.Event) -> str:
+        with self._new_log() as log:
+            failure = dependencies.sync(self._bench, log, stop, self._seconds)
+        if failure:
+            raise Failed(self._output(log))
+        return self._output(log)
+
+    def _new_log(self) -> Log:
+        return Log(self._bench.folder.broker_log, self.redactor, _KEPT_AT_EACH_END)
+
+    def _output(self, log: Log) -> str:
+        output = log.path.read_bytes()
+        self._raw_log.write(output, "broker")
+        return output.decode(errors="replace")
