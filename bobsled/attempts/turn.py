@@ -35,7 +35,7 @@ def converse(staging: Staging, adapter: Adapter, prompt: str) -> AgentResult:
     staging.transcript.add(Event("lifecycle", f"Starting {request.runner_name} with {request.model}."))
     first = Turn(staging, adapter, request.timeout_seconds)
     result = first.run(prompt)
-    if not first.flaw or not adapter.reading.session_id or staging.context.cancel.is_set():
+    if not first.flaw or not adapter.reading.session_id:
         return result
     staging.transcript.add(Event("lifecycle", f"Asking for the answer once more: {first.flaw}.", {"repair": True}))
     repair = _REPAIR.format(flaw=first.flaw)

@@ -87,7 +87,7 @@ class Verdict:
         ):
             cut = self._quote(stdout.unfinished, from_end=True)
             return self.failure("incomplete_output", f"{account} in the middle of a line, at: {cut}{complaint}")
-        if self.traffic.status or self.traffic.unreachable:
+        if self.traffic.status or self.traffic.unreachable or self.traffic.broke_off:
             return self._reported_error(f"it {account}.{complaint}")
         if self.request.runner.uses_login and _by_words(complaint):
             return self._reported_error(self._quote(stderr.recent, from_end=True).strip('"'))
@@ -99,6 +99,8 @@ class Verdict:
     def _reported_error(self, message: str) -> Failure:
         if self.traffic.unreachable:
             return self.failure("environment", f"{self.traffic.unreachable}. Check its `base_url` and the network.")
+        if self.traffic.broke_off:
+            return self.failure("incomplete_output", "got only part of a reply from its provider. Resume to try again.")
         status = self.traffic.status or self.reading.status or 0
         kind = _STATUSES.get(status) or ("overload" if status >= 500 else _by_words(message)) or "runner_error"
         resets_at = self.traffic.resets_at or self.reading.resets_at

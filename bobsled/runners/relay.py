@@ -84,6 +84,7 @@ class Relay:
             return _error(502, f"Bobsled's relay {self._traffic.unreachable}")
         async with reply:
             self._traffic.unreachable = self._traffic.status = self._traffic.resets_at = None
+            self._traffic.broke_off = False
             return await (self._pass_error(reply) if reply.status >= 300 else self._stream(reply, request))
 
     def _objection(self, body: bytes) -> str | None:
@@ -123,7 +124,8 @@ class Relay:
                 self._traffic.active_at = time.monotonic()
                 reader.feed(chunk)
                 await response.write(chunk)
-        except (aiohttp.ClientError, ConnectionError):
+        except (aiohttp.ClientError, ConnectionError) as error:
+            self._traffic.broke_off = isinstance(error, aiohttp.ClientPayloadError)
             # A reply that broke off must not look complete to the runner.
             if request.transport:
                 request.transport.abort()

@@ -52,6 +52,8 @@ class Traffic:
     """When that error said to come back."""
     unreachable: str | None = None
     """Why the last call got no answer."""
+    broke_off: bool = False
+    """Whether the last reply ended before it was whole."""
 
     @property
     def usage(self) -> Usage:

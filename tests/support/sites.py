@@ -16,9 +16,10 @@ import pytest
 from bobsled.attempts.agent import run_agent
 from bobsled.attempts.checks import run_checks
 from bobsled.attempts.runtime import Context, Runtime
-from bobsled.contracts.attempts import AgentEvent, AgentRequest, AgentResult, CheckRequest, CheckResult, Site
+from bobsled.contracts.attempts import Action, AgentEvent, AgentRequest, AgentResult, CheckRequest, CheckResult, Site
 from bobsled.contracts.config import Check, Environment, Runner
 from bobsled.git.command import paths_of, run_git, text_of
+from tests.support.scripted_model import KEY, KEY_VARIABLE, ScriptedModel
 
 NATIVE = Environment(execution="native", allow_native=True)
 PYTHON = str(Path(sys.executable).resolve())
@@ -28,6 +29,13 @@ task = json.load(sys.stdin)
 def emit(**event): print(json.dumps(event), flush=True)
 def done(summary="done", **more): emit(type="result", **{"output": {"summary": summary}, **more})
 def sh(script): subprocess.run(script, shell=True, check=True)
+def call(tool, **arguments):
+    import urllib.request
+    body = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    headers = {"Authorization": f"Bearer {task['broker']['token']}", "Content-Type": "application/json"}
+    headers["Accept"] = "application/json, text/event-stream"
+    reply = urllib.request.urlopen(urllib.request.Request(task["broker"]["url"], json.dumps(body).encode(), headers))
+    return json.load(reply)["result"]["content"][0]["text"]
 """
 
 
@@ -44,6 +52,9 @@ class Yard:
         self.cancel = threading.Event()
         self.env: dict[str, str] = {}
         self.secrets: dict[str, str] = {}
+        self.authorize: Callable[[Action], str | None] = lambda action: None
+        self.actions: list[tuple[Action, str | None]] = []
+        self.record: Callable[[Action, str | None], None] = lambda *call: self.actions.append(call)
         self.path = os.defpath + os.pathsep + os.environ["PATH"]
         self._numbers = itertools.count()
         self.base = self.head = ""
@@ -64,7 +75,7 @@ class Yard:
 
     @property
     def context(self) -> Context:
-        return Context(self.runtime, self.env, self.secrets, self.cancel)
+        return Context(self.runtime, self.env, self.secrets, self.cancel, self.authorize, self.record)
 
     def site(self, **changes: Any) -> Site:
         return Site(
@@ -78,7 +89,7 @@ class Yard:
         ).but(**changes)
 
     def script(self, body: str) -> Runner:
-        """A `command` runner in Python. It has `task`, `emit(**event)`, `done(summary)` and `sh(script)`."""
+        """A `command` runner in Python. It has `task`, `emit`, `done`, `sh` and, for the broker, `call`."""
         file = self.root / f"agent-{next(self._numbers)}.py"
         file.write_text(_PRELUDE + textwrap.dedent(body))
         return Runner(kind="command", command=(PYTHON, "-IS", str(file)))
@@ -130,6 +141,21 @@ def yard(tmp_path: Path, bubblewrap: None) -> Iterator[Yard]:
     made = Yard(tmp_path)
     yield made
     made.runtime.close()
+
+
+@pytest.fixture
+def cli_cache(yard: Yard, tmp_path_factory: pytest.TempPathFactory) -> None:
+    """Copilot unpacks itself once for all the tests of a process."""
+    shared = tmp_path_factory.getbasetemp() / "cli-cache"
+    shared.mkdir(exist_ok=True)
+    (yard.data_home / "cache").symlink_to(shared)
+
+
+@pytest.fixture
+def model(yard: Yard, cli_cache: None) -> Iterator[ScriptedModel]:
+    yard.secrets[KEY_VARIABLE] = KEY
+    with ScriptedModel() as server:
+        yield server
 
 
 def events_of(result: AgentResult) -> list[AgentEvent]:
