@@ -8,14 +8,12 @@ routes:  # A starting point. These pairs have not been measured on this reposito
   default: {runner: claude, model: sonnet}
   build: {runner: codex, model: gpt-5.5}
   security_review: {runner: claude, model: opus}
-runners:
-  claude: {credential_env: ANTHROPIC_API_KEY}
-  codex: {credential_env: OPENAI_API_KEY}
 risk:
   high_paths:
     - bobsled/workflow
     - bobsled/ledger
     - bobsled/environments
     - bobsled/runners/relay.py
+    - bobsled/broker
     - bobsled/git
     - bobsled/project/policy.py

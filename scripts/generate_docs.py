@@ -51,10 +51,14 @@ def lifecycle() -> Iterator[str]:
 def _command(name: str, parent: click.Context) -> Iterator[str]:
     command = parent.command.get_command(parent, name)
     context = click.Context(command, info_name=name, parent=parent)
-    if isinstance(command, click.Group):
-        for child in command.commands:
-            yield from _command(child, context)
-        return
+    is_group = isinstance(command, click.Group)
+    if not is_group or command.invoke_without_command:
+        yield from _described(command, context)
+    for child in command.commands if is_group else ():
+        yield from _command(child, context)
+
+
+def _described(command: click.Command, context: click.Context) -> Iterator[str]:
     usage = " ".join([context.command_path, *command.collect_usage_pieces(context)[1:]])
     yield f"### `{usage}`\n\n{' '.join(command.help.split())}\n"
     own = [p for p in command.params if isinstance(p, click.Option) and p.name not in ("json", "repo")]

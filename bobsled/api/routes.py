@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from bobsled.client.protocol import BUILD_HEADER
 from bobsled.engine.core import Engine
-from bobsled.engine.operations import decisions, ledger, new, reading, repositories
+from bobsled.engine.operations import decisions, ledger, new, reading, repositories, routing
 from bobsled.engine.variables import VariablesNeeded
 from bobsled.errors import BobsledError, InvalidInput
 
@@ -47,6 +47,12 @@ OPERATIONS: dict[str, Operation] = {
         repositories.repo_privileged,
         repositories.repo_remove,
         repositories.repo_trust,
+        routing.adapter_names,
+        routing.eval_adapter,
+        routing.routes,
+        routing.runner_settings,
+        routing.runners,
+        routing.trial,
         ledger.ledger_accept_loss,
         ledger.ledger_export,
         ledger.ledger_import,

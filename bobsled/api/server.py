@@ -67,9 +67,9 @@ async def _listen(engine: Engine, home: Path, ready: Callable[[], None]) -> None
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), _HOUSEKEEPING_SECONDS)
             try:
-                await loop.run_in_executor(threads, engine.store.save)
+                await loop.run_in_executor(threads, engine.keep_house)
             except Exception:
-                log.exception("The caches could not be saved; they will be remade from the events.")
+                log.exception("Housekeeping failed, and will be tried again.")
         stop.set()
         (home / SOCKET_FILE).unlink(missing_ok=True)
         await loop.run_in_executor(threads, engine.scheduler.stop)

@@ -9,9 +9,9 @@ from typing import BinaryIO
 import click
 
 from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path, wants_json
-from bobsled.cli.text import inert, inert_log
 from bobsled.client.transport import Client, is_settled
 from bobsled.errors import InvalidInput
+from bobsled.sdk.text import inert, inert_log
 
 _FOLLOW_SECONDS = 0.25
 _RISKS = click.Choice(["low", "routine", "high"], case_sensitive=False)
@@ -169,12 +169,15 @@ def verify(id: str) -> None:
 @click.command()
 @change_id
 @click.option("--comment", default="", help="An answer to the agent's question, or guidance for its next try.")
-@click.option("--budget-usd", type=float, metavar="AMOUNT", help="A new cost limit for this change.")
+@click.option("--budget-usd", "usd", type=float, metavar="AMOUNT", help="A new cost limit for this change.")
+@click.option("--budget-tokens", "tokens", type=int, metavar="AMOUNT", help="A new token limit for this change.")
+@click.option("--budget-minutes", "minutes", type=float, metavar="AMOUNT", help="A new time limit for this change.")
 @click.option("--fixes", metavar="CHECK", multiple=True, help="Mark it as the fix for a check that the target fails.")
 @common_options
-def resume(**fields: object) -> None:
+def resume(id: str, comment: str, fixes: tuple[str, ...], **amounts: float | None) -> None:
     """Carry on with a blocked change."""
-    emit(Client().work("resume", **fields), "change.brief")
+    limits = {unit: amount for unit, amount in amounts.items() if amount is not None}
+    emit(Client().work("resume", id=id, comment=comment, fixes=fixes, limits=limits), "change.brief")
 
 
 @click.command()

@@ -130,5 +130,5 @@ def review(id: str, verdict: str | None, summary: str | None, finding: tuple[str
 @click.option("--reason", help="Why it may stand. It is recorded, and shown at the pr gate.")
 @common_options
 def waive(id: str, what: str, reason: str | None) -> None:
-    """Set aside a failing check (by name) or an open finding (by id)."""
+    """Set aside a failing check or a broken policy (by name), or an open finding (by id)."""
     emit(Client().work("waive", id=id, what=what, reason=_given("reason", reason)), "change.brief")

@@ -8,8 +8,8 @@ import click
 
 from bobsled import __version__
 from bobsled.cli.options import common_options
-from bobsled.cli.text import inert
 from bobsled.errors import BobsledError, InvalidInput
+from bobsled.sdk.text import inert
 
 GROUPS = {
     "Start here": ("plane", ("demo", "serve", "stop")),
@@ -19,6 +19,8 @@ GROUPS = {
         ("new", "status", "show", "wait", "logs", "diff", "evidence", "edit", "checkout", "verify", "resume", "cancel"),
     ),
     "Gates": ("gates", ("inbox", "approve", "reject", "rework", "review", "waive")),
+    "Routing": ("routing", ("runners", "routes", "trial", "eval")),
+    "For agents run by hand": ("onboarding", ("project", "hook")),
     "The record": ("record", ("ledger", "sql")),
 }
 _MODULES = {name: module for module, names in GROUPS.values() for name in names}

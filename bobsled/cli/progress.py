@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import click
 
-from bobsled.cli.text import inert
 from bobsled.client.transport import Client, Json
+from bobsled.sdk.text import inert
 
 
 def activity(change: Json) -> str:

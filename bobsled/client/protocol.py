@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import bobsled
@@ -21,9 +22,16 @@ def data_home(name: str = "bobsled") -> Path:
     return user_data_path(name).resolve()
 
 
+@cache
 def build_id() -> str:
-    """Changes with every upgrade or reinstall."""
-    return f"{bobsled.__version__}+{Path(bobsled.__file__).stat().st_mtime_ns}"
+    """Changes with every upgrade, and with every edit of a checkout that is installed in place."""
+    sources = (
+        f"{folder}/{name}"
+        for folder, _, names in os.walk(bobsled.__path__[0])
+        for name in names
+        if name.endswith(".py")
+    )
+    return f"{bobsled.__version__}+{max(os.stat(source).st_mtime_ns for source in sources)}"  # noqa: PTH116
 
 
 @contextmanager

@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from bobsled.contracts.base import Record
-from bobsled.contracts.evidence import Candidate, Finding, Receipt, Review, Waiver
+from bobsled.contracts.budgets import Allowance
+from bobsled.contracts.evidence import Assessment, Candidate, Finding, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact, Gate
 from bobsled.contracts.identity import Attempt, Author, Person
 from bobsled.contracts.names import ENDED, ArtifactName, BlockReason, GateName, Origin, Risk, State
@@ -17,13 +18,17 @@ ARTIFACTS: tuple[ArtifactName, ...] = ("intent", "spec", "plan")
 class Block(Record):
     reason: BlockReason
     message: str
+    budget: Allowance | None = None
+    until: AwareDatetime | None = None
+    accounts: tuple[str, ...] = ()
+    """The paused runners that it waits for. It goes on by itself once one of them is free."""
 
 
 class Feedback(Record):
     """Something that the next attempt of a stage must address."""
 
     stage: State
-    kind: Literal["comment", "answer", "check", "findings", "scope", "conflict"]
+    kind: Literal["comment", "answer", "check", "policy", "findings", "scope", "conflict"]
     text: str
     log: str | None = None
     person: Person | None = None
@@ -59,6 +64,10 @@ class Birth(Record):
     origin: Origin
     target: str
     branch: str
+    base: str
+    """The target's commit that it forked from."""
+    brought: tuple[str, ...] = ()
+    """The paths of the diff that it came with."""
     declared_risk: Risk
     execution: str
     creator: Person
@@ -81,7 +90,8 @@ class Change(Birth):
     run: int = 1
     rounds_used: int = 0
     rounds_granted: int = 0
-    budget_usd: float | None = None
+    limits: dict[str, float] = {}
+    """Budgets that a person has set for this change."""
     fixes: tuple[str, ...] = ()
     """Checks that fail on the target and that this change is meant to mend."""
     refreshed: str | None = None
@@ -100,6 +110,7 @@ class Change(Birth):
     reviews: tuple[Review, ...] = ()
     findings: tuple[Finding, ...] = ()
     waivers: tuple[Waiver, ...] = ()
+    assessments: tuple[Assessment, ...] = ()
     feedback: tuple[Feedback, ...] = ()
     steps: tuple[Step, ...] = ()
 

@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import ClassVar
 
+from bobsled.contracts.attempts import Action
 from bobsled.contracts.base import Record
 from bobsled.contracts.change import Birth, Block, Feedback, GuardResult, Landing
-from bobsled.contracts.evidence import Candidate, Finding, LedgerHead, Receipt, Review, Waiver
+from bobsled.contracts.evidence import Assessment, Candidate, Finding, LedgerHead, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact, Gate
-from bobsled.contracts.identity import Attempt, Author
+from bobsled.contracts.identity import Attempt, Author, Pause
 from bobsled.contracts.names import ArtifactName, GateName, Risk, State
 from bobsled.contracts.repository import Repository
+from bobsled.contracts.runners import CaseResult, Trial
 from bobsled.contracts.tasks import Task
 
 SYSTEM = "bobsled"
@@ -63,7 +65,7 @@ class SentBack(Payload):
 class LimitRaised(Payload):
     type = "change.limit_raised"
     rounds: int = 0
-    budget_usd: float | None = None
+    limits: dict[str, float] = {}
 
 
 class RiskRaised(Payload):
@@ -148,6 +150,17 @@ class AttemptFinished(Payload):
     attempt: Attempt
 
 
+class ActionRecorded(Payload):
+    type = "action.recorded"
+    action: Action
+    objection: str | None
+
+
+class AssessmentRecorded(Payload):
+    type = "assessment.recorded"
+    assessment: Assessment
+
+
 class CandidatePrepared(Payload):
     type = "candidate.prepared"
     candidate: Candidate
@@ -211,6 +224,29 @@ class CommitChecked(Payload):
     type = "commit.checked"
     repository_id: str
     receipt: Receipt
+
+
+class RunnerPaused(Payload):
+    type = "runner.paused"
+    pause: Pause
+
+
+class RunnerReleased(Payload):
+    type = "runner.released"
+    account: str
+
+
+class RunnerTrialled(Payload):
+    type = "runner.trialled"
+    account: str
+    trial: Trial
+    transcript: str
+
+
+class AdaptersEvaluated(Payload):
+    type = "adapters.evaluated"
+    runner_version: str | None
+    results: tuple[CaseResult, ...]
 
 
 class FileRetained(Payload):

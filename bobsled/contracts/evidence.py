@@ -7,6 +7,7 @@ from pydantic import AwareDatetime
 from bobsled.contracts.base import Record
 from bobsled.contracts.identity import Author, Person
 from bobsled.contracts.names import ArtifactName, ReviewRole, Severity, Verdict
+from bobsled.contracts.outputs import Criterion
 
 
 class LedgerHead(Record):
@@ -45,6 +46,13 @@ class Candidate(Record):
     """Identifies the diff by its files' contents before and after, whatever the base."""
     paths: tuple[str, ...]
     checks: tuple[RequiredCheck, ...]
+    rules: tuple[str, ...] = ()
+    """The policies whose rules were put to it."""
+    wants_assessment: bool = False
+    dependencies: tuple[str, ...] = ()
+    """The packages that it adds, or moves to another version."""
+    binary_paths: tuple[str, ...] = ()
+    """Files that changed, and whose content no diff shows."""
     execution: str
     stale: bool = False
 
@@ -71,6 +79,7 @@ class Receipt(Record):
     exit_code: int | None = None
     output_digest: str | None = None
     flaky: bool = False
+    refused_hosts: tuple[str, ...] = ()
     simulated: bool = False
     ledger: LedgerHead
     stale: bool = False
@@ -112,9 +121,18 @@ class Finding(Record):
         return f"{self.id} [{self.severity}]{place}: {self.message}"
 
 
+class Assessment(Record):
+    """The `verify` role's advice on which acceptance criteria the receipts prove. It decides nothing."""
+
+    patch: str
+    attempt_id: str | None
+    criteria: tuple[Criterion, ...] = ()
+    problem: str | None = None
+
+
 class Waiver(Record):
     id: str
-    kind: Literal["check", "finding"]
+    kind: Literal["check", "policy", "finding"]
     name: str
     patch: str
     reason: str

@@ -1,11 +1,13 @@
 """Who did something: a person, or a runner and model."""
 
+from datetime import UTC
 from typing import Literal
 
 from pydantic import AwareDatetime
 
 from bobsled.contracts.attempts import Failure
 from bobsled.contracts.base import Record
+from bobsled.contracts.budgets import Allowance, Spend
 from bobsled.contracts.names import AgentRole, ArtifactName, Profile, State
 
 
@@ -36,6 +38,30 @@ class Author(Record):
         return str(self.person or "an undeclared author")
 
 
+class Routing(Record):
+    """Why a pair was chosen."""
+
+    by: Literal["route", "task", "escalation", "fallback"]
+    source: str
+    passed_over: tuple[str, ...] = ()
+    """The pairs that came before it, each with why it was not used."""
+
+
+class Pause(Record):
+    """A runner is not used, for any change, until its quota resets."""
+
+    account: str
+    runner: str
+    until: AwareDatetime
+    reported: bool
+    """Whether the provider gave the time. Otherwise it is when Bobsled tries again."""
+    cause: str
+
+    def __str__(self) -> str:
+        when = f"{self.until.astimezone(UTC):%Y-%m-%d %H:%M:%S} UTC"
+        return f"paused until {'its reset at' if self.reported else 'the next try at'} {when}. {self.cause}"
+
+
 class Attempt(Record):
     """One run of one agent."""
 
@@ -49,6 +75,9 @@ class Attempt(Record):
     runner: str
     harness: str
     model: str
+    routing: Routing
+    auth: Literal["key", "login", "none"]
+    allowances: tuple[Allowance, ...] = ()
     simulated: bool
     endpoint_family: str | None
     """The one family that the runner could reach, when it talks to a vendor's own endpoint."""
@@ -58,6 +87,10 @@ class Attempt(Record):
     """The commit it started from."""
     base: str
     """The target's commit at the time."""
+    patch: str | None = None
+    """The patch that it was asked about."""
+    conflicts: tuple[str, ...] = ()
+    """The files whose merge conflict it was given to resolve."""
     policy: str
     policy_source: Literal["target", "working_copy"]
     prompt: str
@@ -78,6 +111,10 @@ class Attempt(Record):
     cache_read_tokens: int | None = None
     cache_write_tokens: int | None = None
     cost_usd: float | None = None
+    cost_estimated: bool = False
+    refused_hosts: tuple[str, ...] = ()
+    actions: int = 0
+    actions_denied: int = 0
     transcript: str | None = None
     raw_log: str | None = None
     work: str | None = None
@@ -85,6 +122,22 @@ class Attempt(Record):
     summary: str | None = None
     workspace_kept: bool = False
     """Its edits could not be saved to a commit, so its folder is not cleared away."""
+
+    @property
+    def spend(self) -> Spend:
+        # After a crash `ended_at` is when it was collected, which may be days later.
+        allowed = min((allowance.left for allowance in self.allowances if allowance.unit == "minutes"), default=0)
+        minutes = ((self.ended_at or self.started_at) - self.started_at).total_seconds() / 60
+        return Spend(
+            usd=0 if self.auth == "login" else self.cost_usd or 0,
+            tokens=(self.input_tokens or 0) + (self.output_tokens or 0),
+            minutes=max(0, min(minutes, allowed)),
+        )
+
+    @property
+    def was_turned_away(self) -> bool:
+        """Its provider would not serve it for now, which is no fault of the change's."""
+        return self.failure is not None and self.failure.kind in ("quota", "overload")
 
     def as_author(self) -> Author:
         return Author(

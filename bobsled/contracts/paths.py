@@ -28,6 +28,12 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces) + "(?:/.*)?", re.DOTALL)
 
 
+def may_overlap(first: str, second: str) -> bool:
+    """Whether two patterns could name one path. Past a wildcard, they are taken to."""
+    stems = sorted((re.split(r"[*?]", f"{pattern}/".removeprefix("./"))[0] for pattern in (first, second)), key=len)
+    return stems[1].startswith(stems[0])
+
+
 def matches(path: str, patterns: Iterable[str]) -> bool:
     """Whether a pattern names this path or a folder above it."""
     return any(_compiled(pattern).fullmatch(path) for pattern in patterns)

@@ -12,6 +12,8 @@ class Trust(Record):
     """Kept whole, so that gates stay held while the config is broken."""
     policy: str
     """The digest of the policy snapshot that was in view."""
+    target: str
+    """The branch that changes land on, and whose policy counts."""
     person: Person
 
 

@@ -9,22 +9,28 @@ Row = dict[str, Any]
 
 _CHANGE_FIELDS = {
     "id", "title", "state", "stage", "risk", "declared_risk", "risk_paths", "origin", "quick", "branch", "head",
-    "target", "repository", "repository_id", "run", "rounds_used", "fixes", "blocked", "created_at", "updated_at",
+    "target", "repository", "repository_id", "run", "rounds_used", "fixes", "limits", "created_at", "updated_at",
 }  # fmt: skip
 
 
 def change_row(change: Change) -> Row:
     return change.model_dump(mode="json", include=_CHANGE_FIELDS) | {
+        "blocked": change.blocked and change.blocked.model_dump(mode="json", exclude={"accounts"}, exclude_none=True),
         "creator": str(change.creator),
         "cost_usd": change.cost_usd,
         "cost_complete": all(attempt.cost_usd is not None for attempt in change.attempts),
+        "cost_estimated": any(attempt.cost_estimated for attempt in change.attempts),
         "simulated": change.simulated,
         "landed_commit": change.landing.commit if change.landing and change.landed else None,
     }
 
 
 def attempt_rows(change: Change) -> list[Row]:
-    return [attempt.model_dump(mode="json", exclude={"site", "endpoint_family"}) for attempt in change.attempts]
+    hidden = {"site", "endpoint_family", "allowances"}
+    return [
+        attempt.model_dump(mode="json", exclude=hidden) | {"routed_by": attempt.routing.by}
+        for attempt in change.attempts
+    ]
 
 
 def receipt_row(receipt: Receipt) -> Row:

@@ -3,41 +3,69 @@
 import uuid
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from bobsled.attempts.agent import begin_run, collect_agent, run_agent
-from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure
+from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure, Limits
 from bobsled.contracts.change import Change
-from bobsled.contracts.identity import Attempt
+from bobsled.contracts.config import Pair
+from bobsled.contracts.identity import Attempt, Routing
 from bobsled.contracts.outputs import Build, parse_output
-from bobsled.engine.branch import save_work
+from bobsled.engine.availability import Availability, pause, ready_environment
+from bobsled.engine.branch import refuse_rewritten_target, save_work
 from bobsled.engine.briefing import output_kind, prompt_for
+from bobsled.engine.brokering import Gatekeeper
 from bobsled.engine.drafts import drafts_in
 from bobsled.engine.handle import Handle, Lease
-from bobsled.engine.preflight import ready_environment, ready_route
 from bobsled.engine.store import now
 from bobsled.engine.work import Harvested, starting_point, take_harvest
 from bobsled.engine.workspaces import sweep
-from bobsled.errors import BobsledError
+from bobsled.errors import BobsledError, Refusal
 from bobsled.project.policy import Policy, bare_policy, load_policy
 from bobsled.project.snapshot import Snapshot, snapshot_from
-from bobsled.workflow.agents import FinishAttempt, StartAttempt
+from bobsled.workflow.agents import Assess, FinishAttempt, StartAttempt
+from bobsled.workflow.budgets import allowances
 from bobsled.workflow.due import RunAgent
-from bobsled.workflow.routing import endpoint_family, harness_of
+from bobsled.workflow.families import endpoint_family, harness_of
+from bobsled.workflow.holds import WaitForQuota
+from bobsled.workflow.routing import lineup_for, profile_for, runner_of
 from bobsled.workflow.tasks import task_named
 
 
 def start(handle: Handle, work: RunAgent) -> Callable[[], None] | None:
-    """Journal the attempt. Returns what runs it, to be called without the lock; None if the change blocked."""
-    change, policy, plant, variables = handle.change, handle.policy, handle.plant, handle.variables.values
+    """Journal the attempt. Returns what runs it, to be called without the lock; None if there is nothing to run."""
     handle.require_secrets()
-    ready_environment(policy, variables)
-    route, runner = ready_route(work.role, policy, variables)
+    refuse_rewritten_target(handle)
+    ready_environment(handle.policy, handle.variables.values)
+    availability = Availability(handle.plant, handle.policy, handle.variables.values)
+    try:
+        choice = availability.choose(handle.change, work.role, work.task_id)
+        if choice.pair:
+            return _start(handle, work, choice.pair, choice.routing)
+        problem = " ".join(choice.routing.passed_over)
+    except Refusal as refusal:
+        if work.role != "verify":
+            raise
+        problem = refusal.message
+    waiting = (
+        Assess(None, problem=problem)
+        if work.role == "verify"
+        else WaitForQuota(tuple(availability.pauses), choice.routing.passed_over)
+    )
+    handle.submit(waiting)
+    return None
+
+
+def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Callable[[], None] | None:
+    change, policy, plant, variables = handle.change, handle.policy, handle.plant, handle.variables.values
+    config, runner = policy.config, runner_of(pair, policy.config)
     task = task_named(change.tasks, work.task_id)
     source, conflicts = starting_point(handle, task)
     prompt = plant.redactor(policy).text(prompt_for(handle, work, conflicts))
+    left = allowances(change, config, plant.store.spent_today(change.repository_id), on_login=runner.uses_login)
     attempt_id = uuid.uuid4().hex[:12]
-    asked = _session_to_continue(change, work, route.runner)
+    asked = _session_to_continue(change, work, pair.runner)
     site = plant.site(
         asked.site if asked else attempt_id, handle.project, policy, source, handle.target.commit, variables["PATH"]
     )
@@ -48,12 +76,17 @@ def start(handle: Handle, work: RunAgent) -> Callable[[], None] | None:
         stage=change.stage,
         run=change.run,
         task_id=work.task_id,
-        profile=route.profile if task else "read_only",
+        profile=profile_for(work.role, lineup_for(work.role, change.risk, config)[0], runner),
         execution=site.environment.execution,
-        runner=route.runner,
-        harness=harness_of(route.runner, runner),
-        model=route.model,
+        runner=pair.runner,
+        harness=harness_of(pair.runner, runner),
+        model=pair.model,
+        routing=routing,
+        auth="login" if runner.uses_login else "key" if runner.credential_env else "none",
+        allowances=left,
         simulated=runner.simulated,
+        patch=change.current_candidate.patch if change.current_candidate else None,
+        conflicts=conflicts,
         endpoint_family=endpoint_family(runner),
         site=Path(site.directory).name,
         source=source,
@@ -64,19 +97,21 @@ def start(handle: Handle, work: RunAgent) -> Callable[[], None] | None:
         inputs=change.inputs,
         started_at=now(),
     )
-    budgets = policy.config.budgets
-    limit = budgets.attempt_minutes * 60
+    remaining = {allowance.unit: allowance.left for allowance in left}
+    limit = remaining["minutes"] * 60
     request = AgentRequest(
         site=site,
         role=work.role,
-        runner_name=route.runner,
+        runner_name=pair.runner,
         runner=runner,
-        model=route.model,
+        model=pair.model,
         profile=attempt.profile,
         prompt=prompt,
         output=output_kind(work),
         timeout_seconds=min(limit, (task and task.spec.timeout_seconds) or limit),
-        idle_seconds=budgets.idle_minutes * 60,
+        idle_seconds=config.budgets.idle_minutes * 60,
+        limits=Limits(tokens=int(remaining["tokens"]), usd=remaining.get("usd")),
+        prices=policy.prices,
         session_id=asked.session_id if asked else None,
         setup_must_pass=not handle.mirror.difference(site.base, source).content,
         change_id=change.id,
@@ -89,7 +124,9 @@ def start(handle: Handle, work: RunAgent) -> Callable[[], None] | None:
     handle.lease = lease = Lease(lambda latest: latest.attempt(attempt_id).outcome == "running")
 
     def run() -> None:
-        result = run_agent(request, plant.context(policy, lease.cancel))
+        keeper = Gatekeeper(handle, attempt, policy)
+        context = replace(plant.context(policy, lease.cancel), authorize=keeper.authorize, record=keeper.record)
+        result = run_agent(request, context)
         with handle.lock:
             _finish(handle, attempt, result, policy)
 
@@ -146,10 +183,14 @@ def _finish(handle: Handle, attempt: Attempt, result: AgentResult, policy: Polic
         resolved_models=result.resolved_models,
         model_source=result.model_source,
         cost_usd=result.cost_usd,
+        cost_estimated=result.cost_estimated,
+        refused_hosts=result.refused_hosts,
         work=harvested.commit,
         summary=output.summary if isinstance(output, Build) else None,
         workspace_kept=attempt.profile != "read_only" and not result.harvest and _failed_in_environment(result),
     )
+    if result.failure and (runner := policy.config.runner(attempt.runner)):
+        pause(store, attempt.runner, runner, result.failure, handle.change)
     drafts = drafts_in(output, attempt, handle.change, policy, store)
     change = handle.submit(FinishAttempt(finished, output, drafts, harvested.paths, harvested.problems), policy=policy)
     task = task_named(change.tasks, attempt.task_id)

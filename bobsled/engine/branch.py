@@ -65,6 +65,19 @@ def commit_records(handle: Handle) -> None:
     handle.note(MoveBranch(change.head, records))
 
 
+def refuse_rewritten_target(handle: Handle) -> None:
+    """Going on would bring back commits that were taken off the target, as if they were this change's."""
+    change, mirror = handle.change, handle.mirror
+    bases = [change.base, *(a.base for a in change.attempts), *(receipt.binding.base for receipt in change.receipts)]
+    for base in dict.fromkeys(reversed(bases)):
+        if not mirror.contains(handle.target.commit, base) and mirror.contains(change.head, base):
+            raise Refusal(
+                "repository",
+                f"{change.target} was rewritten and no longer has {base[:12]}, which {change.branch} builds on. "
+                f"Move it with `git rebase --onto {change.target} {base[:12]} {change.branch}`.",
+            )
+
+
 def observe(handle: Handle) -> None:
     """Account for whatever happened to the branch since Bobsled last moved it."""
     change, mirror = handle.change, handle.mirror
@@ -98,8 +111,10 @@ def _adopt(handle: Handle, head: str) -> None:
     edited = [path for path in editable if path in difference.records]
     edits = _edits(handle, head, edited) if edited else ()
     people = mirror.authors(head, change.head, target) or (handle.project.user.operator(),)
-    authors = tuple(Author(kind="person", person=person) for person in people) if difference.content else ()
-    handle.submit(AdoptCommits(head, authors, edits), person=people[0], policy=handle.policy)
+    # Merging the target in, or rebasing on it, makes nobody an author, though the result must be verified.
+    before, after = (mirror.difference(mirror.merge_base(target, tip), tip).patch for tip in (change.head, head))
+    authors = tuple(Author(kind="person", person=person) for person in people) if before != after else ()
+    handle.submit(AdoptCommits(head, bool(difference.content), authors, edits), person=people[0], policy=handle.policy)
 
 
 def _edits(handle: Handle, head: str, paths: list[str]) -> tuple[Draft, ...]:

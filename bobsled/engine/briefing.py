@@ -6,40 +6,56 @@ from collections.abc import Iterator
 from bobsled.contracts.change import ARTIFACTS, Change, Feedback
 from bobsled.contracts.names import ArtifactName
 from bobsled.contracts.outputs import OutputKind
+from bobsled.contracts.paths import may_overlap
 from bobsled.engine.drafts import text_of
 from bobsled.engine.handle import Handle
 from bobsled.engine.store import Store
 from bobsled.errors import Refusal
+from bobsled.git import diffs
 from bobsled.project.prompts import Section, bundle
 from bobsled.project.snapshot import instructions_at
-from bobsled.workflow.agents import review_role
-from bobsled.workflow.due import RunAgent
+from bobsled.workflow.due import DRAFTER, RunAgent
+from bobsled.workflow.routing import review_role
 from bobsled.workflow.scope import owned_paths
 from bobsled.workflow.standing import check_statuses
 from bobsled.workflow.table import DRAFTS
 from bobsled.workflow.tasks import task_named
 
 LARGEST_REVIEWED_DIFF = 600_000
+_OUTPUTS: dict[str, OutputKind] = {"build": "build", "verify": "criteria"}
 _LOG_HEAD, _LOG_TAIL = 4_000, 16_000
 
 
 def output_kind(work: RunAgent) -> OutputKind:
     if work.role == "implementation_plan":
         return "quick_plan" if work.quick else "plan"
-    return "build" if work.role == "build" else "disposition" if review_role(work.role) else "document"
+    return "disposition" if review_role(work.role) else _OUTPUTS.get(work.role, "document")
 
 
 def prompt_for(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> str:
     change, store = handle.change, handle.plant.store
     notes = instructions_at(handle.mirror, handle.target.commit)
     sections = [
+        *_policies(handle, work),
         *((f"The repository's notes for agents: {path}", text) for path, text in notes.items()),
         ("The change", f"Title: {change.title}\nRisk: {change.risk}\nLands on: {change.target}"),
         *_artifacts(change, work, store),
-        *(_review(handle, work) if review_role(work.role) else _work(handle, work, conflicts)),
+        *(_review(handle, work) if change.stage == "reviewing" else _work(handle, work, conflicts)),
         *_feedback(change, store),
     ]
     return bundle("quick" if work.quick else work.role, output_kind(work), handle.policy.snapshot, sections)
+
+
+def _policies(handle: Handle, work: RunAgent) -> Iterator[Section]:
+    """Those for this role and these paths. Before there is a plan, any path may be touched."""
+    change = handle.change
+    candidate, drafting = change.current_candidate, change.stage in DRAFTS
+    paths = (".",) if drafting else candidate.paths if candidate else owned_paths(change)
+    roles = {work.role, *(DRAFTER.values() if work.quick else ())}
+    for name, file in handle.policy.files.items():
+        on_paths = not file.paths or any(may_overlap(path, pattern) for path in paths for pattern in file.paths)
+        if on_paths and roles.intersection(file.roles or roles):
+            yield f"Policy: {name}", file.wording()
 
 
 def _artifacts(change: Change, work: RunAgent, store: Store) -> Iterator[Section]:
@@ -57,6 +73,7 @@ def _work(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> Iterato
     yield "The checks that must pass", "\n".join(checks)
     if work.role == "implementation_plan":
         yield "Paths that make a change high risk", "\n".join(config.risk.high_paths)
+        yield "The pairs that a task's `runner` may name", "\n".join(map(str, config.pairs()))
     if task := task_named(change.tasks, work.task_id):
         spec = task.spec
         acceptance = "".join(f"\n- {item}" for item in spec.acceptance)
@@ -70,7 +87,7 @@ def _work(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> Iterato
 def _review(handle: Handle, work: RunAgent) -> Iterator[Section]:
     change, candidate = handle.change, handle.change.current_candidate
     assert candidate
-    diff = handle.mirror.diff(candidate.binding.base, candidate.commit)
+    diff = diffs.patch(handle.mirror, candidate.binding.base, candidate.commit)
     if len(diff) > LARGEST_REVIEWED_DIFF:
         raise Refusal(
             "review",
@@ -88,7 +105,17 @@ def _review(handle: Handle, work: RunAgent) -> Iterator[Section]:
         f"{finding}\nWaived because: {waived[finding.id]}" for finding in change.findings if finding.id in waived
     )
     yield "Findings that a person waived, not to be raised again", "\n".join(accepted)
-    yield "The whole diff", diff.decode(errors="replace")
+    conflicts = dict.fromkeys(path for attempt in change.attempts for path in attempt.conflicts)
+    yield "Files whose merge conflict the builder resolved; see that neither side was lost", "\n".join(conflicts)
+    yield "Packages that it adds or moves", "\n".join(candidate.dependencies)
+    yield "Binary files that it changes, which the diff cannot show", "\n".join(candidate.binary_paths)
+    for receipt in change.receipts if work.role == "verify" else ():
+        if (receipt.kind, receipt.outcome, receipt.stale) == ("check", "passed", False) and receipt.output_digest:
+            yield (
+                f"Receipt {receipt.id}: {receipt.name}",
+                _excerpt(handle.plant.store, receipt.output_digest) or "Passed.",
+            )
+    yield "The whole diff", diff.decode(errors="replace").replace("\0", "\N{SYMBOL FOR NULL}")
 
 
 def _feedback(change: Change, store: Store) -> Iterator[Section]:
@@ -100,9 +127,11 @@ def _feedback(change: Change, store: Store) -> Iterator[Section]:
 
 
 def _with_log(item: Feedback, store: Store) -> str:
-    if item.log is None:
-        return item.text
-    log = text_of(store, item.log)
+    return f"{item.text} Its output:\n{_excerpt(store, item.log)}" if item.log else item.text
+
+
+def _excerpt(store: Store, digest: str) -> str:
+    log = text_of(store, digest)
     if (cut := len(log) - _LOG_HEAD - _LOG_TAIL) > 0:
-        log = f"{log[:_LOG_HEAD]}\n[{cut:,} characters left out]\n{log[-_LOG_TAIL:]}"
-    return f"{item.text} Its output:\n{log}"
+        return f"{log[:_LOG_HEAD]}\n[{cut:,} characters left out]\n{log[-_LOG_TAIL:]}"
+    return log

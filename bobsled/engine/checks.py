@@ -2,7 +2,7 @@
 
 import threading
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -25,7 +25,7 @@ class CheckRun:
     base: str
     subject: Literal["candidate", "target"] = "candidate"
 
-    def receipts(self, names: Iterable[str], cancel: threading.Event) -> Iterator[Receipt]:
+    def receipts(self, names: Iterable[str], cancel: threading.Event) -> Generator[Receipt]:
         """One receipt per check, as each ends, from a fresh checkout of the commit's content."""
         plant, policy, store = self.plant, self.policy, self.plant.store
         folder = f"check-{uuid.uuid4().hex[:12]}"
@@ -42,6 +42,7 @@ class CheckRun:
                     kind="check",
                     subject=self.subject,
                     argv=policy.public_config.checks[result.name].run,
+                    refused_hosts=result.refused_hosts,
                     commit=self.commit,
                     binding=binding,
                     output_digest=store.retain(Path(result.log).read_bytes())[0],

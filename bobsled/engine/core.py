@@ -22,6 +22,11 @@ class Engine:
         self.scheduler.clear_abandoned_folders()
         self.scheduler.recover()
 
+    def keep_house(self) -> None:
+        """What is due by the clock."""
+        self.scheduler.end_waits()
+        self.store.save()
+
     def close(self) -> None:
         self.scheduler.stop()
         self.plant.close()

@@ -1,5 +1,8 @@
 """Turns an agent's answer, or a person's text, into retained drafts of intent, spec and plan."""
 
+import re
+from collections.abc import Sequence
+
 from bobsled.contracts.change import Change
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Attempt
@@ -38,9 +41,7 @@ def drafts_in(
         return _amendment(output, attempt, change, policy, store)
     if not isinstance(output, Document):
         return ()
-    concerns = tuple(
-        c.but(policy=(c.policy or "").strip().lower().removesuffix(".md") or None) for c in output.concerns
-    )
+    concerns = tuple(c.but(policy=name) for c in output.concerns for name in _policies_meant(c.policy, policy))
     text = with_concerns(output.markdown, concerns)
     if not isinstance(output, Plan):
         return (_draft(store, DRAFTS[attempt.stage], text, concerns),)
@@ -51,6 +52,18 @@ def drafts_in(
     if change.artifact("intent"):
         return spec, plan
     return _draft(store, "intent", output.intent.strip() or f"# {change.title}\n"), spec, plan
+
+
+def _policies_meant(named: str | None, policy: Policy) -> Sequence[str | None]:
+    """A model may name a policy by its path or in a phrase. If none is recognised, every owner is asked."""
+    if not (words := _words(named or "")).strip():
+        return [None]
+    found = [name for name in policy.files if _words(name) in words]
+    return found or [name for name, file in policy.files.items() if file.owner] or [None]
+
+
+def _words(text: str) -> str:
+    return f" {' '.join(re.findall(r'[^\W_]+', text.lower()))} "
 
 
 def _amendment(output: Build, attempt: Attempt, change: Change, policy: Policy, store: Store) -> tuple[Draft, ...]:

@@ -76,8 +76,10 @@ def _landed(handle: Handle) -> None:
 
 
 def _trust_approved_config(handle: Handle, landing: Landing) -> None:
-    old, new = (handle.load(snapshot_at(handle.mirror, commit)) for commit in (landing.base, landing.commit))
+    new, old = handle.load(snapshot_at(handle.mirror, landing.commit)), None
+    with suppress(InvalidInput):
+        old = handle.load(snapshot_at(handle.mirror, landing.base))
     repository, approver = handle.repository, handle.change.approvals[-1].person
     if new.untrusted_keys(repository.trust):
-        trusted = repository.but(trust=trust_after_approval(repository.trust, old, new, approver))
+        trusted = repository.but(trust=trust_after_approval(repository, old, new, approver, handle.change.target))
         handle.plant.store.append([new_event(ev.RepositoryTrusted(repository=trusted), approver)])

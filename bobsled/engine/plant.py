@@ -84,6 +84,7 @@ class Plant:
             environment=policy.config.environment(),
             path=path,
             setup=policy.config.setup,
+            lock=policy.config.lock,
             registries=policy.config.registries,
         )
 

@@ -27,7 +27,7 @@ class Scheduler:
         self._handles: dict[str, Handle] = {}
         self._workers: dict[str, threading.Thread] = {}
         self._woken: set[str] = set()
-        self._checking: list[str] = []
+        self._commands: list[str] = []
 
     def handle(self, change_id: str) -> Handle:
         with self._lock:
@@ -47,6 +47,13 @@ class Scheduler:
             if due(change) or any(attempt.ended_at is None for attempt in change.attempts):
                 self.wake(change.id)
 
+    def end_waits(self) -> None:
+        """Wake the changes whose runner's quota has reset."""
+        store = self._plant.store
+        for change in store.unfinished() if not (store.ledger.loss or store.damage) else ():
+            if steps.quota_is_back(store, change):
+                self.wake(change.id)
+
     def clear_abandoned_folders(self) -> None:
         """At start-up only, when nothing can be running. An agent's folder is cleared only through its change."""
         discard(self._plant, [folder.name for folder in self._plant.work.glob("check-*")])
@@ -56,16 +63,16 @@ class Scheduler:
     def busy(self) -> list[str]:
         """The changes with an agent or a check running."""
         with self._lock:
-            return [*self._workers, *self._checking]
+            return [*self._workers, *self._commands]
 
     @contextmanager
-    def checking(self) -> Iterator[None]:
-        """Count as busy while `bobsled check` runs."""
-        self._checking.append("bobsled check")
+    def doing(self, command: str) -> Iterator[None]:
+        """Count as busy while a command that belongs to no change runs something."""
+        self._commands.append(command)
         try:
             yield
         finally:
-            self._checking.pop()
+            self._commands.remove(command)
 
     def stop(self) -> None:
         """End what is running. Agents' edits are saved, and their changes block as interrupted."""

@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
+from bobsled.contracts.change import Change
 from bobsled.engine import landing, verification
 from bobsled.engine.branch import commit_records, observe
 from bobsled.engine.handle import Handle
+from bobsled.engine.store import Store
 from bobsled.engine.work import integrate
 from bobsled.engine.workspaces import sweep
 from bobsled.errors import BobsledError, Refusal
@@ -13,6 +15,7 @@ from bobsled.git.user_repository import RefMoved
 from bobsled.project.policy import Policy
 from bobsled.workflow.due import Chore, RunAgent, RunChecks, due
 from bobsled.workflow.gates import Submit
+from bobsled.workflow.holds import QuotaReset
 from bobsled.workflow.rework import Refresh
 from bobsled.workflow.table import ON_EVIDENCE
 
@@ -62,6 +65,10 @@ def staleness(handle: Handle) -> str | None:
     return "; ".join(f"{k} {before[k][:12]} became {after[k][:12]}" for k in before if before[k] != after[k]) or None
 
 
+def quota_is_back(store: Store, change: Change) -> bool:
+    return change.blocked is not None and not all(map(store.pause_of, change.blocked.accounts))
+
+
 def advance(handle: Handle) -> RunAgent | RunChecks | None:
     """Do every quick step that is due. Returns the slow one that is next, if any."""
     for _ in range(_RETRIES - 1):
@@ -75,11 +82,13 @@ def advance(handle: Handle) -> RunAgent | RunChecks | None:
 def _advance(handle: Handle) -> RunAgent | RunChecks | None:
     if handle.change.ended:
         return None
+    if quota_is_back(handle.plant.store, handle.change):
+        handle.note(QuotaReset())
     if not handle.change.blocked:
         landing.reconcile(handle)
     if handle.change.landing is None:
-        # A person's commit may end a block; a second problem must not hide the first.
-        with suppress(BobsledError) if handle.change.blocked else nullcontext():
+        # A second problem must not hide the first, nor a look at the change cut off a running agent.
+        with suppress(BobsledError) if handle.change.blocked or handle.lease else nullcontext():
             observe(handle)
     while not (handle.change.ended or handle.change.blocked):
         work = due(handle.change)

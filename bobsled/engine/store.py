@@ -11,10 +11,13 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bobsled.contracts import events as ev
+from bobsled.contracts.budgets import Spend
 from bobsled.contracts.change import Change
-from bobsled.contracts.identity import Person
+from bobsled.contracts.identity import Pause, Person
 from bobsled.contracts.repository import Repository
+from bobsled.contracts.views import Row
 from bobsled.errors import BobsledError, InvalidInput, Refusal
+from bobsled.ledger.columns import event_rows
 from bobsled.ledger.store import Ledger
 from bobsled.ledger.tables import Tables, Unsaved
 from bobsled.workflow.evolve import evolve
@@ -39,6 +42,8 @@ class Store:
         self.changed = threading.Condition(threading.RLock())
         self.repositories: dict[str, Repository] = {}
         self.damage: str | None = None
+        self._pauses: dict[str, Pause] = {}
+        self._recent: dict[str, tuple[str, datetime, Spend]] | None = None
         self._index: dict[str, str] = {}
         self._live: dict[str, Change] = {}
         self._ended: dict[str, Change] = {}
@@ -56,6 +61,7 @@ class Store:
             self.rebuild()
             return
         self.repositories = {repository.id: repository for repository in self.tables.repositories()}
+        self._pauses = {pause.account: pause for pause in self.tables.pauses()}
         self._index = self.tables.change_index()
         self._live = {change.id: change for change in self.tables.live_changes()}
         self._replay(self._saved_seq)
@@ -78,7 +84,7 @@ class Store:
         """Forget every cache and fold the whole ledger again."""
         with self.exclusive():
             self.repositories, self._index, self._live, self._ended = {}, {}, {}, {}
-            self._unsaved, self.damage = Unsaved(), None
+            self._unsaved, self._pauses, self._recent, self.damage = Unsaved(), {}, None, None
             self._replay(0)
             self.save(replace=True)
 
@@ -90,16 +96,44 @@ class Store:
             self.damage = f"The ledger cannot be replayed: {error} Run `bobsled ledger verify`."
 
     def _fold(self, event: ev.Event) -> None:
+        self._unsaved.rows += event_rows(event, self.ledger.files)
+        states = self._unsaved.states
         match event.payload:
             case ev.RepositoryAdded() | ev.RepositoryTrusted() | ev.RepositoryRemoved() as payload:
-                repository = payload.repository
-                self.repositories[repository.id] = self._unsaved.repositories[repository.id] = repository
-            case ev.CommitChecked(receipt=receipt):
-                self._unsaved.receipts.append(receipt)
+                self.repositories[payload.repository.id] = states[payload.repository.id] = payload.repository
+            case ev.RunnerPaused(pause=pause):
+                self._pauses[pause.account] = states[pause.account] = pause
+            case ev.RunnerReleased(account=account):
+                self._pauses[account] = states[account] = self._pauses[account].but(until=event.at)
             case _ if event.change_id:
                 change = evolve(self.change(event.change_id) if event.change_id in self._index else None, event)
                 self._index[change.id] = change.repository_id
-                self._live[change.id] = self._unsaved.changes[change.id] = change
+                self._live[change.id] = states[change.id] = change
+                if isinstance(event.payload, ev.AttemptFinished):
+                    self._count(change)
+
+    def _count(self, change: Change) -> None:
+        if self._recent is not None:
+            self._recent |= {a.id: (change.repository_id, a.ended_at, a.spend) for a in change.attempts if a.ended_at}
+
+    def spent_today(self, repository_id: str) -> Spend:
+        """By the attempts of one repository that ended since local midnight."""
+        midnight = now().astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
+        with self.changed:
+            if self._recent is None:
+                self._recent = {}
+                for change in (*self.tables.changes_active_since(midnight), *self._live.values()):
+                    self._count(change)
+            self._recent = {key: entry for key, entry in self._recent.items() if entry[1] >= midnight}
+            return sum((spend for owner, _, spend in self._recent.values() if owner == repository_id), Spend())
+
+    def pause_of(self, account: str) -> Pause | None:
+        pause = self._pauses.get(account)
+        return pause if pause and pause.until > now() else None
+
+    def latest(self, journal: str, *keys: str) -> list[Row]:
+        self.save()
+        return self.tables.latest(journal, *keys)
 
     def save(self, *, replace: bool = False) -> None:
         """Write the caches. Appends do not wait for this: a crash only means replaying a few events."""
@@ -114,9 +148,9 @@ class Store:
             with self.changed:
                 self._saved_seq = seq
                 self._unsaved.forget(unsaved)
-                for change in unsaved.changes.values():
-                    if change.at_rest and change.id not in self._unsaved.changes:
-                        self._remember(self._live.pop(change.id))
+                for key, state in unsaved.states.items():
+                    if isinstance(state, Change) and state.at_rest and key not in self._unsaved.states:
+                        self._remember(self._live.pop(key))
 
     def _remember(self, change: Change) -> None:
         self._ended[change.id] = change

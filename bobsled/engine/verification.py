@@ -1,26 +1,29 @@
 """The verifying stage: make the merge candidate, then run its checks."""
 
 from collections.abc import Callable
+from contextlib import closing
 
 from bobsled.contracts.evidence import Candidate, Receipt
-from bobsled.contracts.names import CONFIG_PATH
-from bobsled.engine.branch import own_ref, publish
+from bobsled.engine.availability import ready_environment
+from bobsled.engine.branch import own_ref, publish, refuse_rewritten_target
 from bobsled.engine.checks import CheckRun
 from bobsled.engine.handle import Handle, Lease
-from bobsled.engine.preflight import ready_environment
 from bobsled.engine.store import now
 from bobsled.environments.redaction import spellings
 from bobsled.errors import InvalidInput, Refusal
+from bobsled.git import diffs
+from bobsled.project.dependencies import dependencies_added, is_manifest
 from bobsled.project.snapshot import snapshot_at
 from bobsled.records.render import folder_of
-from bobsled.workflow.due import RunChecks
+from bobsled.workflow.due import RunChecks, due
 from bobsled.workflow.landing import MoveBranch
-from bobsled.workflow.verification import Conclude, ProposeCandidate, RecordReceipt, ReportConflict
+from bobsled.workflow.rules import violations
+from bobsled.workflow.verification import Conclude, ProposeCandidate, RecordReceipt, ReportConflict, Ruling
 
 
 def prepare(handle: Handle) -> None:
     change, mirror, base = handle.change, handle.mirror, handle.target.commit
-    _refuse_rewritten_target(handle)
+    refuse_rewritten_target(handle)
     if not mirror.contains(change.head, base):
         merge = mirror.merge(change.head, base)
         if merge.conflicts:
@@ -37,32 +40,43 @@ def prepare(handle: Handle) -> None:
     _refuse_secrets(handle, base)
     earlier = change.candidate.binding.base if change.candidate else base
     touched = mirror.touched(earlier, base) if earlier != base else frozenset[str]()
-    proposal = ProposeCandidate(change.head, difference.patch, difference.content, touched)
+    proposal = ProposeCandidate(
+        commit=change.head,
+        patch=difference.patch,
+        paths=difference.content,
+        touched=touched,
+        rulings=_rulings(handle, base),
+        dependencies=dependencies_added(diffs.edits(mirror, base, change.head, is_manifest)),
+        binary_paths=diffs.binary_paths(mirror, base, change.head),
+    )
     handle.submit(proposal, binding=handle.policy.binding(mirror.content(change.head).tree, base))
+
+
+def _rulings(handle: Handle, base: str) -> tuple[Ruling, ...]:
+    rules = {name: file for name, file in handle.policy.files.items() if file.rule}
+    changed = diffs.edits(handle.mirror, base, handle.change.head) if rules else []
+    redact, rulings = handle.plant.redactor(handle.policy).text, []
+    for name, file in rules.items():
+        found = violations(file, changed)
+        said = "\n".join(found or ["No file that it applies to has changed." if found is None else "The rule is met."])
+        (log,) = handle.plant.store.retain(redact(f"{said}\n").encode())
+        rulings.append(Ruling(name, "skipped" if found is None else "failed" if found else "passed", log))
+    return tuple(rulings)
 
 
 def _refuse_secrets(handle: Handle, base: str) -> None:
     """Harvest refuses an agent's; this catches a person's, and work saved while the secret was not in memory."""
     handle.require_secrets()
-    secrets = handle.policy.secrets
-    for path, (before, after) in handle.mirror.changed_files(base, handle.change.head).items() if secrets else ():
-        for name, secret in secrets.items():
-            if any(after.count(form) > before.count(form) for form in spellings(secret)):
-                remedy = f"Take it out of {handle.change.branch} and its history, and replace the secret."
-                raise Refusal("repository", f"{path} holds the value of {name}. {remedy}")
-
-
-def _refuse_rewritten_target(handle: Handle) -> None:
-    """Merging would bring back commits that were taken off the target, as if they were this change's."""
-    change, mirror = handle.change, handle.mirror
-    bases = [*(attempt.base for attempt in change.attempts), *(receipt.binding.base for receipt in change.receipts)]
-    for base in dict.fromkeys(reversed(bases)):
-        if not mirror.contains(handle.target.commit, base) and mirror.contains(change.head, base):
-            raise Refusal(
-                "repository",
-                f"{change.target} was rewritten and no longer has {base[:12]}, which {change.branch} builds on. "
-                f"Move it with `git rebase --onto {change.target} {base[:12]} {change.branch}`.",
-            )
+    change, secrets = handle.change, handle.policy.secrets
+    if not secrets:
+        return
+    added = diffs.lines_ever_added(handle.mirror, base, change.head)
+    for name, secret in secrets.items():
+        for form in (form for form in spellings(secret) if form in added):
+            # A value that the target's own files hold is not this change's doing.
+            if not any(form in (edit.before or b"") for edit in diffs.edits(handle.mirror, base, change.head)):
+                remedy = "Rewrite that commit without it, and replace the secret."
+                raise Refusal("repository", f"A commit on {change.branch} holds the value of {name}. {remedy}")
 
 
 def conclude(handle: Handle) -> None:
@@ -76,9 +90,11 @@ def _check_policy(handle: Handle, candidate: Candidate) -> None:
     """A config change's check: the policy that it brings must load."""
     store, started, problem = handle.plant.store, now(), None
     try:
-        handle.load(snapshot_at(handle.mirror, candidate.commit))
+        policy = handle.load(snapshot_at(handle.mirror, candidate.commit))
+        keys = policy.untrusted_keys(handle.repository.trust)
+        said = f"The policy loads. Privileged settings that differ from those trusted: {', '.join(keys) or 'none'}."
     except InvalidInput as error:
-        problem = error.message
+        said = problem = error.message
     receipt = Receipt(
         id="",
         kind="policy",
@@ -91,7 +107,7 @@ def _check_policy(handle: Handle, candidate: Candidate) -> None:
         started_at=started,
         ended_at=now(),
         exit_code=int(bool(problem)),
-        output_digest=store.retain(f"{problem or f'{CONFIG_PATH}, policies and prompts load.'}\n".encode())[0],
+        output_digest=store.retain(f"{said}\n".encode())[0],
         ledger=store.ledger.head,
     )
     handle.submit(RecordReceipt(receipt))
@@ -111,8 +127,13 @@ def start(handle: Handle, work: RunChecks) -> Callable[[], None]:
     handle.lease = lease = Lease(lambda change: change.state == "verifying" and change.current_candidate == candidate)
 
     def run() -> None:
-        for receipt in checks.receipts(work.names, lease.cancel):
-            with handle.lock:
-                handle.note(RecordReceipt(receipt.but(candidate_id=candidate.id)))
+        # From the first check, since a later one may use what it made; and only as far as is still needed.
+        with closing(
+            checks.receipts([check.name for check in candidate.checks if check.applies], lease.cancel)
+        ) as runs:
+            for receipt in runs:
+                with handle.lock:
+                    if due(handle.note(RecordReceipt(receipt.but(candidate_id=candidate.id)))) != work:
+                        return
 
     return run

@@ -3,15 +3,15 @@
 from bobsled.contracts import views
 from bobsled.contracts.change import Change
 from bobsled.engine.store import Store
-from bobsled.ledger.tables import receipt_with_log
+from bobsled.ledger.columns import receipt_with_log
 from bobsled.workflow.guards import open_seats
 from bobsled.workflow.labels import controls
-from bobsled.workflow.standing import check_statuses
+from bobsled.workflow.standing import check_statuses, rule_statuses
 
 
 def change_view(store: Store, change: Change, *, stale: bool = False) -> views.Row:
     """`stale` says that the target has moved since the open gate's evidence was made."""
-    files = store.ledger.files
+    files, candidate = store.ledger.files, change.current_candidate
     return views.change_row(change) | {
         "revision": change.updated_at.isoformat(),
         "gate": _gate(change, stale),
@@ -24,7 +24,13 @@ def change_view(store: Store, change: Change, *, stale: bool = False) -> views.R
         "tasks": [task.spec.model_dump(mode="json") | {"state": task.state} for task in change.tasks],
         "attempts": views.attempt_rows(change),
         "checks": check_statuses(change),
-        "receipts": [receipt_with_log(store.ledger, receipt) for receipt in change.receipts],
+        "rules": rule_statuses(change),
+        "dependencies": candidate.dependencies if candidate else (),
+        "binary_paths": candidate.binary_paths if candidate else (),
+        "assessment": next(
+            (a.model_dump() for a in change.assessments if candidate and a.patch == candidate.patch), None
+        ),
+        "receipts": [receipt_with_log(store.ledger.files, receipt) for receipt in change.receipts],
         "reviews": [
             review.model_dump(mode="json", exclude={"ledger", "inputs", "candidate_id"})
             | {"reviewer": str(review.reviewer), "by_person": review.reviewer.person is not None}

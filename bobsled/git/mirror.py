@@ -90,9 +90,21 @@ class Mirror:
                 attributes.write_text(_NEUTRAL_ATTRIBUTES)
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
             # The user's settings say which repositories of other owners are safe to read.
-            run_git(self.path, "fetch", *options, str(self._source), f"+{commit}:refs/fetched", user_config=True)
+            try:
+                run_git(self.path, "fetch", *options, str(self._source), f"+{commit}:refs/fetched", user_config=True)
+            except GitError:
+                self._refuse_partial_clone()
+                raise
             self._present.add(commit)
         return commit
+
+    def _refuse_partial_clone(self) -> None:
+        asked = ("config", "--name-only", "--get-regexp", r"^remote\..*\.partialclonefilter$")
+        if key := text_of(run_git(self._source, *asked, user_config=True, allow=(0, 1, 128))).partition("\n")[0]:
+            remedy = f"Fetch the rest with `git config --unset {key} && git fetch --refetch`."
+            raise GitError(
+                f"{self._source} is a partial clone, and Bobsled needs its files' history. {remedy}"
+            ) from None
 
     def resolve(self, ref: str) -> str | None:
         return text_of(run_git(self.path, "rev-parse", "--verify", "--quiet", ref, allow=(0, 1))) or None
@@ -182,11 +194,6 @@ class Mirror:
         content = {path: entry for path, entry in changed.items() if not f"{path}/".startswith(f"{RECORDS_DIR}/")}
         return Difference(digest_bytes(b"\0".join(content.values())), tuple(content), records)
 
-    def diff(self, old: str, new: str) -> bytes:
-        """The patch of the content, as people and reviewers read it."""
-        options = ("-r", "-p", "-M", "--ignore-submodules=none")
-        return self.git("-c", "core.quotePath=false", "diff-tree", *options, old, new, "--", f":(exclude){RECORDS_DIR}")
-
     def touched(self, old: str, new: str) -> frozenset[str]:
         """Every path that a commit between the two touched, even if a later one put it back."""
         names = self.git("log", "--format=", "--name-only", "--no-renames", "-m", "-z", f"{old}...{new}").split(b"\0")
@@ -199,17 +206,11 @@ class Mirror:
             run_git(self.path, "diff-tree", "-r", "-z", "--name-only", "--diff-filter=AM", pattern, old, new)
         )
 
-    def changed_files(self, old: str, new: str) -> dict[str, tuple[bytes, bytes]]:
-        """Each file of content that was added or edited, before and after."""
-        paths = set(self.difference(old, new).content)
-        listed = (self._entries(commit).items() for commit in (old, new))
-        before, after = (self.read({p: e for p, e in entries if p in paths and e.is_file}) for entries in listed)
-        return {path: (before.get(path, b""), data) for path, data in after.items()}
-
     def authors(self, head: str, *known: str) -> tuple[Person, ...]:
         lines = self.git("log", "--format=%an%x00%ae", head, "--not", *known).decode(errors="replace").split("\n")
         people = (line.split("\0") for line in dict.fromkeys(lines) if line)
-        return tuple(Person(name=name, email=email) for name, email in people)
+        # A rebase copies Bobsled's own commits, and they stay Bobsled's.
+        return tuple(Person(name=name, email=email) for name, email in people if email != BOBSLED.email)
 
     def pack(self, commit: str, known: Sequence[str]) -> bytes:
         """The objects of a commit that its `known` ancestors lack."""

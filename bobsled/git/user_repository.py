@@ -7,7 +7,7 @@ from pathlib import Path
 
 from bobsled.contracts.identity import Person
 from bobsled.errors import InvalidInput, Refusal
-from bobsled.git.command import GitError, run_git, text_of
+from bobsled.git.command import GitError, paths_of, run_git, text_of
 
 
 class RefMoved(Refusal):
@@ -91,7 +91,7 @@ class UserRepository:
         return Person(name=settings.get("user.name") or user, email=settings.get("user.email", ""), os_user=user)
 
     def add_worktree(self, folder: Path, branch: str) -> None:
-        self._git("worktree", "add", "--quiet", "--", str(folder), branch)
+        self._git("worktree", "add", "--quiet", "--force", "--", str(folder), branch)
 
     def receive(self, pack: bytes) -> None:
         self._git("-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch", "unpack-objects", "-q", stdin=pack)
@@ -115,6 +115,7 @@ class UserRepository:
         # A fast-forward is no compare-and-swap, so look once more right before it.
         if self.branch(branch.name) != branch:
             raise RefMoved(branch.name)
+        self._refuse_if_deleted(branch, branch.checkout, new)
         options = ("--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures")
         arguments = ("-c", f"branch.{branch.name}.mergeOptions=", "merge", *options, new)
         done = run_git(branch.checkout, *arguments, user_config=True, allow=(0, 1, 2, 128))
@@ -128,6 +129,18 @@ class UserRepository:
             f"{branch.name} is checked out in {branch.checkout}, and moving it would disturb work there, so nothing "
             f"was touched. Commit, stash or move that work. Git said: {said}",
         )
+
+    def _refuse_if_deleted(self, branch: Branch, checkout: Path, new: str) -> None:
+        # Git guards every kind of uncommitted work but this one.
+        deleted = set(
+            paths_of(run_git(checkout, "diff-files", "-z", "--name-only", "--diff-filter=D", user_config=True))
+        )
+        arguments = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", branch.commit, new)
+        if deleted and (both := deleted.intersection(paths_of(run_git(checkout, *arguments, user_config=True)))):
+            remedy = "Commit or undo that deletion."
+            raise Refusal(
+                "checkout", f"Moving {branch.name} would bring back {min(both)}, deleted in {checkout}. {remedy}"
+            )
 
     def _refuse_if_rebasing(self, name: str) -> None:
         # During a rebase git lists the branch as checked out nowhere, and `rebase --abort` would undo a landing.

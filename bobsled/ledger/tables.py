@@ -3,81 +3,39 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from bobsled.contracts import views
 from bobsled.contracts.base import canonical_json
 from bobsled.contracts.change import Change
-from bobsled.contracts.evidence import Receipt
+from bobsled.contracts.identity import Pause
 from bobsled.contracts.repository import Repository
 from bobsled.errors import InvalidInput
+from bobsled.ledger.columns import JOURNALS, READABLE, STATES, TABLES, change_rows
 from bobsled.ledger.store import Ledger
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 1
-
-
-def _columns(text: str, **typed: str) -> dict[str, str]:
-    """Column names in order; those not given a type are text."""
-    return {name: typed.get(name, "VARCHAR") for name in text.split()}
-
-
-TABLES = {
-    "changes": _columns(
-        "id title state stage risk declared_risk origin quick branch target repository repository_id creator gate "
-        "blocked run rounds_used cost_usd cost_complete simulated landed_commit created_at updated_at",
-        quick="BOOLEAN", run="INTEGER", rounds_used="INTEGER", cost_usd="DOUBLE", cost_complete="BOOLEAN",
-        simulated="BOOLEAN", created_at="TIMESTAMP", updated_at="TIMESTAMP",
-    ),
-    "attempts": _columns(
-        "change_id id task_id run role profile execution runner model resolved_model resolved_models model_source "
-        "provider family outcome failure cost_usd input_tokens output_tokens simulated policy prompt transcript "
-        "started_at ended_at",
-        run="INTEGER", resolved_models="VARCHAR[]", cost_usd="DOUBLE", input_tokens="BIGINT", output_tokens="BIGINT",
-        simulated="BOOLEAN", started_at="TIMESTAMP", ended_at="TIMESTAMP",
-    ),
-    "receipts": _columns(
-        "change_id id task_id attempt_id kind name subject outcome argv workspace commit tree base started_at "
-        "ended_at exit_code output_digest log flaky simulated stale",
-        argv="VARCHAR[]", started_at="TIMESTAMP", ended_at="TIMESTAMP", exit_code="INTEGER", flaky="BOOLEAN",
-        simulated="BOOLEAN", stale="BOOLEAN",
-    ),
-    "approvals": _columns(
-        "change_id id gate role policy digest commit actor comment queued at stale",
-        queued="BOOLEAN", at="TIMESTAMP", stale="BOOLEAN",
-    ),
-    "findings": _columns(
-        "change_id id review_id attempt_id role reviewer severity message path line open waived simulated stale",
-        line="BIGINT", open="BOOLEAN", waived="BOOLEAN", simulated="BOOLEAN", stale="BOOLEAN",
-    ),
-    "repositories": _columns("id path default_branch trusted removed", trusted="BOOLEAN", removed="BOOLEAN"),
-}  # fmt: skip
-READABLE = ("events", *TABLES)
-_ALL = TABLES | {"states": _columns("id kind state")}
+CACHE_VERSION = 2
+_ALL = TABLES | {"states": STATES}
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
+Folded = Change | Repository | Pause
 
 
 @dataclass
 class Unsaved:
     """What has changed since the caches were last written."""
 
-    changes: dict[str, Change] = field(default_factory=dict)
-    repositories: dict[str, Repository] = field(default_factory=dict)
-    receipts: list[Receipt] = field(default_factory=list)
-    """Those of `bobsled check`, which belong to no change."""
+    states: dict[str, Folded] = field(default_factory=dict)
+    rows: list[tuple[str, views.Row]] = field(default_factory=list)
+    """Rows that one event makes, and nothing changes later, each with its table."""
 
     def copy(self) -> "Unsaved":
-        return Unsaved(dict(self.changes), dict(self.repositories), list(self.receipts))
+        return Unsaved(dict(self.states), list(self.rows))
 
     def forget(self, saved: "Unsaved") -> None:
         """Drop what was saved, but not what has changed again since."""
-        self.changes = {key: c for key, c in self.changes.items() if saved.changes.get(key) is not c}
-        self.repositories = {key: r for key, r in self.repositories.items() if saved.repositories.get(key) is not r}
-        self.receipts = self.receipts[len(saved.receipts) :]
-
-
-def receipt_with_log(ledger: Ledger, receipt: Receipt) -> views.Row:
-    log = str(ledger.files.path(receipt.output_digest)) if receipt.output_digest else None
-    return views.receipt_row(receipt) | {"log": log}
+        self.states = {key: state for key, state in self.states.items() if saved.states.get(key) is not state}
+        self.rows = self.rows[len(saved.rows) :]
 
 
 class Tables:
@@ -92,15 +50,16 @@ class Tables:
         return seq if version == CACHE_VERSION and 0 <= seq <= self._ledger.head.seq else None
 
     def save(self, unsaved: Unsaved, seq: int, *, replace: bool = False) -> None:
-        keys = json.dumps([*unsaved.changes, *unsaved.repositories])
+        keys = json.dumps(list(unsaved.states))
         with self._ledger.cursor() as cursor:
             cursor.begin()
             for name, rows in self._rows(unsaved).items():
                 if replace:
                     columns = ", ".join(f'"{column}" {kind}' for column, kind in _ALL[name].items())
                     cursor.execute(f"CREATE OR REPLACE TABLE {name} ({columns})")
-                if rows:
+                if rows and name not in JOURNALS:
                     cursor.execute(f"DELETE FROM {name} WHERE {_KEYS[name]} IN (SELECT unnest(?::VARCHAR[]))", [keys])
+                if rows:
                     select = f"SELECT unnest(r) FROM (SELECT unnest(from_json(?, '{json.dumps([_ALL[name]])}')) r)"
                     cursor.execute(f"INSERT INTO {name} {select}", [json.dumps(rows)])
             cursor.execute("INSERT OR REPLACE INTO meta VALUES ('caches', ?)", [json.dumps([CACHE_VERSION, seq])])
@@ -108,26 +67,34 @@ class Tables:
 
     def _rows(self, unsaved: Unsaved) -> dict[str, list[views.Row]]:
         rows: dict[str, list[views.Row]] = {name: [] for name in _ALL}
-        rows["receipts"] += [receipt_with_log(self._ledger, receipt) for receipt in unsaved.receipts]
-        for repository in unsaved.repositories.values():
-            rows["repositories"].append(dict(repository) | {"trust": None, "trusted": repository.trust is not None})
-            rows["states"].append({"id": repository.id, "kind": "repository", "state": canonical_json(repository)})
-        for change in unsaved.changes.values():
-            waiting = {"gate": change.gate and change.gate.name, "blocked": change.blocked and change.blocked.reason}
-            rows["changes"].append(views.change_row(change) | waiting)
-            kind = "ended" if change.at_rest else "live"
-            rows["states"].append({"id": change.id, "kind": kind, "state": canonical_json(change)})
-            parts = {
-                "attempts": [
-                    a | {"failure": a["failure"] and a["failure"]["kind"]} for a in views.attempt_rows(change)
-                ],
-                "receipts": [receipt_with_log(self._ledger, receipt) for receipt in change.receipts],
-                "approvals": views.approval_rows(change),
-                "findings": views.finding_rows(change),
-            }
-            for name, part in parts.items():
-                rows[name] += [row | {"change_id": change.id} for row in part]
+        for table, row in unsaved.rows:
+            rows[table].append(row)
+        for key, state in unsaved.states.items():
+            kind = type(state).__name__.lower()
+            if isinstance(state, Repository):
+                rows["repositories"].append(dict(state) | {"trust": None, "trusted": state.trust is not None})
+            elif isinstance(state, Change):
+                kind = "ended" if state.at_rest else "live"
+                for table, row in change_rows(state, self._ledger.files):
+                    rows[table].append(row)
+            rows["states"].append({"id": key, "kind": kind, "state": canonical_json(state)})
         return rows
+
+    def pauses(self) -> list[Pause]:
+        return [Pause.model_validate_json(state) for state in self._states("kind = 'pause'")]
+
+    def changes_active_since(self, moment: datetime) -> list[Change]:
+        recent = "id IN (SELECT change_id FROM attempts WHERE ended_at >= ?::TIMESTAMPTZ AT TIME ZONE 'UTC')"
+        return [Change.model_validate_json(state) for state in self._states(recent, moment.isoformat())]
+
+    def latest(self, journal: str, *keys: str) -> list[views.Row]:
+        """The newest row of a journal for each value of the keys."""
+        newest = f'row_number() OVER (PARTITION BY {", ".join(f'"{key}"' for key in keys)} ORDER BY "at" DESC) = 1'
+        with self._ledger.cursor() as cursor:
+            found = cursor.execute(
+                f'SELECT to_json(t) FROM {journal} t QUALIFY {newest} ORDER BY "at", t.rowid'
+            ).fetchall()
+        return [json.loads(row) for (row,) in found]
 
     def repositories(self) -> list[Repository]:
         return [Repository.model_validate_json(state) for state in self._states("kind = 'repository'")]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from bobsled.contracts.config import CLI_RUNNERS, Config
+from bobsled.contracts.config import CLI_RUNNERS, Check, Config
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.errors import InvalidInput
 from bobsled.project.yaml_text import Place, YamlText, texts
@@ -48,6 +48,11 @@ class ConfigFile:
         """Read on its own, because it says which branch's config is the one that counts."""
         named = self._yaml.data.get("target_branch") if isinstance(self._yaml.data, dict) else None
         return str(self._expanded(named, ("target_branch",), variables)) if named else None
+
+    def unexpanded_arguments(self, check: str) -> tuple[str, ...]:
+        """A check's command as it is written, which is how it is recorded: a variable may hold anything."""
+        written = self._yaml.data["checks"][check]
+        return Check.model_validate(written["run"] if isinstance(written, dict) else written).run
 
     def locate(self, place: Place, problem: str) -> str:
         """A message about a setting, with its file and line."""

@@ -46,8 +46,11 @@ class Policy:
 
     @cached_property
     def public_config(self) -> Config:
-        """The config that the workflow sees. It records checks' arguments, so those hold no secret."""
-        checks = {name: c.but(run=tuple(self.masked(list(c.run)))) for name, c in self.config.checks.items()}
+        """The config that the workflow sees. It records checks' arguments, so those are left unexpanded."""
+        checks = {
+            name: c.but(run=self.snapshot.config_file.unexpanded_arguments(name))
+            for name, c in self.config.checks.items()
+        }
         return self.config.but(checks=checks)
 
     def masked(self, value: Any) -> Any:
@@ -71,10 +74,9 @@ class Policy:
             version=__version__,
         )
 
-    def trusted_by(self, person: Person) -> Trust:
-        return Trust(
-            values=self.privileged_digests, roles=self.config.roles, policy=self.snapshot.digest, person=person
-        )
+    def trusted_by(self, person: Person, target: str) -> Trust:
+        values, roles = self.privileged_digests, self.config.roles
+        return Trust(values=values, roles=roles, policy=self.snapshot.digest, target=target, person=person)
 
     def untrusted_keys(self, trust: Trust | None) -> list[str]:
         given, trusted = self.privileged_digests, trust.values if trust else {}
@@ -108,12 +110,15 @@ def bare_policy(snapshot: Snapshot, repository: Repository) -> Policy:
     return Policy(snapshot, Config(roles=repository.trust.roles if repository.trust else {}), {}, {})
 
 
-def trust_after_approval(trust: Trust | None, old: Policy, new: Policy, person: Person) -> Trust:
-    """Approving a change trusts the values that it changed, and none that were already there untrusted."""
-    if not old.snapshot.has_config:
-        return new.trusted_by(person)
-    unseen = old.untrusted_keys(trust)
-    values = {key: value for key, value in new.privileged_digests.items() if key not in unseen}
+def trust_after_approval(repository: Repository, old: Policy | None, new: Policy, person: Person, target: str) -> Trust:
+    """Approving a change trusts the values that it changed, and none that were already there untrusted.
+
+    With no old policy to compare with, the new one is trusted whole.
+    """
+    trust, whole = repository.trust, new.trusted_by(person, target)
+    unseen = old.untrusted_keys(trust) if old and old.snapshot.has_config else []
+    values = {key: value for key, value in whole.values.items() if key not in unseen}
     values |= {key: value for key, value in (trust.values if trust else {}).items() if key in unseen}
-    roles = (trust.roles if trust else {}) if "roles" in unseen else new.config.roles
-    return new.trusted_by(person).but(values=values, roles=roles)
+    roles = (trust.roles if trust else {}) if "roles" in unseen else whole.roles
+    moved = None if "target_branch" in unseen else new.config.target_branch
+    return whole.but(values=values, roles=roles, target=moved or target)

@@ -8,7 +8,10 @@ from ruamel.yaml import YAML
 from bobsled.contracts.outputs import Concern
 from bobsled.contracts.tasks import TaskSpec
 
-_TASKS = re.compile(r"^(?:## Tasks\s+)?^```yaml tasks[ \t]*\r?\n(.*?)^```[ \t]*\r?$", re.DOTALL | re.MULTILINE | re.I)
+_TASKS = re.compile(
+    r"^(?:## Tasks\s+^```(?:ya?ml)?(?: tasks)?|```yaml tasks)[ \t]*\r?\n(.*?)^```[ \t]*\r?$",
+    re.DOTALL | re.MULTILINE | re.I,
+)
 
 
 def tasks_block(plan: str) -> tuple[str, int] | None:

@@ -49,9 +49,13 @@ def _files(change: Change, read: Callable[[str], bytes]) -> Iterator[tuple[str, 
         yield f"evidence/{finding.id}-finding.json", _json("finding", finding)
     for waiver in change.waivers:
         yield f"evidence/{waiver.id}-waiver.json", _json("waiver", lasting(waiver))
+    for number, assessment in enumerate(change.assessments, 1):
+        yield f"evidence/assessment-{number}.json", _json("assessment", assessment)
     for attempt in change.attempts:
         if attempt.ended_at:
-            record = attempt.model_dump(mode="json", exclude={"site", "session_id", "failure"})
+            record = attempt.model_dump(
+                mode="json", exclude={"site": True, "session_id": True, "failure": True, "routing": {"passed_over"}}
+            )
             yield f"evidence/attempt-{attempt.id}.json", _json("attempt", record)
     if change.reviews:
         sections = (_review_section(change, review) for review in reversed(change.reviews))

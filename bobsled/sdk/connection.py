@@ -25,7 +25,8 @@ class Connection:
     def sql(self, query: str, parameters: Sequence[object] = ()) -> pandas.DataFrame:
         """Run DuckDB SQL on the ledger's tables, with `?` for each parameter."""
         with executed(self._client, query, parameters) as result:
-            return result.df()
+            frame: pandas.DataFrame = result.df()
+        return frame
 
     def changes(self) -> list[Json]:
         """Every change, oldest first, as `bobsled status --all --json` lists them."""

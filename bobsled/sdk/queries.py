@@ -15,7 +15,7 @@ from bobsled.errors import InvalidInput
 
 
 @contextmanager
-def executed(client: Client, query: str, parameters: Sequence[object] = ()) -> Iterator[duckdb.DuckDBPyConnection]:
+def executed(client: Client, query: str, parameters: Sequence[object] = ()) -> Iterator[duckdb.DuckDBPyRelation]:
     names = client.call("tables")["tables"]
     words = set(re.findall(r"\w+", query.lower()))
     listing = words & {"tables", "duckdb_tables", "duckdb_views", "duckdb_columns", "information_schema"}
@@ -24,9 +24,13 @@ def executed(client: Client, query: str, parameters: Sequence[object] = ()) -> I
             if name in words or listing:
                 copies.register(name, pyarrow.ipc.open_stream(client.raw("table", name=name)).read_all())
         try:
-            if not copies.extract_statements(query):
+            if not (statements := copies.extract_statements(query)):
                 raise InvalidInput("sql", f"The query is empty. Select from one of: {', '.join(names)}.")
-            yield copies.execute(query, list(parameters))
+            for statement in statements[:-1]:
+                copies.execute(statement)
+            # A statement such as COPY gives no rows.
+            result = copies.sql(statements[-1], params=list(parameters) or None)
+            yield copies.sql("SELECT NULL AS result LIMIT 0") if result is None else result
         except duckdb.Error as error:
             raise InvalidInput("sql", f"{error}\nThe tables, which are read-only, are: {', '.join(names)}.") from None
 
@@ -34,7 +38,7 @@ def executed(client: Client, query: str, parameters: Sequence[object] = ()) -> I
 def rows(client: Client, query: str) -> list[dict[str, Any]]:
     """The result as JSON values."""
     with executed(client, query) as result:
-        table: Any = result.to_arrow_table()
+        table = result.to_arrow_table()
     if repeated := [name for name in table.column_names if table.column_names.count(name) > 1]:
         raise InvalidInput("sql", f"Two columns are named {repeated[0]}. Rename one with AS.")
     # DuckDB sums integers into decimals, which would otherwise be printed as strings.

@@ -3,35 +3,34 @@
 from dataclasses import dataclass
 
 from bobsled.contracts import events as ev
-from bobsled.contracts.attempts import FailureKind
+from bobsled.contracts.attempts import Action, FailureKind
+from bobsled.contracts.evidence import Assessment
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Attempt
-from bobsled.contracts.names import AgentRole, BlockReason, ReviewRole
-from bobsled.contracts.outputs import Disposition, Output, Question
+from bobsled.contracts.names import BlockReason
+from bobsled.contracts.outputs import Criteria, Criterion, Disposition, Output, Question
+from bobsled.errors import Refusal
 from bobsled.workflow import guards
+from bobsled.workflow.budgets import block_on_budget, passed_by
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.due import RunAgent, due
+from bobsled.workflow.families import PROVIDERS, families_of
 from bobsled.workflow.independence import breaches, rule_for
 from bobsled.workflow.reviews import block_on_independence, record_review
 from bobsled.workflow.rework import go_back, record_artifact, record_new_artifact
-from bobsled.workflow.routing import PROVIDERS, families_of
+from bobsled.workflow.routing import review_role
 from bobsled.workflow.scope import owned_paths, trespasses
 
 _BLOCK_REASONS: dict[FailureKind, BlockReason] = {
     "environment": "environment",
     "setup": "environment",
     "login": "login",
-    "quota": "quota",
-    "overload": "quota",
+    "budget": "budget",
     "timeout": "timeout",
     "idle": "timeout",
     "cancelled": "interrupted",
     "interrupted": "interrupted",
 }
-
-
-def review_role(role: AgentRole) -> ReviewRole | None:
-    return role if role in ("routine_review", "security_review") else None
 
 
 @dataclass(frozen=True)
@@ -44,10 +43,8 @@ class StartAttempt:
         if not isinstance(work, RunAgent) or (work.role, work.task_id) != (attempt.role, attempt.task_id):
             raise d.wrong_state(attempt.role)
         d.require(guards.earlier_gates_passed)
-        limit = change.budget_usd or config.budgets.change_usd
-        if (spent := change.cost_usd or 0) >= limit:
-            remedy = f"Raise it with `bobsled resume {change.id} --budget-usd AMOUNT`."
-            d.block("budget", f"The change has cost ${spent:.2f}, and its budget is ${limit:.2f}. {remedy}")
+        if used := next((allowance for allowance in attempt.allowances if allowance.left <= 0), None):
+            block_on_budget(d, used)
             return
         if role := review_role(attempt.role):
             d.require(guards.evidence_current)
@@ -58,6 +55,41 @@ class StartAttempt:
                 return
         d.emit(ev.AttemptStarted(attempt=attempt), task_id=attempt.task_id, attempt_id=attempt.id)
         d.move_task(attempt.task_id, state="running")
+
+
+@dataclass(frozen=True)
+class RecordAction:
+    """A call to the broker, before it runs. An attempt that has lost its lease is allowed nothing."""
+
+    attempt_id: str
+    action: Action
+    objection: str | None
+
+    def apply(self, d: Decision) -> None:
+        attempt = d.change.attempt(self.attempt_id)
+        if attempt.outcome != "running" and self.objection is None:
+            raise Refusal("wrong_state", "This attempt has been cancelled.")
+        recorded = ev.ActionRecorded(action=self.action, objection=self.objection)
+        d.emit(recorded, task_id=attempt.task_id, attempt_id=attempt.id)
+
+
+@dataclass(frozen=True)
+class Assess:
+    """The `verify` role's advice, or why there is none. Neither holds a change up."""
+
+    attempt_id: str | None
+    criteria: tuple[Criterion, ...] = ()
+    problem: str | None = None
+
+    def apply(self, d: Decision) -> None:
+        candidate = d.change.current_candidate
+        assert candidate
+        passing = {r.id for r in d.change.receipts if r.kind == "check" and r.outcome == "passed" and not r.stale}
+        criteria = tuple(c if c.receipt in passing else c.but(receipt=None, met=False) for c in self.criteria)
+        assessment = Assessment(
+            patch=candidate.patch, attempt_id=self.attempt_id, criteria=criteria, problem=self.problem
+        )
+        d.emit(ev.AssessmentRecorded(assessment=assessment), attempt_id=self.attempt_id)
 
 
 @dataclass(frozen=True)
@@ -76,7 +108,7 @@ class FinishAttempt:
         if known.ended_at:
             return
         holds_lease = known.outcome == "running"
-        attempt = self._identified(d, holds_lease)
+        attempt = self._identified(d, known)
         d.emit(ev.AttemptFinished(attempt=attempt), task_id=attempt.task_id, attempt_id=attempt.id)
         if not holds_lease:
             return
@@ -84,7 +116,15 @@ class FinishAttempt:
             d.add_author(attempt.as_author())
         d.move_task(attempt.task_id, state="pending", work=attempt.work or attempt.source)
         name = d.change.id
-        if attempt.failure:
+        if attempt.role == "verify" and not isinstance(self.output, Question):
+            criteria = self.output.criteria if isinstance(self.output, Criteria) else ()
+            Assess(attempt.id, criteria, attempt.failure.message if attempt.failure else None).apply(d)
+        elif attempt.was_turned_away:
+            # Its runner is paused now, so choosing again finds a fallback, or waits for the reset.
+            return
+        elif used := passed_by(attempt):
+            block_on_budget(d, used, kept=attempt.work is not None)
+        elif attempt.failure:
             reason = _BLOCK_REASONS.get(attempt.failure.kind, "runner_output")
             kept = " Its edits are kept." if attempt.work else ""
             what = f"{attempt.role} ({attempt.runner}/{attempt.model}): {attempt.failure.message}"
@@ -99,11 +139,11 @@ class FinishAttempt:
             for draft in self.drafts:
                 record_new_artifact(d, draft, attempt.id)
 
-    def _identified(self, d: Decision, holds_lease: bool) -> Attempt:
+    def _identified(self, d: Decision, known: Attempt) -> Attempt:
         attempt = self.attempt
         families = families_of(attempt.resolved_models, attempt.endpoint_family, d.facts.config)
         family = families[0] if families else None
-        if not holds_lease:
+        if known.outcome != "running":
             outcome = "cancelled"
         elif attempt.failure:
             outcome = "interrupted" if _BLOCK_REASONS.get(attempt.failure.kind) == "interrupted" else "failed"
@@ -111,6 +151,8 @@ class FinishAttempt:
             outcome = "question" if isinstance(self.output, Question) else "succeeded"
         return attempt.but(
             ended_at=d.facts.at,
+            actions=known.actions,
+            actions_denied=known.actions_denied,
             outcome=outcome,
             resolved_model=next(iter(attempt.resolved_models), None),
             families=families,

@@ -56,10 +56,10 @@ class Decision:
             self.move_task(running.task_id, state="pending")
         self.emit(ev.Transitioned(source=source, target=target or row.targets[0], trigger=trigger, guards=results))
 
-    def block(self, reason: BlockReason, message: str) -> None:
+    def block(self, reason: BlockReason, message: str, **details: object) -> None:
         if self.change.state != "blocked":
             self.move("block")
-        if (block := Block(reason=reason, message=message)) != self.change.blocked:
+        if (block := Block(reason=reason, message=message).but(**details)) != self.change.blocked:
             self.emit(ev.Blocked(block=block))
 
     def move_task(self, task_id: str | None, **fields: object) -> None:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.names import AgentRole, ArtifactName
-from bobsled.workflow.standing import checks_with, next_review
+from bobsled.workflow.standing import checks_with, needs_assessment, next_review, rules_with
 from bobsled.workflow.table import DRAFTS
 from bobsled.workflow.tasks import next_task
 
@@ -25,7 +25,6 @@ class RunAgent:
 
 @dataclass(frozen=True)
 class RunChecks:
-    names: tuple[str, ...]
     subject: Literal["candidate", "target"]
 
 
@@ -50,6 +49,8 @@ def due(change: Change) -> Work | None:
             return "integrate" if task.state == "built" else RunAgent("build", task.spec.id)
         case "verifying":
             return _verification(change)
+        case "reviewing" if needs_assessment(change):
+            return RunAgent("verify")
         case "reviewing":
             role = next_review(change)
             return RunAgent(role) if role else "conclude" if change.open_findings else "submit"
@@ -65,8 +66,10 @@ def due(change: Change) -> Work | None:
 def _verification(change: Change) -> Work:
     if change.current_candidate is None:
         return "prepare"
-    if names := checks_with(change, "to_run"):
-        return RunChecks(names, "candidate")
-    if names := checks_with(change, "to_run_on_target"):
-        return RunChecks(names, "target")
+    if rules_with(change, "failed"):
+        return "conclude"
+    if checks_with(change, "to_run"):
+        return RunChecks("candidate")
+    if checks_with(change, "to_run_on_target"):
+        return RunChecks("target")
     return "conclude"

@@ -1,9 +1,9 @@
 """The fold: a change's state is its events, applied in order."""
 
 from bobsled.contracts import events as ev
-from bobsled.contracts.change import Change, Step
+from bobsled.contracts.change import Change, Feedback, Step
 from bobsled.contracts.identity import Attempt
-from bobsled.contracts.names import ENDED
+from bobsled.contracts.names import ENDED, State
 from bobsled.workflow.tasks import evolve_tasks
 
 
@@ -37,8 +37,8 @@ def _lifecycle(change: Change, event: ev.Event) -> dict[str, object]:
             return {"blocked": block}
         case ev.SentBack(uses_round=uses_round):
             return {"run": change.run + 1, "rounds_used": change.rounds_used + uses_round}
-        case ev.LimitRaised(rounds=rounds, budget_usd=budget_usd):
-            return {"rounds_granted": change.rounds_granted + rounds, "budget_usd": budget_usd or change.budget_usd}
+        case ev.LimitRaised(rounds=rounds, limits=limits):
+            return {"rounds_granted": change.rounds_granted + rounds, "limits": change.limits | limits}
         case ev.RiskRaised(risk=risk, paths=paths):
             return {"risk": risk, "risk_paths": paths, "quick": change.quick and risk != "high"}
         case ev.FixClaimed(checks=checks):
@@ -84,15 +84,24 @@ def _work(change: Change, event: ev.Event) -> dict[str, object]:
     def replacing(attempt: Attempt) -> tuple[Attempt, ...]:
         return tuple(attempt if other.id == attempt.id else other for other in change.attempts)
 
+    def addressed(stage: State | None) -> tuple[Feedback, ...]:
+        return tuple(item.but(addressed=True) if item.stage == stage else item for item in change.feedback)
+
     match event.payload:
         case ev.AttemptStarted(attempt=attempt):
             return {"attempts": (*change.attempts, attempt)}
         case ev.AttemptRevoked(attempt_id=attempt_id):
             return {"attempts": replacing(change.attempt(attempt_id).but(outcome="cancelled"))}
         case ev.AttemptFinished(attempt=attempt):
-            met = attempt.stage if attempt.outcome == "succeeded" else None
-            feedback = tuple(item.but(addressed=True) if item.stage == met else item for item in change.feedback)
-            return {"attempts": replacing(attempt), "feedback": feedback}
+            # A builder has met its feedback only once its work is accepted.
+            met = attempt.outcome == "succeeded" and attempt.role not in ("build", "verify")
+            return {"attempts": replacing(attempt), "feedback": addressed(attempt.stage if met else None)}
+        case ev.TaskMoved(task=task) if task.state == "built":
+            return {"feedback": addressed("building")}
+        case ev.ActionRecorded(objection=objection) if event.attempt_id:
+            acting = change.attempt(event.attempt_id)
+            counted = acting.but(actions=acting.actions + 1, actions_denied=acting.actions_denied + bool(objection))
+            return {"attempts": replacing(counted)}
         case ev.AuthorAdded(author=author):
             return {"authors": (*change.authors, author)}
     return {}
@@ -119,6 +128,8 @@ def _evidence(change: Change, event: ev.Event) -> dict[str, object]:
                 r.but(stale=False, candidate_id=candidate_id) if r.id == review_id else r for r in change.reviews
             )
             return {"reviews": tuple(carried)}
+        case ev.AssessmentRecorded(assessment=assessment):
+            return {"assessments": (*change.assessments, assessment)}
         case ev.WaiverRecorded(waiver=waiver):
             return {"waivers": (*change.waivers, waiver)}
     return {}

@@ -12,7 +12,7 @@ from bobsled.contracts.identity import Person
 from bobsled.contracts.names import GateName, State
 from bobsled.contracts.policies import PolicyFile
 from bobsled.workflow.scope import owned_paths, trespasses
-from bobsled.workflow.standing import SATISFIED, check_statuses, missing_reviews
+from bobsled.workflow.standing import SATISFIED, check_statuses, missing_reviews, rules_with
 
 MIN_DIGEST_PREFIX = 12
 _GATES_BEFORE: dict[State, tuple[GateName, ...]] = {
@@ -165,6 +165,17 @@ def pr_approved(change: Change, facts: Facts) -> str | None:
 def rounds_left(change: Change, facts: Facts) -> str | None:
     limit = facts.config.budgets.max_rework_rounds + change.rounds_granted
     return None if change.rounds_used < limit else f"All {limit} rework rounds are used."
+
+
+def waits_for_quota(change: Change, facts: Facts) -> str | None:
+    return None if change.blocked and change.blocked.accounts else "Only a wait for quota ends by itself."
+
+
+def rules_met(change: Change, facts: Facts) -> str | None:
+    if change.current_candidate is None:
+        return "There is no current candidate."
+    broken = rules_with(change, "failed")
+    return f"The diff breaks these policies: {', '.join(broken)}." if broken else None
 
 
 def not_landed(change: Change, facts: Facts) -> str | None:

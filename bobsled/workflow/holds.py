@@ -1,16 +1,21 @@
 """Stopping a change, and a person's ways to move it on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Literal
 
 from bobsled.contracts import events as ev
+from bobsled.contracts.budgets import Unit
 from bobsled.contracts.change import Feedback
 from bobsled.contracts.evidence import Waiver
+from bobsled.contracts.gates import Seat
+from bobsled.contracts.identity import Pause
 from bobsled.contracts.names import BlockReason
-from bobsled.errors import InvalidInput
+from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow import guards, table
+from bobsled.workflow.budgets import raise_limits
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.rework import is_bundled, void_evidence
-from bobsled.workflow.standing import checks_with
+from bobsled.workflow.standing import checks_with, rules_with
 
 _CHECK_AGAIN: tuple[BlockReason, ...] = ("target_broken", "check_unavailable", "environment")
 
@@ -22,6 +27,23 @@ class Block:
 
     def apply(self, d: Decision) -> None:
         d.block(self.reason, self.message)
+
+
+@dataclass(frozen=True)
+class WaitForQuota:
+    pauses: tuple[Pause, ...]
+    passed_over: tuple[str, ...]
+
+    def apply(self, d: Decision) -> None:
+        promise = f"It goes on by itself; `bobsled resume {d.change.id}` tries now."
+        accounts, until = tuple(pause.account for pause in self.pauses), min(pause.until for pause in self.pauses)
+        d.block("quota", "\n".join((*self.passed_over, promise)), until=until, accounts=accounts)
+
+
+@dataclass(frozen=True)
+class QuotaReset:
+    def apply(self, d: Decision) -> None:
+        d.move("quota_reset", d.change.stage)
 
 
 @dataclass(frozen=True)
@@ -42,33 +64,27 @@ def _unblock(d: Decision) -> None:
 @dataclass(frozen=True)
 class Resume:
     comment: str = ""
-    budget_usd: float | None = None
+    limits: dict[Unit, float] = field(default_factory=dict)
     fixes: tuple[str, ...] = ()
 
     def apply(self, d: Decision) -> None:
         change, block = d.change, d.change.blocked
-        if change.ended or (block is None and (self.comment or self.budget_usd or self.fixes)):
+        if change.ended or (block is None and (self.comment or self.limits or self.fixes)):
             raise d.wrong_state("resume")
         if block is None:
             return
-        self._check_input(d, block.reason)
+        if block.reason == "question" and not self.comment.strip():
+            raise InvalidInput("invalid_input", f"It waits for an answer: `bobsled resume {change.id} --comment TEXT`.")
         _unblock(d)
-        if self.budget_usd or block.reason == "rework_limit":
-            d.emit(ev.LimitRaised(rounds=int(block.reason == "rework_limit"), budget_usd=self.budget_usd))
+        raise_limits(d, self.limits, block.budget)
+        if block.reason == "rework_limit":
+            d.emit(ev.LimitRaised(rounds=1))
         if self.comment:
             d.emit(ev.FeedbackGiven(feedback=self._feedback(d, block.reason, block.message)))
         if self.fixes:
             claim_fixes(d, self.fixes)
         elif change.stage == "verifying" and block.reason in _CHECK_AGAIN:
             void_evidence(d, "resumed")
-
-    def _check_input(self, d: Decision, reason: BlockReason) -> None:
-        name, spent = d.change.id, d.change.cost_usd or 0
-        if reason == "question" and not self.comment.strip():
-            raise InvalidInput("invalid_input", f"It waits for an answer: `bobsled resume {name} --comment TEXT`.")
-        if reason == "budget" and (self.budget_usd or d.facts.config.budgets.change_usd) <= spent:
-            remedy = f"`bobsled resume {name} --budget-usd AMOUNT`"
-            raise InvalidInput("invalid_input", f"It has cost ${spent:.2f}. Give a higher limit: {remedy}.")
 
     def _feedback(self, d: Decision, reason: BlockReason, message: str) -> Feedback:
         stage = d.change.stage
@@ -88,7 +104,7 @@ def claim_fixes(d: Decision, checks: tuple[str, ...]) -> None:
 
 @dataclass(frozen=True)
 class Waive:
-    """Set aside an open finding or a failing check, with a reason that stays on record."""
+    """Set aside an open finding, a failing check or a broken rule, with a reason that stays on record."""
 
     what: str
     reason: str
@@ -97,19 +113,22 @@ class Waive:
         change = d.change
         if change.ended or change.candidate is None:
             raise d.wrong_state("waive")
-        d.require(guards.code_owner)
-        waivable = [
+        waivable: list[tuple[Literal["check", "policy", "finding"], str]] = [
+            *(("policy", name) for name in rules_with(change, "failed")),
             *(("check", name) for name in checks_with(change, "failed", "target_broken", "unavailable")),
             *(("finding", finding.id) for finding in change.open_findings),
         ]
         chosen = next(((kind, name) for kind, name in waivable if self.what in (name, f"{kind}:{name}")), None)
         if chosen is None:
             choices = ", ".join(f"{kind}:{name}" for kind, name in waivable) or "nothing"
-            message = f"{self.what} is neither a failing check nor an open finding. You can waive: {choices}."
+            message = f"{self.what} is no failing check, broken policy or open finding. You can waive: {choices}."
             raise InvalidInput("invalid_input", message)
+        seat = Seat(gate="pr", role="code_owner", policy=chosen[1] if chosen[0] == "policy" else None)
+        if not guards.holds(seat, d.facts):
+            raise Refusal("role", f"Only {guards.describe_seats((seat,), d.facts)} can waive that. Ask them.")
         waiver = Waiver(
             id=f"w{len(change.waivers) + 1}",
-            kind="check" if chosen[0] == "check" else "finding",
+            kind=chosen[0],
             name=chosen[1],
             patch=change.candidate.patch,
             reason=self.reason,

@@ -11,7 +11,8 @@ from bobsled.errors import Refusal
 from bobsled.workflow import guards, table
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.scope import owned_paths, risky_paths
-from bobsled.workflow.tasks import replanned, task_to_reopen
+from bobsled.workflow.standing import missing_reviews
+from bobsled.workflow.tasks import next_task, replanned, task_to_reopen
 
 _GATES: tuple[GateName, ...] = (*ARTIFACTS, "pr")
 
@@ -154,9 +155,12 @@ class Refresh:
     """The candidate must be made and checked again. A queued approval stands for now."""
 
     cause: str
+    checks_only: bool = False
 
     def apply(self, d: Decision) -> None:
-        if d.change.stage not in table.ON_EVIDENCE:
+        # Blocked on a review, checking again would end in a model call, which is for `resume` to ask for.
+        wants_review = self.checks_only and d.change.stage == "reviewing" and missing_reviews(d.change)
+        if d.change.stage not in table.ON_EVIDENCE or wants_review:
             raise d.wrong_state("verify")
         d.move("refresh")
         void_evidence(d, self.cause)
@@ -169,6 +173,7 @@ class AdoptCommits:
     """People committed to the change's branch."""
 
     head: str
+    changes_code: bool
     code_authors: tuple[Author, ...]
     edits: tuple[Draft, ...]
 
@@ -178,6 +183,11 @@ class AdoptCommits:
             d.add_author(author)
         for draft in self.edits:
             EditArtifact(draft, on_branch=True).apply(d)
-        if self.code_authors and d.change.stage in table.ON_EVIDENCE:
+        task = next_task(d.change.tasks)
+        if self.changes_code and d.change.blocked and task and task.state == "refused":
+            # The person has done by hand what the builder could not.
+            d.move("resume", "building")
+            d.move_task(task.spec.id, state="done", work=None, problems=())
+        elif self.changes_code and d.change.stage in table.ON_EVIDENCE:
             Refresh("a person committed to the branch").apply(d)
             void_approvals(d, "pr")

@@ -1,71 +1,121 @@
-"""Which pair does a role, and what family a model belongs to."""
+"""Which pair does a role: by route, risk and task, then by escalation and fallback."""
 
-import re
-from fnmatch import fnmatchcase
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal
 
-from bobsled.contracts.config import Config, Route, Runner
-from bobsled.contracts.names import CONFIG_PATH, AgentRole
+from bobsled.contracts.change import Change
+from bobsled.contracts.config import Config, Lineup, Pair, Runner
+from bobsled.contracts.identity import Author, Routing
+from bobsled.contracts.names import CONFIG_PATH, AgentRole, Profile, ReviewRole, Risk
 from bobsled.errors import InvalidInput
+from bobsled.workflow.families import endpoint_family, families_of, harness_of
+from bobsled.workflow.independence import breaches, rule_for
+from bobsled.workflow.standing import required_reviews
+from bobsled.workflow.tasks import task_named
 
-FAMILIES: dict[str, tuple[str, ...]] = {
-    "claude": ("claude*", "sonnet*", "opus*", "haiku*"),
-    "gpt": ("gpt*", "chatgpt*", "codex*", "o[1-9]", "o[1-9]-*"),
-    "gemini": ("gemini*", "gemma*"),
-    "grok": ("grok*",),
-    "llama": ("llama*", "meta-llama*", "codellama*"),
-    "mistral": ("mistral*", "mixtral*", "codestral*", "devstral*"),
-    "deepseek": ("deepseek*",),
-    "qwen": ("qwen*",),
-    "kimi": ("kimi*",),
-    "glm": ("glm*",),
-}
-PROVIDERS = {
-    "claude": "anthropic",
-    "gpt": "openai",
-    "gemini": "google",
-    "grok": "xai",
-    "llama": "meta",
-    "mistral": "mistral",
-    "deepseek": "deepseek",
-    "qwen": "alibaba",
-    "kimi": "moonshot",
-    "glm": "zhipu",
-}
-_VENDOR_FAMILY = {"claude": "claude", "codex": "gpt"}
+Obstacle = Callable[[Pair], str | None]
+"""Why a pair cannot run now, if it cannot."""
 
 
-def family_of(model: str, config: Config) -> str | None:
-    """The family of a model's name, read past prefixes such as `openai/` and `us.anthropic.`."""
-    name = model.lower()
-    tails = [name, *(name[separator.end() :] for separator in re.finditer(r"[/.:]", name))]
-    for table in (config.families, FAMILIES):
-        found = {f.lower() for f, globs in table.items() for g in globs for t in tails if fnmatchcase(t, g.lower())}
-        if found:
-            return found.pop() if len(found) == 1 else None
-    return None
+@dataclass(frozen=True)
+class Choice:
+    pair: Pair | None
+    routing: Routing
 
 
-def families_of(models: tuple[str, ...], endpoint_family: str | None, config: Config) -> tuple[str, ...] | None:
-    """The families of all the models, or None if one of them is unknown."""
-    found = [family_of(model, config) or endpoint_family for model in models] or [endpoint_family]
-    return None if None in found else tuple(dict.fromkeys(family for family in found if family))
+def review_role(role: AgentRole) -> ReviewRole | None:
+    return role if role in ("routine_review", "security_review") else None
 
 
-def endpoint_family(runner: Runner) -> str | None:
-    return None if runner.base_url else _VENDOR_FAMILY.get(runner.kind)
+def lineup_for(role: AgentRole, risk: Risk, config: Config) -> tuple[Lineup, str]:
+    """A role's lineup at a risk, and the config key that gives it."""
+    name: AgentRole | Literal["default"] = role if role in config.routes else "default"
+    if (route := config.routes.get(name)) is None:
+        remedy = f"Add `{role}: {{runner: claude, model: sonnet}}`, or a `default`, under `routes`."
+        raise InvalidInput("config", f"{CONFIG_PATH}: routes has no entry for {role}. {remedy}")
+    if (special := route.by_risk.get(risk)) is None:
+        return route, f"routes.{name}"
+    return special.but(profile=special.profile or route.profile), f"routes.{name}.by_risk.{risk}"
 
 
-def harness_of(name: str, runner: Runner | None) -> str:
-    return runner.kind if runner and runner.kind != "command" else name
+def runner_of(pair: Pair, config: Config) -> Runner:
+    runner = config.runner(pair.runner)
+    assert runner, "loading a config checks its runners' names"
+    return runner
 
 
-def route_for(role: AgentRole, config: Config) -> tuple[Route, Runner]:
-    route = config.routes.get(role) or config.routes.get("default")
-    runner = config.runner(route.runner) if route else None
-    if route is None or runner is None:
-        raise InvalidInput(
-            "config",
-            f"{CONFIG_PATH}: routes has no usable entry for {role}. "
-            f"Add `{role}: {{runner: claude, model: sonnet}}`, or a `default`, under `routes`.",
-        )
-    return route, runner
+def profile_for(role: AgentRole, lineup: Lineup, runner: Runner) -> Profile:
+    """A login implies `brokered`, so that repository code never runs beside it."""
+    return "read_only" if role != "build" else "brokered" if runner.uses_login else lineup.profile or "isolated"
+
+
+def as_requested(pair: Pair, config: Config) -> Author:
+    """A pair as independence sees it before it has run."""
+    runner = runner_of(pair, config)
+    families = families_of((pair.model,), endpoint_family(runner), config)
+    harness = harness_of(pair.runner, runner)
+    return Author(kind="agent", runner=pair.runner, harness=harness, models=(pair.model,), families=families)
+
+
+def review_breaches(role: ReviewRole, risk: Risk, authors: tuple[Author, ...], config: Config) -> tuple[str, ...]:
+    """What would keep a role's own pair from reviewing these authors."""
+    return breaches(rule_for(role, config), authors, as_requested(lineup_for(role, risk, config)[0], config))
+
+
+def cost_to_independence(
+    pair: Pair,
+    role: AgentRole,
+    risk: Risk,
+    authors: tuple[Author, ...],
+    reviews: tuple[ReviewRole, ...],
+    config: Config,
+) -> tuple[str, ...]:
+    """How letting this pair stand in would break a rule that could otherwise be met."""
+    if reviewing := review_role(role):
+        return breaches(rule_for(reviewing, config), authors, as_requested(pair, config))
+    if role != "build":
+        return ()
+    usual = (*authors, as_requested(lineup_for(role, risk, config)[0], config))
+    attainable = (review for review in reviews if not review_breaches(review, risk, usual, config))
+    return tuple(
+        b for review in attainable for b in review_breaches(review, risk, (as_requested(pair, config),), config)
+    )
+
+
+def why_not(broken: tuple[str, ...]) -> str | None:
+    return f"standing in would break independence: {broken[0]}." if broken else None
+
+
+def choose(change: Change, role: AgentRole, task_id: str | None, config: Config, obstacle: Obstacle) -> Choice:
+    """The first pair that can run. No stand-in is taken at the price of independence."""
+    passed_over: list[str] = []
+    for pair, routing in _in_order(change, role, task_id, config):
+        stands_in = routing.by in ("fallback", "escalation")
+        reviews = required_reviews(change)
+        broken = cost_to_independence(pair, role, change.risk, change.authors, reviews, config) if stands_in else ()
+        if not (reason := why_not(broken) or obstacle(pair)):
+            return Choice(pair, routing.but(passed_over=tuple(passed_over)))
+        passed_over.append(f"{pair}: {reason}")
+    return Choice(None, routing.but(passed_over=tuple(passed_over)))
+
+
+def _in_order(change: Change, role: AgentRole, task_id: str | None, config: Config) -> Iterator[tuple[Pair, Routing]]:
+    lineup, key = lineup_for(role, change.risk, config)
+    failures = sum(step.trigger == "checks_failed" for step in change.steps) if role == "build" else 0
+    for pair in reversed(lineup.escalate_to[:failures]):
+        yield pair, Routing(by="escalation", source=f"{key}.escalate_to")
+    if (task := task_named(change.tasks, task_id)) and task.spec.runner:
+        yield _named_by_task(task.spec.runner, change, config), Routing(by="task", source=f"task {task_id}")
+    else:
+        yield lineup.pair, Routing(by="route", source=key)
+    for pair in lineup.fallbacks:
+        yield pair, Routing(by="fallback", source=f"{key}.fallbacks")
+
+
+def _named_by_task(name: str, change: Change, config: Config) -> Pair:
+    """A plan may pick among the pairs that the config routes to, and no others."""
+    if pair := next((pair for pair in config.pairs() if name in (str(pair), pair.runner)), None):
+        return pair
+    remedy = f"Use one of {', '.join(map(str, config.pairs()))}, with `bobsled edit {change.id} plan`."
+    raise InvalidInput("config", f"A task's runner is {name}, which no route in {CONFIG_PATH} names. {remedy}")

@@ -52,7 +52,7 @@ def owned_paths(change: Change) -> tuple[str, ...]:
     """What the plan owns. A change that brought its own diff owns that, and whatever is not protected."""
     if plan := change.latest("plan"):
         return tuple(dict.fromkeys(path for task in plan.tasks for path in task.owned_paths))
-    return (".", *(change.candidate.paths if change.candidate else ()))
+    return (".", *change.brought, *(change.candidate.paths if change.candidate else ()))
 
 
 def _locks_owned_manifest(path: str, owned: tuple[str, ...]) -> bool:

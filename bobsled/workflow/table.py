@@ -37,7 +37,15 @@ ON_EVIDENCE: tuple[State, ...] = ("verifying", "reviewing", "awaiting_pr_approva
 WORK_STAGES: tuple[State, ...] = (*DRAFTS, "building")
 
 DECISION = (g.by_person, g.digest_current, g.role_held)
-EVIDENCE = (g.earlier_gates_passed, g.evidence_current, g.in_scope, g.checks_passed, g.reviewed, g.no_open_findings)
+EVIDENCE = (
+    g.earlier_gates_passed,
+    g.evidence_current,
+    g.in_scope,
+    g.rules_met,
+    g.checks_passed,
+    g.reviewed,
+    g.no_open_findings,
+)
 LANDING = (*EVIDENCE, g.pr_approved)
 
 
@@ -62,7 +70,7 @@ TRANSITIONS = (
     _row("submit", "planning", "awaiting_plan_approval", g.earlier_gates_passed, g.artifacts_committed),
     _row("approve", "awaiting_plan_approval", "building", *DECISION, g.seats_filled),
     _row("built", "building", "verifying", g.earlier_gates_passed, g.tasks_done),
-    _row("verified", "verifying", "reviewing", g.in_scope, g.checks_passed),
+    _row("verified", "verifying", "reviewing", g.in_scope, g.rules_met, g.checks_passed),
     _row("submit", "reviewing", "awaiting_pr_approval", *EVIDENCE),
     _row("landed", "awaiting_pr_approval", "ready_to_deploy", g.pr_approved, g.landed),
     _row("no_deploy", "ready_to_deploy", "completed", g.landed, g.no_deploy),
@@ -72,6 +80,7 @@ TRANSITIONS = (
     _row("deploy_failed", "deploying", "failed"),
     _row("monitored", "monitoring", "completed", g.deploy_passed),
     _row("checks_failed", "verifying", "building", g.rounds_left),
+    _row("policy_failed", "verifying", "building", g.rounds_left),
     _row("findings", "reviewing", "building", g.rounds_left),
     Transition("out_of_scope", ("building", "verifying"), ("building",), (g.rounds_left,)),
     _row("conflict", "verifying", "building"),
@@ -83,6 +92,7 @@ TRANSITIONS = (
     Transition("reject", tuple(GATE_OF), ("cancelled",), DECISION),
     Transition("block", PATH, ("blocked",)),
     Transition("resume", ("blocked",), PATH, (g.by_person,)),
+    Transition("quota_reset", ("blocked",), PATH, (g.waits_for_quota,)),
     Transition("cancel", LIVE, ("cancelled",), (g.by_person,)),
 )
 

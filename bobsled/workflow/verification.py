@@ -1,17 +1,18 @@
 """From a built branch to a verified candidate, and what follows from the evidence."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import Feedback
-from bobsled.contracts.evidence import Candidate, Receipt, RequiredCheck
+from bobsled.contracts.evidence import Candidate, Receipt, ReceiptOutcome, RequiredCheck
 from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
 from bobsled.contracts.paths import matches
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.reviews import carry_reviews
 from bobsled.workflow.rework import go_back, raise_risk, repair, void_approvals
 from bobsled.workflow.scope import owned_paths, trespasses
-from bobsled.workflow.standing import checks_with, missing_reviews, runs_of
+from bobsled.workflow.standing import checks_with, missing_reviews, rules_with, runs_of
 from bobsled.workflow.tasks import next_task
 
 _SHOWN = 5
@@ -39,12 +40,24 @@ class ReportConflict:
 
 
 @dataclass(frozen=True)
+class Ruling:
+    """What one policy's rule made of the diff."""
+
+    policy: str
+    outcome: ReceiptOutcome
+    log: str
+
+
+@dataclass(frozen=True)
 class ProposeCandidate:
     commit: str
     patch: str
     paths: tuple[str, ...]
     touched: frozenset[str]
     """What the target's commits since the previous candidate touched."""
+    rulings: tuple[Ruling, ...] = ()
+    dependencies: tuple[str, ...] = ()
+    binary_paths: tuple[str, ...] = ()
 
     def apply(self, d: Decision) -> None:
         change, config = d.change, d.facts.config
@@ -69,12 +82,19 @@ class ProposeCandidate:
             patch=self.patch,
             paths=self.paths,
             checks=checks,
+            rules=tuple(ruling.policy for ruling in self.rulings),
+            wants_assessment="verify" in config.routes and change.origin == "intent",
+            dependencies=self.dependencies,
+            binary_paths=self.binary_paths,
             execution=config.environment().execution,
         )
         d.emit(ev.CandidatePrepared(candidate=candidate))
+        for ruling in self.rulings:
+            code = int(ruling.outcome == "failed")
+            _record_at_once(d, "policy", ruling.policy, ruling.outcome, exit_code=code, output_digest=ruling.log)
         for check in checks:
             if not check.applies:
-                _skip(d, candidate, check)
+                _record_at_once(d, "check", check.name, "skipped", argv=check.argv)
         if change.candidate:
             carry_reviews(d, change.candidate, self.touched)
         if missing_reviews(d.change):
@@ -100,14 +120,18 @@ class ProposeCandidate:
         return False
 
 
-def _skip(d: Decision, candidate: Candidate, check: RequiredCheck) -> None:
+def _record_at_once(
+    d: Decision, kind: Literal["check", "policy"], name: str, outcome: ReceiptOutcome, **more: object
+) -> None:
+    """A receipt for what is known without running anything."""
+    candidate = d.change.current_candidate
+    assert candidate
     receipt = Receipt(
         id="",
-        kind="check",
-        name=check.name,
+        kind=kind,
+        name=name,
         subject="candidate",
-        outcome="skipped",
-        argv=check.argv,
+        outcome=outcome,
         commit=candidate.commit,
         binding=candidate.binding,
         candidate_id=candidate.id,
@@ -115,7 +139,7 @@ def _skip(d: Decision, candidate: Candidate, check: RequiredCheck) -> None:
         ended_at=d.facts.at,
         ledger=d.facts.ledger,
     )
-    RecordReceipt(receipt).apply(d)
+    RecordReceipt(receipt.but(**more)).apply(d)
 
 
 @dataclass(frozen=True)
@@ -125,7 +149,9 @@ class RecordReceipt:
     def apply(self, d: Decision) -> None:
         change, receipt, candidate = d.change, self.receipt, d.change.current_candidate
         stale = candidate is None or candidate.id != receipt.candidate_id
-        failed_before = bool(runs_of(change, receipt.name, receipt.subject))
+        # Stale runs count too: asking for the checks again must not wash a failure away.
+        alike = (r for r in change.receipts if (r.kind, r.name, r.binding) == ("check", receipt.name, receipt.binding))
+        failed_before = any(run.outcome in ("failed", "timed_out", "setup_failed") for run in alike)
         build = next((attempt for attempt in reversed(change.attempts) if attempt.role == "build"), None)
         receipt = receipt.but(
             id=f"r{len(change.receipts) + 1}",
@@ -159,7 +185,17 @@ class Conclude:
 def _conclude_checks(d: Decision) -> None:
     change, name = d.change, d.change.id
     logs = f"See `bobsled evidence {name}`."
-    if names := checks_with(change, "unavailable"):
+    if names := rules_with(change, "failed"):
+        broken = (r for r in change.receipts if r.kind == "policy" and r.name in names and not r.stale)
+        feedback = (
+            Feedback(stage="building", kind="policy", text=f"The diff breaks the policy {r.name}.", log=r.output_digest)
+            for r in broken
+        )
+        summary = (
+            f"The diff breaks {', '.join(names)}; its owner may `bobsled waive {name} policy:{names[0]} --reason TEXT`."
+        )
+        repair(d, "policy_failed", summary, *feedback)
+    elif names := checks_with(change, "unavailable"):
         argv = " ".join(runs_of(change, names[0])[-1].argv)
         remedy = f"Install the program or correct checks.{names[0]} in {CONFIG_PATH}; then `bobsled resume {name}`."
         d.block("check_unavailable", f"The check {names[0]} (`{argv}`) could not start. {logs} {remedy}")
@@ -175,7 +211,7 @@ def _conclude_checks(d: Decision) -> None:
             f"or `bobsled waive {name} {names[0]} --reason TEXT`.",
         )
     elif names := checks_with(change, "failed"):
-        failures = (runs_of(change, check)[-1] for check in names)
+        failures = ([r for r in runs_of(change, check) if r.outcome != "passed"][-1] for check in names)
         repair(d, "checks_failed", f"Checks fail: {', '.join(names)}.", *map(_failure_feedback, failures))
     else:
         d.move("verified")

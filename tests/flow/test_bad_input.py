@@ -48,12 +48,8 @@ def test_a_bad_config_is_one_message(world, config, status, parts):
 
 
 def test_a_runner_missing_from_path_is_named(world):
-    tools = world.root / "tools"
-    tools.mkdir()
-    for name in ("git", "bwrap"):
-        (tools / name).symlink_to(f"/usr/bin/{name}")
     world.register(routes={"default": {"runner": "codex", "model": "gpt-5"}})
-    message = world.error("new", "Say hello", env={"PATH": str(tools)}, status=3)["message"]
+    message = world.error("new", "Say hello", status=3)["message"]
     assert all(part in message for part in (CONFIG, "routes.default.runner", "codex", "PATH")), message
     assert nothing_was_made(world)
 
@@ -109,3 +105,16 @@ def test_a_repository_with_live_changes_cannot_be_removed(world):
     world.bob("repo", "remove")
     assert world.bob("repo", "list") == {"repositories": []}
     assert not world.bob("repo", "add", ".")["trusted"]
+
+
+def test_a_branch_named_bobsled_and_a_partial_clone_are_explained(world):
+    world.register().git("branch", "bobsled")
+    assert "git branch -m" in world.error("new", "X", status=2)["message"]
+    world.commit({"README.md": "A second version."})
+    world.git("config", "uploadpack.allowFilter", "true")
+    partial = world.root / "partial"
+    world.git("clone", "-q", "--filter=blob:none", f"file://{world.repo}", str(partial))
+    remedy = world.error("repo", "add", partial, "--trust", status=3)["message"].split("`")[1]
+    for command in remedy.split(" && "):
+        world.git(*command.split()[1:], cwd=partial)
+    assert world.bob("repo", "add", partial, "--trust")["trusted"]

@@ -104,6 +104,7 @@ def test_a_secret_that_a_run_is_given_is_stored_nowhere(world):
     change = world.reach("pr", world.new(title=f"Use {SECRET}"))
     world.approve(change, "--comment", f"Tried {SECRET}")
     assert world.log(change).count("[redacted:DATABASE_URL:") == 2
+    assert change["receipts"][0]["argv"] == ["echo", "${DATABASE_URL}"]
     assert SECRET.encode() not in everything_stored(world)
 
 
@@ -114,6 +115,7 @@ def test_a_secret_never_lands_in_a_file(world):
     assert "holds the value of DATABASE_URL" in change["blocked"]["message"]
     assert SECRET not in world.git("log", "--all", "-p")
     world.commit_on("feature", {"src/greeting.txt": SECRET})
+    world.commit_on("feature", {"src/greeting.txt": "Taken out again, but still in the history."})
     assert "DATABASE_URL" in world.blocked("repository", world.new("--branch", "feature"))["blocked"]["message"]
 
 

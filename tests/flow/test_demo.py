@@ -2,10 +2,9 @@
 
 import os
 import pty
-import shutil
 import subprocess
 
-from tests.support.world import BOBSLED
+from tests.support.world import BOBSLED, tools_in
 
 
 def at_a_terminal(world, arguments, answers):
@@ -47,10 +46,7 @@ def test_with_no_terminal_it_stops_at_the_first_gate_and_prints_a_command_that_w
 
 
 def test_without_bubblewrap_the_sample_asks_for_native_and_says_so(world):
-    tools = world.root / "tools"
-    tools.mkdir()
-    (tools / "git").symlink_to(shutil.which("git"))
-    world.env["PATH"] = str(tools)
+    world.env["PATH"] = str(tools_in(world.root / "few", "git"))
     assert "asks for `native`" in world.run("demo").stderr
     change = world.reach(None, world.bob("demo"))
     assert (change["state"], change["controls"]["isolation"]) == ("completed", "advisory")

@@ -222,3 +222,49 @@ def test_a_silent_agent_is_stopped_and_its_edits_are_kept(world):
     assert (
         world.git("show", f"refs/bobsled/saved/{change['id']}/{change['attempts'][-1]['id']}:src/draft.txt") == "draft"
     )
+
+
+BUILD = "sh -c 'mkdir dist; cp src/* dist'"
+
+
+@pytest.mark.parametrize("second", ["sh -c '! grep -rq broken dist'", "sh -c 'test -d dist && ! grep -r broken dist'"])
+def test_a_check_that_uses_an_earlier_ones_output_is_rerun_after_it(world, second):
+    world.script(build=BREAKS)
+    change = world.register(checks={"build": BUILD, "scan": second}, budgets={"max_rework_rounds": 0}).blocked(
+        "rework_limit"
+    )
+    assert change["checks"] == {"build": "passed", "scan": "failed"}
+    assert not world.bob("check", change["branch"], status=1)["passed"]
+
+
+def test_checks_after_a_flaky_one_run_again_and_verify_keeps_the_label(world):
+    marker = world.root / "ran"
+    checks = {"build": f"sh -c 'test -e {marker} && mkdir dist || ! touch {marker}'", "scan": "true"}
+    change = world.register(
+        checks=checks, environments={"default": {"execution": "native", "allow_native": True}}
+    ).reach("pr")
+    assert [(r["name"], r["outcome"]) for r in change["receipts"][:4]] == [
+        ("build", "failed"), ("scan", "passed"), ("build", "passed"), ("scan", "passed"),
+    ]  # fmt: skip
+    world.bob("verify", change["id"])
+    assert world.wait(change)["checks"] == {"build": "flaky", "scan": "passed"}
+
+
+def test_a_nul_byte_hides_no_edit_and_a_binary_file_is_named(world):
+    world.script(build={"sh": r"printf 'HIDDEN // \0\n' > src/greeting.txt; head -c 4000 /dev/urandom > src/logo.png"})
+    change = world.register().reach("pr")
+    assert "+HIDDEN" in world.prompt(change["attempts"][-1])
+    assert "+HIDDEN" in world.bob("diff", change["id"])["diff"]
+    assert change["binary_paths"] == ["src/logo.png"]
+
+
+def test_refused_work_does_not_count_as_having_met_its_feedback(world):
+    world.script(build=[BREAKS, {"when": "(check)", "sh": "echo mine > README.md"}])
+    last = world.prompt(world.register().blocked("rework_limit")["attempts"][-1])
+    assert "Feedback to address (check)" in last
+    assert "Feedback to address (scope)" in last
+
+
+def test_verify_does_not_call_a_reviewer(world):
+    world.script(routine_review=verdict("blocked"))
+    world.error("verify", world.register().blocked("review")["id"], status=3)

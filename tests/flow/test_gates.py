@@ -2,6 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.world import fresh, plan, roles
 
 
@@ -97,8 +99,9 @@ def test_racing_approvals_record_one(world):
     assert len(world.wait(change)["approvals"]) == 1
 
 
-def test_a_gate_belongs_to_its_role_and_a_policy_conflict_to_its_owner(world):
-    concern = {"message": "It logs names.", "policy": "Privacy"}
+@pytest.mark.parametrize("named", [".bobsled/policies/Privacy.md", "the one about names"])
+def test_a_gate_belongs_to_its_role_and_a_policy_conflict_to_its_owner(world, named):
+    concern = {"message": "It logs names.", "policy": named}
     world.script(design_spec={"output": {"markdown": "Log names.", "concerns": [concern]}})
     policy = {".bobsled/policies/privacy.md": "---\nowner: privacy@example.com\n---\nNever log names."}
     change = world.register(policy, roles={"product_owner": ["Product@example.com"]}).reach("intent")

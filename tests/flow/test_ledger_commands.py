@@ -106,6 +106,7 @@ def test_sql_and_connect_read_copies(world):
         {"runner": "maker", "resolved_model": "gpt-5", "n": 4, "cost": 0.25, "runs": 4},
     ]
     assert world.sql(query) == expected
+    assert world.run("sql", query).stderr == ""
     assert world.error("sql", "delete from events", status=2)["code"] == "sql"
     assert "attempts" in world.error("sql", "select * from nowhere", status=2)["message"]
     with bobsled.connect(world.home) as bob:

@@ -128,7 +128,7 @@ def test_a_branch_enters_at_verifying(world):
 
 def test_a_config_change_repairs_a_broken_config_with_no_model_and_is_its_trust(world):
     world.register()
-    working = world.config
+    working = dict(world.config)
     world.configure(trust=False, checks={"test": ["no-such-program"]})
     world.bob("repo", "trust")
     repaired = working | {"checks": {"test": ["true"]}}
@@ -145,8 +145,9 @@ def test_a_config_change_repairs_a_broken_config_with_no_model_and_is_its_trust(
     assert world.bob("check")["passed"]
 
     world.commit({".bobsled/config.yaml": "checks: [unclosed"})
-    world.commit_on("mend", {".bobsled/config.yaml": json.dumps(repaired)})
+    world.commit_on("mend", {".bobsled/config.yaml": json.dumps(working)})
     assert world.reach(None, world.new("--branch", "mend"))["state"] == "completed"
+    assert world.bob("check")["passed"]
 
 
 def test_with_a_deploy_the_release_gate_opens_and_rejecting_it_leaves_the_change_landed(world):

@@ -53,7 +53,7 @@ def route(cli):
 
 
 def use_real_clis(world, model, **routes):
-    world.env |= {KEY_VARIABLE: KEY, "PATH": f"{Path(shutil.which('node')).parent}:{world.env['PATH']}"}
+    world.env[KEY_VARIABLE] = KEY
     world.config["runners"] |= {cli: model.runner(cli) | {"simulated": True} for cli in MODELS}
     world.config["routes"] |= {role: route(cli) for role, cli in routes.items()}
 

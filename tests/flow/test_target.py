@@ -149,9 +149,10 @@ def test_a_person_may_work_in_the_branch_while_bobsled_commits_to_it(world):
     assert (world.repo / "README.md").read_text() + (world.repo / "src/greeting.txt").read_text() == "My edit.\nhello\n"
 
 
-def test_commits_taken_off_the_target_do_not_come_back_with_a_change(world):
+@pytest.mark.parametrize("gate", ["intent", "pr"])
+def test_commits_taken_off_the_target_do_not_come_back_with_a_change(world, gate):
     world.register().commit({"src/leak.txt": "A mistake.\n"})
-    change = world.reach("pr")
+    change = world.reach(gate, world.new("--intent", "-", stdin="Say hello."))
     world.git("reset", "-q", "--hard", "HEAD~1")
     assert "rewritten" in world.blocked("repository", change)["blocked"]["message"]
 
@@ -180,3 +181,45 @@ def test_a_shallow_clone_works(world):
     world.bob("repo", "add", ".", "--trust")
     world.configure(checks={"test": ["git", "log", "--oneline"]})
     assert world.reach(None)["state"] == "completed"
+
+
+def test_a_brought_branch_may_have_its_conflict_in_a_protected_file_resolved(world):
+    world.script(build={"sh": "echo both > .ci/run"})
+    world.register({".ci/run": "old\n"}).commit_on("feature", {".ci/run": "ours\n"})
+    world.commit({".ci/run": "theirs\n"})
+    change = world.reach("pr", world.new("--branch", "feature", "--author", "person"))
+    assert (change["rounds_used"], change["attempts"][0]["conflicts"]) == (0, [".ci/run"])
+    assert ".ci/run" in world.run("show", change["id"]).stdout
+
+
+def test_a_person_can_do_by_hand_what_the_builder_was_refused(world):
+    world.script(build={"sh": "echo mine > README.md"})
+    change = world.register(budgets={"max_rework_rounds": 0}).blocked("rework_limit")
+    world.commit_on(change["branch"], {"src/greeting.txt": "by hand\n"})
+    assert roles(world.reach("pr", change)).count("build") == 1
+    assert world.bob("diff", change["id"])["paths"] == ["src/greeting.txt"]
+
+
+def test_rebasing_the_branch_makes_nobody_an_author(world):
+    before = world.register().reach("pr")
+    world.commit({"README.md": "Moved on.\n"})
+    folder = Path(world.bob("checkout", before["id"])["path"])
+    shutil.rmtree(folder)
+    assert world.bob("checkout", before["id"])["path"] == str(folder)
+    world.git("rebase", "-q", "main", cwd=folder)
+    after = world.wait(before)
+    assert (after["authors"], after["attempts"]) == (before["authors"], before["attempts"])
+    assert after["gate"]["digest"] != before["gate"]["digest"]
+
+
+def test_landing_does_not_undo_an_uncommitted_deletion(world):
+    change = world.register().reach("pr")
+    (world.repo / "src/greeting.txt").unlink()
+    assert world.approve(change)["blocked"]["reason"] == "checkout"
+    assert not (world.repo / "src/greeting.txt").exists()
+
+
+def test_a_config_cannot_move_the_target_without_trust(world):
+    world.register().git("branch", "release")
+    world.configure(trust=False, target_branch="release")
+    assert "target_branch" in world.error("new", "X", status=3)["message"]

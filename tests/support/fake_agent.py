@@ -1,7 +1,7 @@
 """A scripted `command` runner: `fake_agent.py SCRIPT`.
 
-The script maps a role to a list of rules. The last rule whose `when` is in the prompt applies: it runs `sh`,
-prints `say`, and answers with `output`, as `model` and at `cost`.
+The script maps a role to a list of rules. The last rule whose `when` is in the prompt applies, if its `asked` is
+the model asked for. It runs `sh`, prints `say`, and answers with `output`, as `model`, at `cost`, with `result` on top.
 """
 
 import json
@@ -16,6 +16,7 @@ DEFAULTS = {
     "implementation_plan": {"output": {"markdown": "Edit the greeting.\n", "tasks": [PLAN]}},
     "build": {"sh": "echo hello > src/greeting.txt", "output": {"summary": "Changed the greeting."}},
     "routine_review": {"output": {"verdict": "approve", "summary": "Fine.", "findings": []}},
+    "verify": {"output": {"criteria": []}},
     "security_review": {"output": {"verdict": "approve", "summary": "Safe.", "findings": []}},
 }
 
@@ -23,6 +24,7 @@ if __name__ == "__main__":
     request = json.load(sys.stdin)
     rules = json.loads(Path(sys.argv[1]).read_text()).get(request["role"], [])
     matching = [rule for rule in rules if rule.get("when", "") in request["prompt"]]
+    matching = [rule for rule in matching if rule.get("asked", request["model"]) == request["model"]]
     rule = DEFAULTS[request["role"]] | (matching[-1] if matching else {})
     print(json.dumps({"type": "text", "text": f"session={request['session_id']} {rule.get('say', '')}"}), flush=True)
     if rule.get("sh"):
@@ -30,6 +32,5 @@ if __name__ == "__main__":
         said = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
         print(json.dumps({"type": "text", "text": said}))
     model = rule.get("model", request["model"])
-    print(
-        json.dumps({"type": "result", "resolved_model": model, "cost_usd": rule.get("cost"), "output": rule["output"]})
-    )
+    result = {"type": "result", "resolved_model": model, "cost_usd": rule.get("cost"), "output": rule["output"]}
+    print(json.dumps(result | rule.get("result", {})))

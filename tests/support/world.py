@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -15,7 +16,8 @@ from tests.support import fake_agent
 
 BOBSLED = str(Path(sys.executable).with_name("bobsled"))
 PYTHON = str(Path(sys.executable).resolve())
-SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin"
+# A PATH of only these, so that no probe can find an agent CLI that happens to be on the machine.
+TOOLS = "bash bwrap cat cmp cp echo env false git grep head ls mkdir mv node rm sed seq sh sleep tail touch true"
 NOT_BROKEN = ["sh", "-c", "! grep -r broken src"]
 
 
@@ -47,11 +49,24 @@ def until(condition, seconds=60):
     return result
 
 
+def tools_in(folder, names=TOOLS):
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in names.split():
+        if (found := shutil.which(name)) and not (folder / name).exists():
+            (folder / name).symlink_to(found)
+    return folder
+
+
 class World:
     def __init__(self, root: Path, name="repo"):
         self.root, self.repo, self.home = root, root / name, root / "data"
         self.script_file = root / f"{name}-script.json"
-        self.env = {"PATH": SYSTEM_PATH, "HOME": os.environ["HOME"], "BOBSLED_HOME": str(self.home), "LANG": "C.UTF-8"}
+        self.env = {
+            "PATH": str(tools_in(root / "path" / "bin")),
+            "HOME": os.environ["HOME"],
+            "BOBSLED_HOME": str(self.home),
+            "LANG": "C.UTF-8",
+        }
         self.script()
         agent = {
             "kind": "command",

@@ -5,8 +5,8 @@ import pytest
 from bobsled.contracts.config import Config, HighRiskIndependenceRule
 from bobsled.contracts.identity import Author, Person
 from bobsled.contracts.outputs import parse_output
+from bobsled.workflow.families import families_of, family_of
 from bobsled.workflow.independence import breaches
-from bobsled.workflow.routing import families_of, family_of
 from bobsled.workflow.scope import trespasses
 
 CONFIG = Config.model_validate({"runbooks": {"ship": {"command": ["./deploy.sh"]}}, "families": {"acme": "acme-*"}})

@@ -40,7 +40,9 @@ class Run:
 
     def __init__(self):
         self.facts = Facts("0", NOW, HEAD, Config.model_validate(SETTINGS), PERSON, binding=BINDING)
-        names = dict.fromkeys(("id", "title", "repository_id", "repository", "target", "branch", "execution"), "x")
+        names = dict.fromkeys(
+            ("id", "title", "repository_id", "repository", "target", "branch", "base", "execution"), "x"
+        )
         birth = Birth(**names, origin="branch", declared_risk="routine", creator=PERSON)
         self.events = create(Create(birth, "h", authors=(Author(kind="unknown"),)), self.facts).events
 

@@ -3,9 +3,11 @@
 from pathlib import Path
 
 from bobsled.cli.render import evidence
-from bobsled.cli.render.console import heading, line, money, quote, table, text, word
+from bobsled.cli.render.console import heading, line, quote, table, text, word
 from bobsled.cli.render.next_steps import next_steps, print_steps, program
 from bobsled.client.transport import Client, Json
+from bobsled.sdk import words
+from bobsled.sdk.words import cost_of
 
 
 def _header(change: Json) -> None:
@@ -13,7 +15,7 @@ def _header(change: Json) -> None:
         change["controls"]["gates"] != "enforced"
     )
     line(text(change["title"], "bold"), text("".join(f"  [{label}]" for label in labels), "magenta"))
-    cost = f" · cost {money(change['cost_usd'], complete=change['cost_complete'])}" if change["attempts"] else ""
+    cost = f" · cost {cost_of(change)}" if change["attempts"] else ""
     state = word("queued to land" if change["queued"] and not change["blocked"] else change["state"])
     line(change["id"], " · ", state, " · ", word(change["risk"]), " risk", cost)
     if change["risk_paths"]:
@@ -35,8 +37,8 @@ def _gate(change: Json) -> None:
             _artifact(change, artifact)
     if gate["name"] in ("pr", "release"):
         evidence.current(change)
-    seats = dict.fromkeys(f"owner of policy {s['policy']}" if s["policy"] else s["role"] for s in gate["waits_for"])
-    heading(f"Gate: {' + '.join(gate['covers'])}, for the {' and the '.join(seats)}")
+        evidence.for_the_code_owner(change)
+    heading(f"Gate: {' + '.join(gate['covers'])}, for {words.deciders(gate)}")
     line("digest ", gate["digest"])
     if gate["reopened_because"]:
         line(f"Reopened after: {gate['reopened_because']}")
@@ -44,7 +46,7 @@ def _gate(change: Json) -> None:
 
 def _artifact(change: Json, artifact: Json) -> None:
     attempt = next((a for a in change["attempts"] if a["id"] == artifact["attempt_id"]), None)
-    heading(f"{artifact['name']}.md, by {evidence.pair(attempt) if attempt else artifact['person']}")
+    heading(f"{artifact['name']}.md, by {words.pair(attempt) if attempt else artifact['person']}")
     path = Path(artifact["file"])
     body = (
         path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else "(The retained copy is missing.)"
@@ -54,7 +56,8 @@ def _artifact(change: Json, artifact: Json) -> None:
         line(text("Concern: ", "yellow"), " ".join(concern["message"].split()))
     if artifact["name"] == "plan":
         # From the ledger, not the text: these are the paths that will be enforced.
-        table(("task", "may change"), ((task["id"], ", ".join(task["owned_paths"])) for task in change["tasks"]))
+        rows = ((t["id"], ", ".join(t["owned_paths"]), t["runner"] or "the route's") for t in change["tasks"])
+        table(("task", "may change", "builder"), rows)
 
 
 def brief(change: Json) -> None:

@@ -2,22 +2,16 @@
 
 import sys
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
 from functools import cache
 
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bobsled.cli.text import inert
+from bobsled.sdk.text import inert
+from bobsled.sdk.words import Tone, tone_of
 
-_STYLES = {
-    "green": ("completed", "passed", "succeeded", "approve", "enforced", "carried", "done"),
-    "red": ("blocked", "failed", "timed_out", "setup_failed", "unavailable", "critical", "important", "high"),
-    "yellow": ("flaky", "waived", "question", "interrupted", "advisory", "changes_requested", "target_broken"),
-    "dim": ("cancelled", "skipped", "planned"),
-}
-_STYLE_OF = {word: style for style, words in _STYLES.items() for word in words}
+STYLES: dict[Tone, str] = {"good": "green", "bad": "red", "waiting": "yellow", "quiet": "dim", "plain": ""}
 
 
 @cache
@@ -32,7 +26,7 @@ def text(value: object, style: str = "") -> Text:
 
 def word(value: str) -> Text:
     """A state, outcome or severity, in its colour."""
-    return text(value, "yellow" if value.startswith("awaiting") else _STYLE_OF.get(value, ""))
+    return text(value, STYLES[tone_of(value)])
 
 
 def line(*parts: object) -> None:
@@ -57,17 +51,3 @@ def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, whole: in
     for row in rows:
         grid.add_row(*map(text, row))
     console().print(grid)
-
-
-def duration(start: str, end: str | None = None) -> str:
-    seconds = (
-        (datetime.fromisoformat(end) if end else datetime.now(UTC)) - datetime.fromisoformat(start)
-    ).total_seconds()
-    for size, unit in ((86400, "d"), (3600, "h"), (60, "m")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f}{unit}"
-    return f"{max(seconds, 0):.{int(end is not None and seconds < 10)}f}s"
-
-
-def money(amount: float | None, *, complete: bool = True) -> str:
-    return "unknown" if amount is None else f"{'' if complete else '≥ '}${amount:.2f}"

@@ -6,28 +6,49 @@ from pathlib import Path
 
 import click
 
-from bobsled.cli.render.console import duration, heading, line, money, quote, table, text, word
-from bobsled.cli.text import inert, inert_log
+from bobsled.cli.render.console import heading, line, quote, table, text, word
 from bobsled.client.transport import Json
+from bobsled.sdk import words
+from bobsled.sdk.text import inert, inert_log
+from bobsled.sdk.words import cost_of, duration
 
 _LOG_LINES = 30
 _PATCH_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-
-
-def pair(attempt: Json) -> str:
-    served = ", ".join(attempt["resolved_models"]) or "unreported"
-    differs = f" (served: {served})" if served != attempt["model"] and attempt["ended_at"] else ""
-    return f"{attempt['runner']}/{attempt['model']}{differs}{' [simulated]' * attempt['simulated']}"
 
 
 def attempts(change: Json) -> None:
     if change["attempts"]:
         heading("Attempts")
         rows = (
-            (a["role"], word(a["outcome"]), pair(a), duration(a["started_at"], a["ended_at"]), money(a["cost_usd"]))
+            (a["role"], word(a["outcome"]), words.pair(a), duration(a["started_at"], a["ended_at"]), cost_of(a))
             for a in change["attempts"]
         )
         table(("role", "outcome", "pair", "time", "cost"), rows, whole=2)
+    _notes(change)
+
+
+def _notes(change: Json) -> None:
+    for note, details in words.notes(change):
+        line(note)
+        for detail in details:
+            quote(detail)
+
+
+def for_the_code_owner(change: Json) -> None:
+    """What a diff and its receipts do not make plain."""
+    for title, items in words.not_plain_from_the_diff(change):
+        heading(title)
+        quote("\n".join(items))
+    if assessment := change["assessment"]:
+        heading("Acceptance criteria (advisory)")
+        for criterion in assessment["criteria"]:
+            verdict = (
+                text(f"shown by {criterion['receipt']}", "green") if criterion["met"] else text("not shown", "yellow")
+            )
+            line(verdict, ": ", " ".join(criterion["acceptance"].split()))
+        if assessment["problem"]:
+            quote(assessment["problem"])
+    _notes(change)
 
 
 def _receipts(receipts: list[Json], *, with_logs: bool) -> None:
@@ -43,35 +64,30 @@ def _receipts(receipts: list[Json], *, with_logs: bool) -> None:
         )
         outcome = word("flaky" if receipt["flaky"] else receipt["outcome"])
         line(f"{receipt['kind']} {receipt['name']}: ", outcome, text("".join(notes), "dim" if receipt["stale"] else ""))
-        if receipt["log"] and (with_logs or receipt["outcome"] != "passed") and receipt["kind"] != "review":
+        if (
+            receipt["kind"] == "policy"
+            and (receipt["exit_code"] or receipt["name"] == "load")
+            and Path(receipt["log"]).exists()
+        ):
+            quote(Path(receipt["log"]).read_text(encoding="utf-8"))
+        elif receipt["log"] and (with_logs or receipt["outcome"] != "passed") and receipt["kind"] != "review":
             line(text(f"  {receipt['log']}{' (missing)' * (not Path(receipt['log']).exists())}", "dim"))
 
 
 def _reviews(change: Json, reviews: list[Json]) -> None:
     for review in reviews:
-        notes = (
-            "a person's review" * review["by_person"],
-            "independent" if review["independent"] else "not independent",
-            "does not count" * (not review["counts"]),
-            "simulated" * review["simulated"],
-            "stale" * review["stale"],
+        heading(
+            f"{review['role']} by {review['reviewer']}: {review['verdict']} ({', '.join(words.review_labels(review))})"
         )
-        heading(f"{review['role']} by {review['reviewer']}: {review['verdict']} ({', '.join(filter(None, notes))})")
         quote(review["summary"])
         for finding in change["findings"]:
             if finding["review_id"] == review["id"]:
-                place = ":".join(str(part) for part in (finding["path"], finding["line"]) if part)
-                fate = (
-                    "waived"
-                    if finding["waived"]
-                    else "open"
-                    if finding["open"]
-                    else "resolved" * bool(finding["resolved_by"])
-                )
+                fate = words.fate_of(finding)
                 line(
                     f"{finding['id']} ",
                     word(finding["severity"]),
-                    " ".join(("", *place.split(), f"[{fate}]" * bool(fate))),
+                    f" {words.place_of(finding)}",
+                    f" [{fate}]" * bool(fate),
                 )
                 quote(finding["message"])
     if change["waivers"]:
@@ -86,8 +102,7 @@ def current(change: Json) -> None:
     """The evidence that stands now."""
     if receipts := [r for r in change["receipts"] if not r["stale"] and r["kind"] != "review"]:
         _receipts(receipts, with_logs=False)
-    standing = {finding["review_id"] for finding in change["findings"] if not finding["stale"]}
-    _reviews(change, [review for review in change["reviews"] if not review["stale"] or review["id"] in standing])
+    _reviews(change, words.standing_reviews(change))
 
 
 def dossier(change: Json) -> None:

@@ -3,9 +3,10 @@
 import json
 import shlex
 
-from bobsled.cli.render.console import duration, heading, line, money, quote, table, text, word
+from bobsled.cli.render.console import heading, line, quote, table, text, word
 from bobsled.cli.render.next_steps import next_steps, print_steps, program
 from bobsled.client.transport import Json
+from bobsled.sdk.words import cost_of, duration
 
 
 def _state(change: Json) -> object:
@@ -32,7 +33,7 @@ def status(result: Json) -> None:
             c["id"],
             _state(c),
             word(c["risk"]),
-            money(c["cost_usd"], complete=c["cost_complete"]),
+            cost_of(c),
             duration(c["created_at"]),
             _title(c),
         )

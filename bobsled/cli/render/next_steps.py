@@ -34,7 +34,7 @@ def next_steps(change: Json) -> list[tuple[str, str]]:
     elif block:
         likeliest = {
             "question": f"resume {name} --comment TEXT",
-            "budget": f"resume {name} --budget-usd AMOUNT",
+            "budget": f"resume {name} --budget-{block.get('budget', {}).get('unit', 'usd')} AMOUNT",
             "independence": f"review {name}",
             "empty_diff": f"rework {name} --comment TEXT",
         }

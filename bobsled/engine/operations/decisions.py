@@ -2,10 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import Base64Bytes, Field
+from pydantic import Base64Bytes
 
+from bobsled.contracts import events as ev
+from bobsled.contracts.budgets import Unit
+from bobsled.contracts.config import Amount
 from bobsled.contracts.names import ArtifactName, State
 from bobsled.contracts.outputs import Disposition
 from bobsled.contracts.tasks import Text
@@ -13,6 +16,7 @@ from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
 from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import Handle
+from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered
 from bobsled.engine.views import change_view
 from bobsled.errors import BobsledError, InvalidInput, Refusal
@@ -111,7 +115,7 @@ def waive(engine: Engine, id: str, env: Offered, what: Text, reason: Text) -> Ro
 def verify(engine: Engine, id: str, env: Offered) -> Row:
     with engine.holding(id, env) as handle:
         _catch_up(engine, handle, refresh=False)
-        return _decide(engine, handle, Refresh("a person asked for the checks again"))
+        return _decide(engine, handle, Refresh("a person asked for the checks again", checks_only=True))
 
 
 def resume(
@@ -119,13 +123,17 @@ def resume(
     id: str,
     env: Offered,
     comment: str = "",
-    budget_usd: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None,
+    limits: dict[Unit, Amount] | None = None,
     fixes: tuple[str, ...] = (),
 ) -> Row:
     with engine.holding(id, env, replace=True) as handle:
         handle.variables.give_up_on_lost_secrets()
         _catch_up(engine, handle, refresh=True)
-        return _decide(engine, handle, Resume(_clean(handle)(comment), budget_usd, fixes))
+        # A person who resumes a wait for quota is saying that the runner is worth trying again.
+        accounts = handle.change.blocked.accounts if handle.change.blocked else ()
+        person = handle.project.user.operator()
+        engine.store.append([new_event(ev.RunnerReleased(account=account), person) for account in accounts])
+        return _decide(engine, handle, Resume(_clean(handle)(comment), limits or {}, fixes))
 
 
 def cancel(engine: Engine, id: str) -> Row:

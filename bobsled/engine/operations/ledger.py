@@ -11,9 +11,9 @@ from bobsled.engine.store import new_event
 from bobsled.errors import BobsledError, Refusal
 from bobsled.git.user_repository import UserRepository
 from bobsled.ledger.archive import export_ledger, import_ledger
+from bobsled.ledger.columns import READABLE
 from bobsled.ledger.head import read_head
 from bobsled.ledger.store import LOSS_REMEDY
-from bobsled.ledger.tables import READABLE
 from bobsled.ledger.verify import chain_breaks, verify
 
 _RESTORE = "Run `bobsled stop`, move ledger.duckdb away, and restore a backup with `bobsled ledger import BACKUP`."

@@ -11,19 +11,19 @@ from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR, Origin, Risk
 from bobsled.contracts.paths import matches
 from bobsled.contracts.tasks import Text
 from bobsled.contracts.views import Row
+from bobsled.engine.availability import Availability, ready_environment
 from bobsled.engine.core import Engine
 from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import facts_for
 from bobsled.engine.operations.repositories import policy_of, require_registered, slug, target_of
 from bobsled.engine.plant import Project
-from bobsled.engine.preflight import ready_environment, ready_route
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.engine.views import change_view
 from bobsled.errors import InvalidInput
 from bobsled.project.policy import Policy, bare_policy, load_policy
 from bobsled.project.snapshot import snapshot_at
 from bobsled.workflow.creation import Create, create, roles_needed
-from bobsled.workflow.routing import families_of, harness_of
+from bobsled.workflow.families import families_of, harness_of
 
 LONGEST_TITLE = 200
 
@@ -46,7 +46,7 @@ def new(
     repository = require_registered(engine, repo)
     project = engine.plant.project(repository)
     target, snapshot = target_of(project, repository, env)
-    head, origin = _brought_branch(project, branch, target.commit)
+    head, origin, base = _brought_branch(project, branch, target.commit)
     if head and origin == "config":
         brought = snapshot_at(project.mirror, head)
         variables = ask_for(brought.config_file.variable_names(), env)
@@ -67,6 +67,8 @@ def new(
         origin=origin,
         target=target.name,
         branch=f"bobsled/{change_id}",
+        base=base,
+        brought=project.mirror.difference(base, head).content if head else (),
         declared_risk=risk,
         execution=policy.config.environment().execution,
         creator=project.user.operator(),
@@ -81,7 +83,7 @@ def new(
     )
     decision = create(command, facts_for(engine.plant, policy, birth.creator, None, None))
     for role in roles_needed(decision):
-        ready_route(role, policy, variables)
+        Availability(engine.plant, policy, variables).choose(decision.change, role)
 
     # The branch comes first: if it cannot be made there is no change, and if the ledger fails it is only a ref.
     project.user.set_ref(f"refs/heads/{birth.branch}", command.head, None)
@@ -105,9 +107,10 @@ def _check_options(title: str, has_intent: bool, branch: str | None, author: str
     raise InvalidInput("invalid_input", problem)
 
 
-def _brought_branch(project: Project, name: str | None, target: str) -> tuple[str | None, Origin]:
+def _brought_branch(project: Project, name: str | None, target: str) -> tuple[str | None, Origin, str]:
+    """The branch's head, the origin that it makes, and where it left the target."""
     if name is None:
-        return None, "intent"
+        return None, "intent", target
     if (head := project.user.resolve(name)) is None:
         raise InvalidInput("invalid_input", f"{project.user.path} has no branch {name}. `git branch` lists them.")
     mirror = project.mirror
@@ -117,7 +120,7 @@ def _brought_branch(project: Project, name: str | None, target: str) -> tuple[st
         remedy = f"Only Bobsled writes under {RECORDS_DIR}/: take that out of the branch."
         raise InvalidInput("records", f"{name} changes {difference.records[0]}. {remedy}")
     only_policy = difference.content and all(matches(path, [POLICY_DIR]) for path in difference.content)
-    return head, "config" if only_policy else "branch"
+    return head, "config" if only_policy else "branch", fork
 
 
 def _declared(author: str | None, project: Project, head: str, target: str, policy: Policy) -> tuple[Author, ...]:
@@ -137,5 +140,9 @@ def _unused_id(engine: Engine, project: Project, title: str) -> str:
     taken = set(engine.store.ids())
     while True:
         change_id = f"{slug(title, 'change')}-{secrets.token_hex(2)}"
-        if change_id not in taken and not project.user.branches(f"bobsled/{change_id}"):
+        in_the_way = project.user.branches("bobsled", f"bobsled/{change_id}")
+        if "bobsled" in in_the_way:
+            remedy = "Rename it with `git branch -m bobsled NEW-NAME`."
+            raise InvalidInput("repository", f"While a branch is named bobsled, git cannot make bobsled/ID. {remedy}")
+        if change_id not in taken and not in_the_way:
             return change_id

@@ -19,6 +19,7 @@ from bobsled.engine.operations.repositories import registered
 from bobsled.engine.variables import Offered
 from bobsled.engine.views import change_view
 from bobsled.errors import BobsledError, InvalidInput, Refusal
+from bobsled.git import diffs
 from bobsled.workflow.guards import holds, open_seats
 
 _RECENTLY_ENDED = 20
@@ -121,7 +122,7 @@ def diff(engine: Engine, id: str) -> Row:
         else:
             commit = mirror.fetch(change.head)
             base = mirror.merge_base(handle.target.commit, commit)
-        patch = mirror.diff(base, commit).decode(errors="replace")
+        patch = diffs.patch(mirror, base, commit).decode(errors="replace")
         return {
             "id": change.id,
             "base": base,
@@ -143,8 +144,8 @@ def checkout(engine: Engine, id: str, folder: Path | None = None) -> Row:
     with engine.holding(id) as handle:
         change, user = handle.change, handle.project.user
         path = user.branch(change.branch).checkout
-        if path is None:
-            path = folder or user.path.with_name(f"{user.path.name}-{change.id}")
+        if path is None or not path.exists():
+            path = folder or path or user.path.with_name(f"{user.path.name}-{change.id}")
             user.add_worktree(path, change.branch)
         return {"id": change.id, "branch": change.branch, "path": str(path)}
 

@@ -2,26 +2,27 @@
 
 import re
 import unicodedata
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.base import digest
-from bobsled.contracts.evidence import Receipt
+from bobsled.contracts.evidence import Receipt, RequiredCheck
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
+from bobsled.engine.availability import ready_environment
 from bobsled.engine.checks import CheckRun
 from bobsled.engine.core import Engine
 from bobsled.engine.plant import Project
-from bobsled.engine.preflight import ready_environment
 from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.user_repository import Branch, UserRepository, find_repository
-from bobsled.ledger.tables import receipt_with_log
+from bobsled.ledger.columns import receipt_with_log
 from bobsled.project.policy import Policy, load_policy
 from bobsled.project.snapshot import Snapshot
+from bobsled.workflow.standing import SATISFIED, run_statuses
 
 
 def slug(text: str, fallback: str) -> str:
@@ -44,7 +45,10 @@ def require_registered(engine: Engine, path: Path) -> Repository:
 
 
 def target_of(project: Project, repository: Repository, env: Offered) -> tuple[Branch, Snapshot]:
-    """The branch that changes land on, and its policy. The default branch's config may name another."""
+    """The branch that changes land on, and its policy. Once trusted, no config moves it until trusted again."""
+    if repository.trust:
+        trusted = project.user.branch(repository.trust.target)
+        return trusted, project.snapshot(trusted.commit)
     branch = project.user.branch(repository.default_branch)
     snapshot = project.snapshot(branch.commit)
     named = None
@@ -71,17 +75,25 @@ def policy_of(snapshot: Snapshot, repository: Repository, env: Offered) -> tuple
     return load_policy(snapshot, variables), variables
 
 
+def trusted_policy(engine: Engine, repository: Repository, env: Offered) -> tuple[Policy, dict[str, str]]:
+    policy, variables = policy_of(target_of(engine.plant.project(repository), repository, env)[1], repository, env)
+    policy.require_trusted(repository)
+    return policy, variables
+
+
 def _view(repository: Repository) -> Row:
     return repository.model_dump(include={"id", "path", "default_branch"}) | {"trusted": repository.trust is not None}
 
 
 def _privileged(engine: Engine, repository: Repository, env: Offered) -> tuple[Policy, Row]:
-    policy, _ = policy_of(target_of(engine.plant.project(repository), repository, env)[1], repository, env)
+    target, snapshot = target_of(engine.plant.project(repository), repository.but(trust=None), env)
+    policy, _ = policy_of(snapshot, repository, env)
     return policy, {
+        "target": target.name,
         "privileged": policy.masked(policy.privileged),
         "changed": policy.untrusted_keys(repository.trust),
         "source": policy.snapshot.source,
-        "digest": digest([policy.privileged_digests, policy.snapshot.digest]),
+        "digest": digest([policy.privileged_digests, policy.snapshot.digest, target.name]),
     }
 
 
@@ -97,11 +109,11 @@ def repo_add(engine: Engine, repo: Path, env: Offered, trust: bool = False) -> R
         default_branch=user.default_branch(),
         trust=known.trust if known else None,
     )
-    person, shown = user.operator(), dict[str, object]()
+    person, shown = user.operator(), Row()
     events = [new_event(ev.RepositoryAdded(repository=repository), person)] if repository != known else []
     if trust:
         policy, shown = _privileged(engine, repository, env)
-        repository = repository.but(trust=policy.trusted_by(person))
+        repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
         events.append(new_event(ev.RepositoryTrusted(repository=repository), person))
     engine.store.append(events)
     return _view(repository) | shown
@@ -119,7 +131,7 @@ def repo_trust(engine: Engine, repo: Path, env: Offered, seen: str | None = None
     if seen not in (None, shown["digest"]):
         raise Refusal("stale_digest", "The config changed while you were reading it. Run `bobsled repo trust` again.")
     person = engine.plant.project(repository).user.operator()
-    repository = repository.but(trust=policy.trusted_by(person))
+    repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
     engine.store.append([new_event(ev.RepositoryTrusted(repository=repository), person)])
     return _view(repository) | shown
 
@@ -157,13 +169,13 @@ def check(engine: Engine, repo: Path, env: Offered, revision: str = "HEAD", only
     paths = mirror.difference(mirror.merge_base(target.commit, mirror.fetch(commit)), commit).content
     names = _checks_to_run(policy, only, paths)
     run = CheckRun(engine.plant, project, policy, variables["PATH"], commit, target.commit)
-    receipts = _run_with_retries(engine, run, names, repository.id)
-    outcomes = {receipt.name: receipt.outcome for receipt in receipts}
+    required = [RequiredCheck(name=n, argv=(), retries=policy.config.checks[n].retries, applies=True) for n in names]
+    receipts = _run_with_retries(engine, run, required, repository.id)
     return {
         "commit": commit,
-        "passed": all(outcomes.get(name) == "passed" for name in names),
+        "passed": all(status in SATISFIED for status in run_statuses(required, receipts).values()),
         "skipped": [name for name in policy.config.checks if name not in names],
-        "receipts": [receipt_with_log(engine.store.ledger, receipt) for receipt in receipts],
+        "receipts": [receipt_with_log(engine.store.ledger.files, receipt) for receipt in receipts],
     }
 
 
@@ -177,22 +189,26 @@ def _checks_to_run(policy: Policy, only: tuple[str, ...], paths: tuple[str, ...]
     names = [name for name, check in checks.items() if not paths or check.applies_to(paths)]
     if not (only or names):
         raise Refusal("no_checks", f"No check applies to this commit. Add one under `checks` in {CONFIG_PATH}.")
-    return list(only or names)
+    return [name for name in checks if name in (only or names)]
 
 
-def _run_with_retries(engine: Engine, run: CheckRun, names: list[str], repository_id: str) -> list[Receipt]:
+def _run_with_retries(
+    engine: Engine, run: CheckRun, required: list[RequiredCheck], repository_id: str
+) -> list[Receipt]:
     receipts: list[Receipt] = []
-    tries = 0
-    with engine.scheduler.checking():
-        while names:
-            batch, names = names, []
-            for receipt in run.receipts(batch, engine.plant.stopping):
-                receipts.append(receipt.but(flaky=tries > 0 and receipt.outcome == "passed"))
-                engine.store.append([new_event(ev.CommitChecked(repository_id=repository_id, receipt=receipts[-1]))])
-                if (
-                    receipt.outcome not in ("passed", "unavailable")
-                    and tries < run.policy.config.checks[receipt.name].retries
-                ):
-                    names.append(receipt.name)
-            tries += 1
+
+    def unfinished() -> bool:
+        return "to_run" in run_statuses(required, receipts).values() and not engine.plant.stopping.is_set()
+
+    with engine.scheduler.doing("bobsled check"):
+        while unfinished():
+            with closing(run.receipts([check.name for check in required], engine.plant.stopping)) as runs:
+                for receipt in runs:
+                    failed_before = any(r.name == receipt.name and r.outcome != "passed" for r in receipts)
+                    receipts.append(receipt.but(flaky=failed_before and receipt.outcome == "passed"))
+                    engine.store.append(
+                        [new_event(ev.CommitChecked(repository_id=repository_id, receipt=receipts[-1]))]
+                    )
+                    if not unfinished():
+                        break
     return receipts

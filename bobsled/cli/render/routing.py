@@ -1,0 +1,89 @@
+"""Runners, routes, trials and the adapter suite."""
+
+from collections import Counter
+
+from bobsled.cli.render.console import STYLES, heading, line, quote, table, text, word
+from bobsled.client.transport import Json
+from bobsled.sdk import words
+from bobsled.sdk.words import cost_of, duration
+
+
+def runners(result: Json) -> None:
+    rows = (
+        (
+            f"{probe['name']}{' [simulated]' * probe['simulated']}",
+            word(words.health_of(probe)),
+            f"{probe['version'] or ''}{' (untested)' * bool(probe['version'] and probe['tested'] is False)}",
+            words.sign_in_of(probe),
+            len(probe["models"]) or "",
+            words.last_trial_of(probe),
+            ", ".join(probe["profiles"]),
+        )
+        for probe in result["runners"]
+    )
+    table(("runner", "state", "version", "sign-in", "models", "trial", "profiles"), rows, whole=3)
+    for probe in result["runners"]:
+        if paused := probe["paused"]:
+            heading(f"{probe['name']} is paused until {paused['until'][:19]} UTC")
+            quote(paused["cause"])
+        elif probe["problem"]:
+            heading(probe["name"])
+            quote(probe["problem"])
+        elif probe["tested"] is False:
+            line(f"\nThis version of {probe['name']} is untested. `bobsled eval adapters` checks it, at no cost.")
+
+
+def _pair(pair: Json) -> str:
+    return f"{pair['runner']}/{pair['model']}{' [simulated]' * pair['simulated']}"
+
+
+def routes(result: Json) -> None:
+    rows: list[tuple[object, ...]] = []
+    problems: dict[str, None] = {}
+    for risks, route in words.by_likeness(result["routes"]):
+        if route["runner"] is None:
+            rows.append((route["role"], risks, word("none"), "", "", ""))
+            problems[route["problem"]] = None
+            continue
+        standing_in = [(p, "fallback") for p in route["fallbacks"]] + [
+            (p, "if checks fail") for p in route["escalate_to"]
+        ]
+        for pair, why in ((route, route["source"]), *standing_in):
+            head = (route["role"], risks) if pair is route else ("", "")
+            shown = text(f"{_pair(pair)} (not usable)", "red") if pair["problem"] else _pair(pair)
+            rows.append((*head, shown, pair["family"] or "unknown", pair["profile"], why))
+            if pair["problem"]:
+                problems[f"{pair['runner']}: {pair['problem']}"] = None
+    table(("role", "risk", "pair", "family", "profile", "why"), rows)
+    if problems:
+        heading("Not usable now")
+        quote("\n".join(problems))
+    heading("Independence, if each model is served as requested")
+    for risks, review in words.by_likeness(result["independence"]):
+        tone, verdict = words.forecast_of(review)
+        line(f"{review['role']} at {risks} risk: ", text(verdict, STYLES[tone]))
+
+
+def trial(result: Json) -> None:
+    kind = "live" if result["live"] else "simulated"
+    line(
+        f"{result['runner']}/{result['model']} ({kind}, {result['profile']}): ",
+        word("passed" if result["passed"] else "failed"),
+    )
+    quote(result["detail"])
+    cost = cost_of(result)
+    served = ", ".join(result["resolved_models"]) or "an unreported model"
+    line(f"Served by {served}, in {duration(result['started_at'], result['ended_at'])}; cost {cost}.")
+    line(text(result["log"], "dim"))
+
+
+def suite(result: Json) -> None:
+    outcomes = {(case["case"], case["runner"]): case["outcome"] for case in result["results"]}
+    cases, names = (list(dict.fromkeys(column)) for column in zip(*outcomes, strict=True))
+    table(("case", *names), ((case, *(word(outcomes.get((case, name), "")) for name in names)) for case in cases))
+    for case in result["results"]:
+        if case["outcome"] != "passed" and case["detail"]:
+            heading(f"{case['runner']}, {case['case']}: {case['outcome']}")
+            quote(case["detail"])
+    counts = ", ".join(f"{count} {outcome}" for outcome, count in Counter(outcomes.values()).items())
+    line(f"\n{counts}. The model was simulated; `bobsled trial RUNNER` tries a real one.")

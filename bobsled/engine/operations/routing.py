@@ -1,0 +1,210 @@
+"""Runners and routes: probing, explaining, the adapter suite and trials."""
+
+import uuid
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+from bobsled.attempts.preflight import check_runner, probe_runner
+from bobsled.contracts import events as ev
+from bobsled.contracts.config import CLI_RUNNERS, Config, Lineup, Pair, Runner
+from bobsled.contracts.names import CONFIG_PATH, AgentRole, ReviewRole, Risk
+from bobsled.contracts.views import Row
+from bobsled.engine.availability import Availability, account_of, ready_environment
+from bobsled.engine.core import Engine
+from bobsled.engine.operations.repositories import registered, require_registered, trusted_policy
+from bobsled.engine.store import new_event
+from bobsled.engine.variables import Offered, ask_for
+from bobsled.engine.workspaces import discard
+from bobsled.errors import InvalidInput
+from bobsled.project.policy import Policy
+from bobsled.project.snapshot import Snapshot
+from bobsled.workflow import routing
+from bobsled.workflow.independence import is_independent, rule_for
+from bobsled.workflow.standing import reviews_at
+
+RISKS: tuple[Risk, ...] = ("low", "routine", "high")
+REFERENCE_RUNNER = "command"
+_BEFORE_REVIEW: tuple[AgentRole, ...] = ("capture_intent", "design_spec", "implementation_plan", "build")
+
+
+def _settings(engine: Engine, repo: Path | None, env: Offered) -> tuple[Policy, dict[str, str]]:
+    """The trusted policy of the repository at `repo`; anywhere else, the defaults."""
+    inside = repo and any((folder / ".git").exists() for folder in (repo, *repo.parents))
+    if repo and inside and (repository := registered(engine, repo)):
+        return trusted_policy(engine, repository, env)
+    return Policy(Snapshot({}, "target"), Config(), {}, {}), ask_for((), env)
+
+
+def _all_runners(config: Config) -> dict[str, Runner]:
+    return {kind: Runner(kind=kind) for kind in CLI_RUNNERS} | config.runners
+
+
+def _named(name: str, config: Config) -> Runner:
+    if runner := config.runner(name):
+        return runner
+    raise InvalidInput(
+        "invalid_input", f"There is no runner named {name}. Use one of: {', '.join(_all_runners(config))}."
+    )
+
+
+def runners(engine: Engine, env: Offered, repo: Path | None = None) -> Row:
+    """Probe every runner. No model is called."""
+    policy, variables = _settings(engine, repo, env)
+    trials = {trial["account"]: trial for trial in engine.store.latest("trials", "account")}
+
+    def probed(name: str, runner: Runner) -> Row:
+        probe = probe_runner(
+            name, runner, variables["PATH"], engine.plant.home, runner.credential_env in policy.secrets
+        )
+        paused = engine.store.pause_of(account := account_of(name, runner))
+        return probe.model_dump(mode="json") | {
+            "ready": probe.problem is None and paused is None,
+            "simulated": runner.simulated,
+            "paused": paused and paused.model_dump(mode="json"),
+            "trial": trials.get(account),
+        }
+
+    known = _all_runners(policy.config)
+    with ThreadPoolExecutor(len(known)) as pool:
+        return {"runners": list(pool.map(probed, known, known.values()))}
+
+
+def runner_settings(engine: Engine, env: Offered, name: str, repo: Path | None = None) -> Row:
+    """What `runners login` needs, since signing in happens in the person's own terminal."""
+    runner = _named(name, _settings(engine, repo, env)[0].config)
+    if not runner.uses_login:
+        why = "is a `command` runner" if runner.kind == "command" else f"uses the key in {runner.credential_env}"
+        raise InvalidInput("invalid_input", f"{name} {why}, so it has no sign-in. See runners.{name} in {CONFIG_PATH}.")
+    return runner.model_dump(mode="json")
+
+
+def routes(engine: Engine, repo: Path, env: Offered) -> Row:
+    """Which pair each role gets at each risk and why, and whether independence can be met."""
+    policy, variables = trusted_policy(engine, require_registered(engine, repo), env)
+    config, availability = policy.config, Availability(engine.plant, policy, variables)
+    verifies: tuple[AgentRole, ...] = ("verify",) if "verify" in config.routes else ()
+    return {
+        "routes": [
+            _route(role, risk, config, availability)
+            for risk in RISKS
+            for role in (*_BEFORE_REVIEW, *verifies, *reviews_at(risk))
+        ],
+        "independence": [_forecast(role, risk, config) for risk in RISKS for role in reviews_at(risk)],
+        "budgets": config.budgets.model_dump(),
+    }
+
+
+def _route(role: AgentRole, risk: Risk, config: Config, availability: Availability) -> Row:
+    try:
+        lineup, source = routing.lineup_for(role, risk, config)
+        builders = (routing.as_requested(routing.lineup_for("build", risk, config)[0], config),)
+    except InvalidInput as missing:
+        return {"role": role, "risk": risk, "runner": None, "model": None, "now": None, "problem": missing.message}
+
+    def described(pair: Pair, *, stands_in: bool) -> Row:
+        authors = builders if role != "build" else ()
+        broken = routing.cost_to_independence(pair, role, risk, authors, reviews_at(risk), config) if stands_in else ()
+        runner, families = routing.runner_of(pair, config), routing.as_requested(pair, config).families
+        return dict(pair) | {
+            "family": families[0] if families else None,
+            "profile": routing.profile_for(role, lineup, runner),
+            "simulated": runner.simulated,
+            "problem": routing.why_not(broken) or availability.obstacle(pair, role),
+        }
+
+    first = described(lineup.pair, stands_in=False)
+    fallbacks = [described(pair, stands_in=True) for pair in lineup.fallbacks]
+    usable = next((pair for pair in (first, *fallbacks) if pair["problem"] is None), None)
+    return first | {
+        "role": role,
+        "risk": risk,
+        "source": source,
+        "now": usable and f"{usable['runner']}/{usable['model']}",
+        "fallbacks": fallbacks,
+        "escalate_to": [described(pair, stands_in=True) for pair in lineup.escalate_to if role == "build"],
+    }
+
+
+def _forecast(role: ReviewRole, risk: Risk, config: Config) -> Row:
+    rule = rule_for(role, config)
+    known = {
+        "role": role,
+        "risk": risk,
+        "required": rule.different_runner_from_author or rule.different_model_family_from_author,
+    }
+    try:
+        builder, reviewer = (
+            routing.as_requested(routing.lineup_for(r, risk, config)[0], config) for r in ("build", role)
+        )
+    except InvalidInput as missing:
+        return known | {"can_be_met": False, "independent": False, "problems": [missing.message]}
+    problems = routing.review_breaches(role, risk, (builder,), config)
+    return known | {
+        "can_be_met": not problems,
+        "independent": is_independent((builder,), reviewer),
+        "problems": problems,
+    }
+
+
+@contextmanager
+def _scratch(engine: Engine, doing: str) -> Iterator[Path]:
+    engine.store.require_writable()
+    folder = engine.plant.work / f"check-{uuid.uuid4().hex[:12]}"
+    folder.mkdir()
+    with engine.scheduler.doing(doing):
+        try:
+            yield folder
+        finally:
+            discard(engine.plant, [folder.name])
+
+
+def adapter_names(engine: Engine, env: Offered, repo: Path | None = None) -> Row:
+    clis = [name for name, runner in _all_runners(_settings(engine, repo, env)[0].config).items() if not runner.command]
+    return {"runners": [*clis, REFERENCE_RUNNER]}
+
+
+def eval_adapter(engine: Engine, env: Offered, name: str, repo: Path | None = None, only: tuple[str, ...] = ()) -> Row:
+    """Run the adapter suite on one runner, against a scripted model. The repository is only read, for its config."""
+    from bobsled.evals.adapters import run_suite  # Rarely needed, and it brings a model server with it.
+
+    policy, variables = _settings(engine, repo, env)
+    reference = Runner(kind="command", command=("reference",))
+    runner = reference if name == REFERENCE_RUNNER else _named(name, policy.config)
+    context = engine.plant.context(Policy(policy.snapshot, Config(), {}, {}), engine.plant.stopping)
+    version = probe_runner(name, runner, variables["PATH"], engine.plant.home, True).version
+    with _scratch(engine, "bobsled eval adapters") as scratch:
+        results = tuple(run_suite({name: runner}, variables["PATH"], scratch, context, only))
+    if not results:
+        raise InvalidInput("invalid_input", f"No case is named {' or '.join(only)}. Leave out --only to see them all.")
+    engine.store.append([new_event(ev.AdaptersEvaluated(runner_version=version, results=results))])
+    return {"results": [result.model_dump() | {"version": version, "simulated": True} for result in results]}
+
+
+def trial(engine: Engine, env: Offered, name: str, model: str | None = None, repo: Path | None = None) -> Row:
+    """Have a runner do one small real task, in a scratch repository, and record how it went."""
+    from bobsled.evals.trial import run_trial
+
+    policy, variables = _settings(engine, repo, env)
+    config, plant, path = policy.config, engine.plant, variables["PATH"]
+    runner = _named(name, config)
+    routed = next((pair.model for pair in config.pairs() if pair.runner == name), None)
+    if not (model := model or routed) or model.startswith("-"):
+        raise InvalidInput("invalid_input", f"No route gives {name} a model. Name one with --model.")
+    ready_environment(policy, variables)
+    check_runner(name, runner, path, plant.home)
+    build = config.routes.get("build")
+    lineup = build if build and build.runner == name else Lineup(runner=name, model=model)
+    profile, context = routing.profile_for("build", lineup, runner), plant.context(policy, plant.stopping)
+    with _scratch(engine, "bobsled trial") as scratch:
+        result, log = run_trial(
+            name, runner, model, profile, config.environment(), policy.prices, path, plant.home, scratch, context
+        )
+    (transcript,) = engine.store.retain(log)
+    recorded = ev.RunnerTrialled(account=account_of(name, runner), trial=result, transcript=transcript)
+    engine.store.append([new_event(recorded)])
+    return result.model_dump(mode="json") | {
+        "live": not result.simulated,
+        "log": str(engine.store.ledger.files.path(transcript)),
+    }

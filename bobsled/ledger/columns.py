@@ -1,0 +1,93 @@
+"""The typed tables that users query: their columns, and the rows that a change or an event gives."""
+
+from collections.abc import Iterator
+
+from bobsled.contracts import events as ev
+from bobsled.contracts import views
+from bobsled.contracts.change import Change
+from bobsled.contracts.evidence import Receipt
+from bobsled.ledger.files import Files
+
+_TYPES = {
+    "BOOLEAN": "quick cost_complete cost_estimated simulated flaky stale queued open waived trusted removed "
+    "allowed passed",
+    "BIGINT": "run rounds_used exit_code line input_tokens output_tokens cache_read_tokens cache_write_tokens",
+    "DOUBLE": "cost_usd seconds",
+    "TIMESTAMP": "at created_at updated_at started_at ended_at",
+    "VARCHAR[]": "argv resolved_models refused_hosts paths",
+}
+
+
+def _columns(names: str) -> dict[str, str]:
+    """A column's name has one type in every table: text, unless listed above."""
+    return {
+        name: next((t for t, typed in _TYPES.items() if name in typed.split()), "VARCHAR") for name in names.split()
+    }
+
+
+JOURNALS = {
+    "actions": _columns("change_id attempt_id at tool paths argv content_digest allowed objection"),
+    "trials": _columns(
+        "at account runner version model resolved_models profile passed detail simulated cost_usd transcript"
+    ),
+    "adapter_results": _columns("at runner version case outcome detail seconds simulated"),
+}
+"""Tables that only grow."""
+TABLES = JOURNALS | {
+    "changes": _columns(
+        "id title state stage risk declared_risk origin quick branch target repository repository_id creator gate "
+        "blocked run rounds_used cost_usd cost_complete cost_estimated simulated landed_commit created_at updated_at"
+    ),
+    "attempts": _columns(
+        "change_id id task_id run role profile execution runner model routed_by auth resolved_model resolved_models "
+        "model_source provider family outcome failure cost_usd cost_estimated input_tokens output_tokens "
+        "cache_read_tokens cache_write_tokens refused_hosts simulated policy prompt transcript started_at ended_at"
+    ),
+    "receipts": _columns(
+        "change_id id task_id attempt_id kind name subject outcome argv workspace commit tree base started_at "
+        "ended_at exit_code output_digest log flaky refused_hosts simulated stale"
+    ),
+    "approvals": _columns("change_id id gate role policy digest commit actor comment queued at stale"),
+    "findings": _columns(
+        "change_id id review_id attempt_id role reviewer severity message path line open waived simulated stale"
+    ),
+    "repositories": _columns("id path default_branch trusted removed"),
+}
+STATES = _columns("id kind state")
+READABLE = ("events", *sorted(TABLES))
+
+
+def receipt_with_log(files: Files, receipt: Receipt) -> views.Row:
+    return views.receipt_row(receipt) | {
+        "log": str(files.path(receipt.output_digest)) if receipt.output_digest else None
+    }
+
+
+def change_rows(change: Change, files: Files) -> Iterator[tuple[str, views.Row]]:
+    waiting = {"gate": change.gate and change.gate.name, "blocked": change.blocked and change.blocked.reason}
+    yield "changes", views.change_row(change) | waiting
+    parts = {
+        "attempts": [
+            row | {"failure": row["failure"] and row["failure"]["kind"]} for row in views.attempt_rows(change)
+        ],
+        "receipts": [receipt_with_log(files, receipt) for receipt in change.receipts],
+        "approvals": views.approval_rows(change),
+        "findings": views.finding_rows(change),
+    }
+    for table, rows in parts.items():
+        yield from ((table, row | {"change_id": change.id}) for row in rows)
+
+
+def event_rows(event: ev.Event, files: Files) -> Iterator[tuple[str, views.Row]]:
+    at = {"at": event.at.isoformat()}
+    match event.payload:
+        case ev.CommitChecked(receipt=receipt):
+            yield "receipts", receipt_with_log(files, receipt)
+        case ev.ActionRecorded(action=action, objection=objection):
+            whose = {"change_id": event.change_id, "attempt_id": event.attempt_id}
+            yield "actions", at | whose | dict(action) | {"allowed": objection is None, "objection": objection}
+        case ev.RunnerTrialled(account=account, trial=trial, transcript=transcript):
+            yield "trials", at | trial.model_dump(mode="json") | {"account": account, "transcript": transcript}
+        case ev.AdaptersEvaluated(runner_version=version, results=results):
+            for result in results:
+                yield "adapter_results", at | dict(result) | {"version": version, "simulated": True}

@@ -1,0 +1,68 @@
+"""Budgets for money, tokens and time, on an attempt, a change and a day."""
+
+from bobsled.contracts import events as ev
+from bobsled.contracts.budgets import UNITS, Allowance, Scope, Spend, Unit
+from bobsled.contracts.change import Change
+from bobsled.contracts.config import Config
+from bobsled.contracts.identity import Attempt
+from bobsled.errors import InvalidInput
+from bobsled.workflow.decision import Decision
+
+
+def limit_of(key: str, change: Change, config: Config) -> float:
+    """A person's new limit for this change, or else the config's."""
+    return change.limits.get(key) or float(getattr(config.budgets, key))
+
+
+def allowances(change: Change, config: Config, today: Spend, *, on_login: bool) -> tuple[Allowance, ...]:
+    """For each unit, the budget that the next attempt would reach first. A login is not billed by use."""
+    spent: dict[Scope, Spend] = {
+        "change": sum((attempt.spend for attempt in change.attempts), Spend()),
+        "day": today,
+        "attempt": Spend(),
+    }
+
+    def allowance(scope: Scope, unit: Unit) -> Allowance:
+        limit = limit_of(f"{scope}_{unit}", change, config)
+        return Allowance(scope=scope, unit=unit, limit=limit, left=limit - getattr(spent[scope], unit))
+
+    units = (unit for unit in UNITS if not (on_login and unit == "usd"))
+    return tuple(min((allowance(scope, unit) for scope in spent), key=lambda a: a.left) for unit in units)
+
+
+def passed_by(attempt: Attempt) -> Allowance | None:
+    """The budget that stopped an attempt, if one did."""
+    kind = attempt.failure.kind if attempt.failure else None
+    if kind not in ("budget", "timeout"):
+        return None
+    given = [allowance for allowance in attempt.allowances if (allowance.unit == "minutes") == (kind == "timeout")]
+    # A task's own, shorter time limit is no budget.
+    if kind == "timeout" and any(attempt.spend.minutes < allowance.left for allowance in given):
+        return None
+    return max(given, key=lambda allowance: getattr(attempt.spend, allowance.unit) / allowance.left, default=None)
+
+
+def _amount(value: float, unit: Unit) -> str:
+    return f"${value:,.2f}" if unit == "usd" else f"{value:,.10g} {unit}"
+
+
+def block_on_budget(d: Decision, reached: Allowance, *, kept: bool = False) -> None:
+    tomorrow = ", or resume it tomorrow" * (reached.scope == "day")
+    message = (
+        f"The budget {reached.key}, {_amount(reached.limit, reached.unit)}, is used.{' The edits are kept.' * kept} "
+        f"Give this change a higher one with `bobsled resume {d.change.id} --budget-{reached.unit} AMOUNT`{tomorrow}."
+    )
+    d.block("budget", message, budget=reached)
+
+
+def raise_limits(d: Decision, given: dict[Unit, float], reached: Allowance | None) -> None:
+    """Record new limits. Each is for the budget that blocked the change, or else for the change's own."""
+    limits = {(reached.key if reached and reached.unit == u else f"change_{u}"): value for u, value in given.items()}
+    if limits:
+        d.emit(ev.LimitRaised(limits=limits))
+    new_day = reached is not None and reached.scope == "day" and reached.key not in limits
+    if reached and not new_day and limit_of(reached.key, d.change, d.facts.config) <= reached.limit:
+        remedy = f"Give more: `bobsled resume {d.change.id} --budget-{reached.unit} AMOUNT`."
+        raise InvalidInput(
+            "invalid_input", f"It used all of {reached.key}, {_amount(reached.limit, reached.unit)}. {remedy}"
+        )
