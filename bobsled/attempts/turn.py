@@ -75,6 +75,7 @@ class Turn:
     def run(self, prompt: str) -> AgentResult:
         staging = self._staging
         with ExitStack() as stack:
+            stack.callback(self._adapter.tidy)
             if self._endpoint:
                 stack.callback(self._endpoint.broker.close)
             command = staging.command(self._adapter, prompt, self._endpoint, self._traffic, self._meter.excess)

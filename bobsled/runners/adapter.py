@@ -156,6 +156,9 @@ class Adapter(ABC):
     def poll(self) -> None:  # noqa: B027 (most have nothing to look at)
         """Update `reading` with what the runner keeps in its files and does not print."""
 
+    def tidy(self) -> None:  # noqa: B027
+        """Remove what must not outlast the runner's process."""
+
     def is_fragment(self, line: bytes) -> bool:
         """Whether a line is a piece of a message that will come whole. Pieces could spell out a secret unredacted."""
         return False

@@ -38,7 +38,7 @@ CLIS: dict[RunnerKind, Cli] = {
         sign_in_variable="CODEX_HOME",
         sign_in_file="auth.json",
         sign_in_settings=(("config.toml", 'cli_auth_credentials_store = "file"\n'),),
-        hosts=("chatgpt.com", "auth.openai.com", "api.openai.com"),
+        hosts=("chatgpt.com", "*.chatgpt.com", "auth.openai.com", "api.openai.com"),
     ),
     "copilot": Cli(
         package="@github/copilot",

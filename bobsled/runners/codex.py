@@ -19,10 +19,10 @@ from bobsled.runners.usage import usage_of
 _DEFAULT_URL = "https://api.openai.com/v1"
 _TOKEN_VARIABLE = "BOBSLED_RELAY_TOKEN"
 _ALWAYS = ("exec", "--json", "--strict-config", "--ignore-rules", "--skip-git-repo-check")
-# All but the first two would bring in tools or code from the account, or reach the network from the provider's side.
 _NEVER = (
-    *("unbounded_connection_retries", "goals", "apps", "plugins", "hooks", "tool_suggest"),
-    *("image_generation", "browser_use", "computer_use"),
+    *("unbounded_connection_retries", "goals", "enable_request_compression"),
+    # These would bring in tools or code from the account, or reach the network from the provider's side.
+    *("apps", "plugins", "hooks", "tool_suggest", "image_generation", "browser_use", "computer_use"),
 )
 _OWN_TOOLS = ("shell_tool", "shell_snapshot", "view_image")
 # No project is trusted here, so a repository's .codex folder is ignored.

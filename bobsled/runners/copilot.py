@@ -6,6 +6,8 @@ import re
 import threading
 import uuid
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from bobsled.contracts.attempts import AgentRequest
 from bobsled.contracts.base import digest_bytes
@@ -52,6 +54,7 @@ class CopilotAdapter(Adapter):
         self._session_id = request.session_id or str(uuid.uuid4())
         self._calls: dict[str, str] = {}
         self._has_broker = False
+        self._own_copy: Path | None = None
         self._spans: Tail | None = None
 
     def upstream(self) -> Upstream | None:
@@ -76,9 +79,8 @@ class CopilotAdapter(Adapter):
             return Launch(argv, env, prompt, (stage.state, unpacked))
         # The file with the token can hold settings too, so it is read-only; this token is never renewed.
         name = CLIS["copilot"].sign_in_file
-        sign_in = Share(f"{stage.state.name}/{name}", stage.login.source / name)
-        if not execution.isolates:
-            link(stage.state.source / name, str(sign_in.source))
+        sign_in, self._own_copy = replace(stage.login, writable=False), stage.state.source / name
+        link(self._own_copy, f"{execution.seen(sign_in)}/{name}")
         # Its output has no token counts. The spans that it can write to a file do.
         remove(stage.state.source / _SPANS)
         self._spans = Tail(stage.state.source, _SPANS, b'"gen_ai.usage.')
@@ -101,6 +103,11 @@ class CopilotAdapter(Adapter):
                 f"--additional-mcp-config=@{stage.execution.seen(stage.state)}/broker.json",
             ]
         return [f"--available-tools={','.join(tools)}", *flags]
+
+    def tidy(self) -> None:
+        # To note anything in that file, Copilot puts a copy of its own in place of the link.
+        if self._own_copy:
+            remove(self._own_copy)
 
     def poll(self) -> None:
         for record in self._spans.new_records() if self._spans else ():

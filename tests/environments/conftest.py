@@ -1,3 +1,4 @@
 from tests.support.sites import yard
+from tests.support.vendors import vendors
 
-__all__ = ["yard"]
+__all__ = ["vendors", "yard"]

@@ -10,8 +10,7 @@ from bobsled.attempts.agent import run_agent
 from bobsled.contracts.attempts import Usage
 from bobsled.contracts.config import Runner
 from tests.support.clis import CLIS
-from tests.support.model_wires import Call
-from tests.support.scripted_model import KEY, Answer, Fail, Read, Run, Say, ScriptedModel, Write, edits_of
+from tests.support.scripted_model import KEY, Answer, Call, Fail, Read, Run, Say, ScriptedModel, Write, edits_of
 from tests.support.sites import Yard, events_of
 
 MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-6.2-sol", "copilot": "gpt-4.1"}

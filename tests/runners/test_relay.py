@@ -11,9 +11,9 @@ import pytest
 from bobsled.contracts.attempts import Usage
 from bobsled.environments.loop import ServiceLoop
 from bobsled.environments.redaction import Redactor
+from bobsled.evals.scripted import wires
 from bobsled.runners.relay import Relay
 from bobsled.runners.traffic import ReplyReader, Traffic, Upstream
-from tests.support import model_wires
 from tests.support.scripted_model import KEY, Fail, Say, ScriptedModel
 
 CALL = '{"model": "routed"}'
@@ -100,7 +100,7 @@ def test_a_provider_that_is_down_is_named():
     assert client.traffic.unreachable.startswith(f"could not reach {place}")
 
 
-@pytest.mark.parametrize("wire", [model_wires.messages, model_wires.responses, model_wires.chat_completions])
+@pytest.mark.parametrize("wire", [wires.messages, wires.responses, wires.chat_completions])
 def test_a_stream_is_read_however_it_is_cut(wire):
     traffic = Traffic()
     reader = ReplyReader(traffic, streamed=True)
@@ -115,4 +115,7 @@ def test_a_whole_reply_is_read_and_cached_input_counts():
     usage = {"input_tokens": 1, "cache_read_input_tokens": 10, "output_tokens": 2}
     reader.feed(json.dumps({"model": "served", "usage": usage}, indent=2).encode())
     reader.finish()
-    assert (traffic.models, traffic.usage) == (("served",), Usage(input_tokens=11, output_tokens=2))
+    assert (traffic.models, traffic.usage) == (
+        ("served",),
+        Usage(input_tokens=11, output_tokens=2, cache_read_tokens=10),
+    )

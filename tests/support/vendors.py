@@ -25,6 +25,11 @@ PROXY_PASSWORD = "dummy-proxy-password"
 RENEWED = "renewed-refresh-token"
 COPILOT_MODEL = "gpt-5-mini"
 _HOSTS = (*(host for cli in CLIS.values() for host in cli.hosts), "provider.test")
+_CODEX_ACCOUNT = {
+    "id": "account",
+    "workspace_backend_origin": "https://chatgpt.com",
+    "account_routing_override": "NO_CONSTRAINT",
+}
 _COPILOT_USER = {
     "login": "operator",
     "copilot_plan": "individual",
@@ -79,6 +84,8 @@ class _Proxy(Handler):
             self.answer(200, "by way of the proxy")
         elif self.path == "/copilot_internal/user":
             self.answer(200, _COPILOT_USER)
+        elif self.path.endswith("/wham/accounts/check"):
+            self.answer(200, {"accounts": [_CODEX_ACCOUNT]})
         elif self.path == "/models":
             self.answer(200, {"data": [_COPILOT_MODEL]})
         else:

@@ -90,7 +90,8 @@ def live_events(rig: Rig) -> None:
         return wanted <= seen
 
     # Twice, since Codex says nothing of its first retry.
-    steps = *[Fail(500, once=True)] * 2, Write("new.txt", "new\n"), Run("true"), Say("Thinking aloud."), Stall()
+    hiccup = Fail(500, once=True)
+    steps = hiccup, hiccup, Write("new.txt", "new\n"), Run("true"), Say("Thinking aloud."), Stall()
     request = rig.request(*steps, idle_seconds=30)
     result = rig.cancel_once(request, all_seen)
     expect(wanted <= seen, f"While it ran, there was no event of type {', '.join(sorted(wanted - seen))}.")
