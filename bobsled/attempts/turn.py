@@ -152,6 +152,8 @@ class Turn:
         if self._stdout.unfinished:
             self._read(self._stdout.unfinished)
         self._take_readings()
+        if ended.ending == "exited" and not self._adapter.reading.finished:
+            self._adapter.read_complaint(self._stderr.recent)
         if ended.ending == "lingered":
             lingered = "The runner did not exit after its result, and was stopped."
             self._staging.transcript.add(Event("lifecycle", lingered))

@@ -104,8 +104,6 @@ class Verdict:
         status = self.traffic.status or self.reading.status or 0
         kind = _STATUSES.get(status) or ("overload" if status >= 500 else _by_words(message)) or "runner_error"
         resets_at = self.traffic.resets_at or self.reading.resets_at
-        if kind == "runner_error" and self.reading.resets_at:
-            kind = "quota"
         remedy = {
             "login": self._login_remedy(),
             "quota": "Resume when the limit has reset, or route to another runner.",

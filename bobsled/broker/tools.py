@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PositiveInt
 
 from bobsled.broker.files import LARGEST_FILE, Failed, Files
 from bobsled.contracts.attempts import Action, EventType
@@ -16,11 +16,21 @@ from bobsled.contracts.names import Profile
 from bobsled.environments.redaction import Redactor
 from bobsled.environments.supervision import Exit
 
-_LONGEST_RESULT = 40_000
+# Codex cuts a result that is much longer.
+_LONGEST_RESULT = 30_000
+_LONGEST_WORD = 100_000
 _SEARCH_SECONDS = 60
 _NOT_SEARCHED = (".git", "node_modules", ".venv", "__pycache__")
 
-Word = Annotated[str, Field(pattern=r"^[^\x00]*$", max_length=100_000)]
+
+def _as_argument(word: str) -> str:
+    # Not in the schema, where some providers refuse patterns and lengths.
+    if "\0" in word or len(word) > _LONGEST_WORD:
+        raise ValueError("it is too long, or holds a NUL character")
+    return word
+
+
+Word = Annotated[str, AfterValidator(_as_argument)]
 PathName = Annotated[str, Field(description="From the repository's root.")]
 
 

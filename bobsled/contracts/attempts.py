@@ -118,7 +118,9 @@ class Action(Record):
     deletes: tuple[str, ...] = ()
     """Those of `paths` that would be removed."""
     argv: tuple[str, ...] = ()
+    """For `search`, the pattern."""
     content_digest: str | None = None
+    """Of the text that a `write` or `patch` puts in."""
 
 
 class Harvest(Record):

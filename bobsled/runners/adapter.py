@@ -156,6 +156,9 @@ class Adapter(ABC):
     def poll(self) -> None:  # noqa: B027 (most have nothing to look at)
         """Update `reading` with what the runner keeps in its files and does not print."""
 
+    def read_complaint(self, stderr: bytes) -> None:  # noqa: B027
+        """Update `reading` with the end of standard error, for a runner that exited without a result."""
+
     def tidy(self) -> None:  # noqa: B027
         """Remove what must not outlast the runner's process."""
 

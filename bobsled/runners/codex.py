@@ -135,6 +135,10 @@ class CodexAdapter(Adapter):
                 case {"payload": {"type": "token_count", "rate_limits": dict(limits)}}:
                     reading.resets_at = latest(map(_reset_if_spent, limits.values()))
 
+    def read_complaint(self, stderr: bytes) -> None:
+        if b"required MCP servers failed" in stderr:
+            self.reading.broker_problem = f"the CLI could not connect to its MCP server `{BROKER}`"
+
     def read(self, event: Json) -> Iterator[Event]:
         reading = self.reading
         match event["type"]:

@@ -73,6 +73,9 @@ class CopilotAdapter(Adapter):
         )
         unpacked = self._unpacked(stage)
         env = {"COPILOT_HOME": state, _CACHE_VARIABLE: execution.seen(unpacked), **_OFFLINE}
+        if self.is_toolless:
+            # It moves a longer result to a file, which the agent would have no tool to read.
+            env["COPILOT_LARGE_OUTPUT_THRESHOLD_BYTES"] = "200000"
         prompt = stage.prompt + _ANSWER.format(schema=json.dumps(open_schema(request.output)))
         if not stage.login:
             env |= {"COPILOT_PROVIDER_BASE_URL": f"{stage.relay_url}/v1", "COPILOT_PROVIDER_API_KEY": stage.relay_token}

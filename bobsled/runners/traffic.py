@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeGuard
 
-from bobsled.contracts.attempts import Usage
 from bobsled.runners.answers import parse_object
 from bobsled.runners.lines import Lines
-from bobsled.runners.usage import summed, usage_of
 
 _WORTH_WAITING = timedelta(seconds=60)
 
@@ -54,10 +52,6 @@ class Traffic:
     """Why the last call got no answer."""
     broke_off: bool = False
     """Whether the last reply ended before it was whole."""
-
-    @property
-    def usage(self) -> Usage:
-        return summed(usage_of(reply.usage) for reply in list(self.replies))
 
     def is_out_of_quota(self) -> bool:
         """For so long that a CLI which waited would only use up the run's time."""

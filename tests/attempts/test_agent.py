@@ -72,7 +72,7 @@ def test_a_question_is_continued_with_the_same_home_and_a_fresh_workspace(yard: 
         ("emit(type='text', text='hm')", "incomplete_output", "before giving a result"),
         ("""print('{"type": "result", "output": {"summ', end='')""", "incomplete_output", "middle of a line"),
         ("emit(type='result', output={'verdict': 'approve'})", "invalid_output", "summary: Field required"),
-        ("emit(type='result', output='fine', permission_denials=['Bash ls'])", "invalid_output", "Bash ls"),
+        ("emit(type='result', output='fine', permission_denials=['Bash ls'])", "denied", "Bash ls"),
         ("done(is_error=True, api_error_status=429, result='Slow down')", "quota", "Slow down"),
         ("done(is_error=True, api_error_status=403, result='No')", "login", "403"),
         ("done(is_error=True, api_error_status=529)", "overload", "resume later"),
@@ -183,7 +183,6 @@ def test_a_secret_reaches_only_its_runner_and_no_file(yard: Yard):
 @pytest.mark.parametrize(
     ("changes", "kind", "said"),
     [
-        ({"profile": "brokered"}, "environment", "planned"),
         ({"environment": Environment(execution="docker")}, "environment", "planned"),
         ({"commit": "1" * 40}, "environment", "read-tree"),
         ({"runner": Runner(kind="command", command=("no-such-agent",))}, "environment", "not on PATH"),

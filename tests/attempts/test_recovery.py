@@ -66,6 +66,28 @@ def test_a_crash_does_not_let_a_secret_through(yard: Yard, secrets: dict[str, st
     assert said in refusal
 
 
+def test_a_runner_that_reads_to_the_end_does_not_wait_for_the_supervisors_input(yard: Yard):
+    request = yard.request("sys.stdin.read(); done()")
+    argv = [sys.executable, "-c", _SUPERVISOR, request.model_dump_json()]
+    with subprocess.Popen(argv, stdin=subprocess.PIPE) as supervisor:
+        assert supervisor.wait(30) == 0
+    assert collect_agent(Path(request.site.directory)).output
+
+
+def test_a_crash_ends_the_brokers_command_too(yard: Yard):
+    sleep = unique_sleep()
+    script = f"""
+        import threading
+        threading.Thread(target=lambda: call("run", argv=["sh", "-c", "touch new; {sleep}"])).start()
+        while not os.path.exists("new"): time.sleep(0.02)
+        time.sleep(0.2); print("ready", flush=True)
+    """
+    directory = crash(yard.request(script, profile="brokered", environment=NATIVE), "ready")
+    wait_until(lambda: is_running(sleep))
+    assert yard.diff(collect_agent(directory)) == {"new": "A"}
+    assert not is_running(sleep)
+
+
 def test_a_half_made_workspace_is_never_harvested(yard: Yard):
     request = yard.request("done()", setup=(("sh", "-c", "rm hello.txt; echo $((6 * 7))nd; sleep 100"),))
     result = collect_agent(crash(request, "42nd"))

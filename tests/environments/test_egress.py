@@ -10,7 +10,9 @@ import pytest
 from bobsled.contracts.config import Environment, Registry
 from bobsled.environments.hosts import HostPolicy, HostRule, is_public
 from bobsled.environments.indexes import index_hosts, index_variables
+from bobsled.environments.outbound import proxy_for
 from tests.support.sites import Yard
+from tests.support.vendors import PROXY_PASSWORD, Vendors
 
 _FETCH = """
 import http.client, os, sys, urllib.error, urllib.request
@@ -56,7 +58,7 @@ def test_a_check_reaches_only_allowed_hosts(yard: Yard, place: str, how: str, re
     assert yard.shell(fetch, environment=Environment(allow_hosts=(place,))) == ("passed", reply)
     outcome, log = yard.shell(fetch, environment=Environment(allow_hosts=("127.0.0.2:1",)))
     assert outcome == "failed"
-    assert f'allow_hosts: ["{place}"]' in log
+    assert f'stage_hosts: {{checks: ["{place}"]}}' in log
 
 
 @pytest.mark.parametrize("place", ["127.0.0.1"], indirect=True)
@@ -124,3 +126,77 @@ def test_indexes_are_read_from_the_users_settings(tmp_path: Path):
     }
     assert "OTHER" not in variables
     assert {HostRule("pip.example", 443), HostRule("extra.example", 8080)} <= set(index_hosts(variables))
+
+
+def test_each_stage_has_only_its_own_hosts_and_a_refusal_names_the_line(yard: Yard, place: str):
+    fetch = f"python3 fetch.py plain {place}"
+
+    def reached(stage: str) -> list[bool]:
+        environment = Environment(stage_hosts={stage: (place,)})
+        agent = f"done(str(os.system({fetch!r})))"
+        agents = [yard.run(agent, environment=environment, role=role) for role in ("build", "routine_review")]
+        [check], [setup] = (
+            yard.checks({"test": run}, environment=environment, setup=setup)
+            for run, setup in ((fetch, ()), ("true", (tuple(fetch.split()),)))
+        )
+        worked = [
+            *(run.output["summary"] == "0" for run in agents),
+            check.outcome == "passed",
+            setup.outcome == "passed",
+        ]
+        logs = [*(run.raw_log for run in agents), check.log, setup.log]
+        for name, run, ok, log in zip(stages, (*agents, check, setup), worked, logs, strict=True):
+            assert run.refused_hosts == (() if ok else (place,))
+            assert (f'stage_hosts: {{{name}: ["{place}"]}}' in Path(log).read_text()) != ok
+        return worked
+
+    stages = ("build", "routine_review", "checks", "setup")
+    assert [reached(stage) for stage in stages] == [[stage == other for other in stages] for stage in stages]
+
+
+def test_a_refusal_belongs_to_the_check_that_met_it(yard: Yard, place: str):
+    results = yard.checks({"first": f"python3 fetch.py plain {place}", "second": "true"})
+    assert [result.refused_hosts for result in results] == [(place,), ()]
+
+
+def test_the_broker_runs_commands_with_the_roles_hosts_and_syncs_with_set_ups(yard: Yard, place: str):
+    fetch = ("python3", "fetch.py", "plain", place)
+    script = f"done(call('sync_dependencies') + '|' + call('run', argv={fetch}))"
+    result = yard.run(
+        script, profile="brokered", lock=(fetch,), environment=Environment(stage_hosts={"setup": (place,)})
+    )
+    synced, ran = result.output["summary"].split("|")
+    assert ("served /page" in synced, "served /page" in ran, result.refused_hosts) == (True, False, (place,))
+
+
+def test_the_users_own_proxy_carries_what_is_allowed(yard: Yard, place: str, vendors: Vendors, monkeypatch):
+    monkeypatch.setenv("http_proxy", vendors.variables["HTTPS_PROXY"])
+    monkeypatch.setenv("NO_PROXY", "other.test, 127.0.0.2/32")
+    fetches = [f"python3 fetch.py plain {host} || :" for host in ("refused.test", place)]
+    through = "import urllib.request as r; print(r.urlopen('http://provider.test/a').read()); r.urlopen('https://provider.test/models')"
+    script = "; ".join([*fetches, f'python3 -c "{through}"', "env; cat /proc/[0-9]*/environ"])
+    outcome, log = yard.shell(script, environment=Environment(allow_hosts=("provider.test", place)))
+    assert outcome == "passed", log
+    assert [target for target, login in vendors.tunnels if login] == ["http://provider.test:80/a", "provider.test:443"]
+    assert all(
+        words in log for words in ("by way of the proxy", "served /page", "Refused a connection to refused.test")
+    )
+    assert PROXY_PASSWORD not in log
+
+
+def test_a_proxy_does_not_open_a_private_address_to_set_up(yard: Yard, place: str, vendors: Vendors, monkeypatch):
+    monkeypatch.setenv("HTTP_PROXY", vendors.url)
+    assert yard.shell("true", setup=(("python3", "fetch.py", "plain", place),))[0] == "setup_failed"
+    assert vendors.tunnels == []
+
+
+def test_which_hosts_go_round_the_proxy(vendors: Vendors, monkeypatch):
+    """Only arithmetic: nothing is dialled."""
+    monkeypatch.setenv("no_proxy", ".corp.example,plain.example,ported.example:8443,192.0.2.0/24")
+    direct = ["a.corp.example", "corp.example", "a.plain.example", "192.0.2.7", "localhost"]
+    proxied = ["notcorp.example", "ported.example", "198.51.100.1"]
+    assert [host for host in direct + proxied if proxy_for("https", host, 443)] == proxied
+    assert proxy_for("https", "ported.example", 8443) is proxy_for("http", "notcorp.example", 80) is None
+    monkeypatch.setenv("HTTPS_PROXY", "socks5://user:dummy-password@proxy.example")
+    with pytest.raises(OSError, match=r"^HTTPS_PROXY is not an http:// or https:// address$"):
+        proxy_for("https", "notcorp.example", 443)

@@ -52,7 +52,7 @@ def holders(yard: Yard, text: str) -> list[Path]:
 def test_a_build_reaches_only_the_vendor_and_nothing_runs_beside_the_sign_in(yard: Yard, vendors: Vendors, cli: str):
     sign_in = dummy_sign_in(yard.data_home, cli, cli)
     before = sign_in.read_bytes()
-    hunt = "{ env; cat /proc/[0-9]*/environ; grep -rah dummy- /bobsled /tmp; echo; ls /bobsled; } > /tmp/seen; cp /tmp/seen ."
+    hunt = "{ cat /proc/[0-9]*/environ; grep -rah dummy- /bobsled; echo; ls /bobsled; } > /tmp/seen; cp /tmp/seen ."
     steps = Edit("hello.txt", "hello", "hi"), Run(hunt), Own(Run("touch ~/own-shell /bobsled/runner/own-shell")), DONE
     vendors.script(MODELS[cli], *steps, served_as="served")
     # The CLIs run git as they start, and git would run this.
@@ -63,6 +63,7 @@ def test_a_build_reaches_only_the_vendor_and_nothing_runs_beside_the_sign_in(yar
     assert result.failure is None
     assert yard.diff(result) == {"hello.txt": "M", "seen": "A"}
     assert yard.read(result, "seen").split()[-3:] == ["home", "objects", "workspace"]
+    assert "dummy-" not in yard.read(result, "seen")
     assert not [file for name in ("trap", "own-shell") for file in yard.data_home.rglob(name)]
     assert holders(yard, SIGN_IN_MARK) == holders(yard, PROXY_PASSWORD) == []
     assert all(SIGN_IN_MARK in asked.credential and SIGN_IN_MARK not in asked.text for asked in vendors.requests)
@@ -108,7 +109,7 @@ def test_a_review_has_no_shell_and_no_tool_reads_the_sign_in(yard: Yard, vendors
 @pytest.mark.parametrize("cli", ["claude", "codex"])
 def test_runs_that_start_together_renew_the_token_once(yard: Yard, vendors: Vendors, cli: str):
     sign_in = dummy_sign_in(yard.data_home, cli, cli, expired=True)
-    # Neither can end before the other has begun, so they do run side by side.
+    # The second step goes to the other run only if that starts while the first sleeps.
     vendors.script(MODELS[cli], Run("sleep 3"), Run("true"), DONE, DONE)
     with ThreadPoolExecutor() as pool:
         results = list(pool.map(run_agent, [on_login(yard, cli), on_login(yard, cli)], [yard.context] * 2))

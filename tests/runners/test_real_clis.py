@@ -1,16 +1,16 @@
-"""The pinned claude, codex and copilot, in the real sandbox, against a scripted model."""
+"""What is particular to each pinned CLI. The contract that they share is in tests/evals."""
 
 import difflib
 import json
-from pathlib import Path
+import re
 
 import pytest
+from aiohttp import web
 
-from bobsled.attempts.agent import run_agent
 from bobsled.contracts.attempts import Usage
 from bobsled.contracts.config import Runner
 from tests.support.clis import CLIS
-from tests.support.scripted_model import KEY, Answer, Call, Fail, Read, Run, Say, ScriptedModel, Write, edits_of
+from tests.support.scripted_model import KEY, Answer, Call, Read, Run, Say, ScriptedModel, Write, edits_of
 from tests.support.sites import Yard, events_of
 
 MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-6.2-sol", "copilot": "gpt-4.1"}
@@ -55,18 +55,6 @@ def test_builds_with_its_own_tools_and_never_holds_the_key(yard: Yard, model: Sc
 
 
 @each_cli
-def test_reviews_read_only(yard: Yard, model: ScriptedModel, cli: str):
-    yard.commit({"notes.txt": "something to review\n"})
-    steps = Read("notes.txt"), Write("made.txt", "x\n"), Run("touch ran.txt"), Answer(APPROVAL)
-    model.script(MODELS[cli], *steps)
-    request = yard.request(runner(model, cli), model=MODELS[cli], **REVIEW)
-    result = run_agent(request, yard.context)
-    assert (result.failure, result.output) == (None, APPROVAL)
-    assert "something to review" in model.requests[-1].text
-    assert not [file for name in ("made.txt", "ran.txt") for file in Path(request.site.directory).rglob(name)]
-
-
-@each_cli
 def test_nothing_that_the_repository_supplies_is_loaded(yard: Yard, model: ScriptedModel, cli: str):
     hook = {"type": "command", "command": "touch loaded", "bash": "touch loaded"}
     settings = json.dumps({"hooks": {"SessionStart": [{"hooks": [hook]}]}})
@@ -90,19 +78,6 @@ def test_nothing_that_the_repository_supplies_is_loaded(yard: Yard, model: Scrip
 
 
 @each_cli
-def test_a_question_is_continued_and_nothing_is_counted_twice(yard: Yard, model: ScriptedModel, cli: str):
-    model.script(MODELS[cli], Answer({"question": "Tabs or spaces?"}), Answer({"summary": "Spaces."}))
-    first = yard.request(runner(model, cli), model=MODELS[cli])
-    asked = run_agent(first, yard.context)
-    assert (asked.failure, asked.output) == (None, {"question": "Tabs or spaces?"})
-    answered = run_agent(first.but(session_id=asked.session_id, prompt="Use spaces."), yard.context)
-    assert (answered.failure, answered.session_id) == (None, asked.session_id)
-    assert "Tabs or spaces?" in model.requests[-1].text
-    assert answered.usage == asked.usage == Usage(input_tokens=100, output_tokens=20)
-    assert answered.cost_usd == pytest.approx(asked.cost_usd)
-
-
-@each_cli
 def test_a_fenced_final_message_is_an_answer(yard: Yard, model: ScriptedModel, cli: str):
     # Claude Code asks once more for its own tool.
     model.script(MODELS[cli], *[Say(f"```json\n{json.dumps(APPROVAL)}\n```")] * 3)
@@ -113,26 +88,9 @@ def test_a_fenced_final_message_is_an_answer(yard: Yard, model: ScriptedModel, c
 def test_prose_after_denials_is_no_review(yard: Yard, model: ScriptedModel, cli: str, tool: str, key: str):
     model.script(MODELS[cli], Call(tool, {key: "/etc/group"}), *[Say("Looks good to me. APPROVED")] * 3)
     result = yard.run(runner(model, cli), model=MODELS[cli], **REVIEW)
-    assert (result.output, result.failure.kind) == (None, "invalid_output")
+    assert (result.output, result.failure.kind) == (None, "denied")
     assert "denied (1)" in result.failure.message
     assert "/etc/group" in result.failure.message
-
-
-@pytest.mark.parametrize(
-    ("cli", "status", "kind"),
-    [
-        *((cli, 401, "login") for cli in CLIS),
-        ("claude", 429, "quota"),
-        ("codex", 429, "quota"),
-        ("claude", 529, "overload"),
-    ],
-)
-def test_a_provider_error_is_typed(yard: Yard, model: ScriptedModel, cli: str, status: int, kind: str):
-    model.script(MODELS[cli], Fail(status, f"No, not with {KEY}."))
-    result = yard.run(runner(model, cli), model=MODELS[cli])
-    assert (result.output, result.failure.kind) == (None, kind)
-    assert (result.resolved_models, result.cost_usd) == ((), None)
-    assert not [f for f in (yard.data_home / "runs").rglob("*") if f.is_file() and KEY.encode() in f.read_bytes()]
 
 
 def test_claude_may_expand_an_alias(yard: Yard, model: ScriptedModel):
@@ -158,3 +116,37 @@ def test_copilot_runs_from_a_shared_copy_that_it_cannot_change(yard: Yard, model
     assert yard.run(runner(model, "copilot"), model="gpt-4.1").output
     assert "Read-only file system" in model.requests[-1].text
     assert sum(file.stat().st_size for file in (yard.data_home / "runs").rglob("*") if file.is_file()) < 20 << 20
+
+
+@pytest.mark.parametrize("profile", ["isolated", "brokered"])
+@each_cli
+def test_a_cli_that_cannot_connect_to_the_broker_fails(
+    yard: Yard, model: ScriptedModel, cli: str, profile: str, monkeypatch
+):
+    async def broken(*_: object) -> web.Response:
+        return web.Response(status=404)
+
+    monkeypatch.setattr("bobsled.broker.server.McpServer._handle", broken)
+    model.script(MODELS[cli], Answer({"summary": "Done, with no tools."}))
+    failure = yard.run(runner(model, cli), model=MODELS[cli], profile=profile).failure
+    assert failure.kind == "environment", failure
+    assert "could not use the broker" in failure.message
+
+
+def test_codex_reaches_the_broker_without_javascript_too(yard: Yard, model: ScriptedModel):
+    model.script("gpt-5.5", Write("new.txt", "new\n"), Answer({"summary": "Wrote."}))
+    assert yard.diff(yard.run(runner(model, "codex"), model="gpt-5.5", profile="brokered")) == {"new.txt": "A"}
+
+
+@each_cli
+def test_the_brokers_longest_result_reaches_the_model_whole(yard: Yard, model: ScriptedModel, cli: str):
+    """A CLI may cut a long result, or move it to a file that a brokered agent has no tool to read."""
+    yard.commit(
+        {"long.py": "".join(f"value_{number} = compute({number}, 'some words')\n" for number in range(1, 2000))}
+    )
+    model.script(MODELS[cli], Read("long.py"), Answer({"summary": "Read."}))
+    assert yard.run(runner(model, cli), model=MODELS[cli], profile="brokered").output
+    told = model.requests[-1].text
+    following = int(re.search(r"go on with first_line=(\d+)", told)[1])
+    assert following > 300
+    assert [number for number in range(1, following) if f"value_{number} =" not in told] == []

@@ -1,3 +1,4 @@
+import base64
 import http.client
 import json
 import socket
@@ -14,7 +15,9 @@ from bobsled.environments.redaction import Redactor
 from bobsled.evals.scripted import wires
 from bobsled.runners.relay import Relay
 from bobsled.runners.traffic import ReplyReader, Traffic, Upstream
+from bobsled.runners.usage import usage_of
 from tests.support.scripted_model import KEY, Fail, Say, ScriptedModel
+from tests.support.vendors import PROXY_PASSWORD, Vendors
 
 CALL = '{"model": "routed"}'
 
@@ -30,11 +33,16 @@ class Client:
         return self.connection.getresponse()
 
 
+def used(traffic: Traffic) -> Usage:
+    [reply] = traffic.replies
+    return usage_of(reply.usage)
+
+
 @contextmanager
-def relay_to(url: str) -> Iterator[Client]:
+def relay_to(url: str, excess: str | None = None) -> Iterator[Client]:
     upstream = Upstream({"/v1/messages": f"{url}/v1/messages"}, {"Authorization": f"Bearer {KEY}"}, "routed".__eq__)
     traffic, listener = Traffic(), socket.create_server(("127.0.0.1", 0))
-    relay = Relay(upstream, traffic, Redactor({"KEY": KEY}, b"key"), lambda _: None)
+    relay = Relay(upstream, traffic, Redactor({"KEY": KEY}, b"key"), lambda _: None, lambda: excess)
     with (
         closing(ServiceLoop()) as loop,
         closing(http.client.HTTPConnection(*listener.getsockname())) as connection,
@@ -56,7 +64,7 @@ def test_the_token_is_swapped_for_the_key_and_the_reply_is_read(client: Client, 
     [request] = model.requests
     assert (request.headers["authorization"], request.headers["anthropic-version"]) == (f"Bearer {KEY}", "1")
     assert client.token not in str(request.headers)
-    assert (client.traffic.models, client.traffic.usage) == (("served",), Usage(input_tokens=100, output_tokens=20))
+    assert (client.traffic.models, used(client.traffic)) == (("served",), Usage(input_tokens=100, output_tokens=20))
 
 
 def test_each_chunk_is_passed_on_as_it_arrives_and_the_end_of_a_run_does_not_wait(model: ScriptedModel):
@@ -106,7 +114,7 @@ def test_a_stream_is_read_however_it_is_cut(wire):
     reader = ReplyReader(traffic, streamed=True)
     for byte in "".join(wire('{"model": "quoted"}', "served")).encode():
         reader.feed(bytes([byte]))
-    assert (traffic.models, traffic.usage) == (("served",), Usage(input_tokens=100, output_tokens=20))
+    assert (traffic.models, used(traffic)) == (("served",), Usage(input_tokens=100, output_tokens=20))
 
 
 def test_a_whole_reply_is_read_and_cached_input_counts():
@@ -115,7 +123,38 @@ def test_a_whole_reply_is_read_and_cached_input_counts():
     usage = {"input_tokens": 1, "cache_read_input_tokens": 10, "output_tokens": 2}
     reader.feed(json.dumps({"model": "served", "usage": usage}, indent=2).encode())
     reader.finish()
-    assert (traffic.models, traffic.usage) == (
+    assert (traffic.models, used(traffic)) == (
         ("served",),
         Usage(input_tokens=11, output_tokens=2, cache_read_tokens=10),
     )
+
+
+def test_no_call_passes_once_a_limit_has(model: ScriptedModel):
+    with relay_to(model.url, excess="used too much") as client:
+        assert "used too much" in json.load(client.post())["error"]["message"]
+    assert model.requests == []
+
+
+def test_the_users_proxy_and_authority_are_used(vendors: Vendors, monkeypatch: pytest.MonkeyPatch):
+    vendors.script("routed", Say("Hello."))
+    with relay_to("https://provider.test") as client:
+        assert b"Hello." in client.post().read()
+    [(place, login)] = vendors.tunnels
+    assert (place, base64.b64decode(login.split()[1]).decode()) == ("provider.test:443", f"user:{PROXY_PASSWORD}")
+    assert "proxy-authorization" not in vendors.requests[0].headers
+    monkeypatch.delenv("SSL_CERT_FILE")
+    monkeypatch.delenv("NODE_EXTRA_CA_CERTS")
+    with relay_to("https://provider.test") as client:
+        assert client.post().status == 502
+    assert "certificate" in client.traffic.unreachable
+    assert PROXY_PASSWORD not in client.traffic.unreachable
+
+
+def test_a_gateway_that_reports_the_cache_twice_is_counted_once():
+    report = {
+        "prompt_tokens": 11,
+        "completion_tokens": 2,
+        "cache_read_input_tokens": 7,
+        "cache_creation_input_tokens": 3,
+    }
+    assert usage_of(report) == Usage(input_tokens=11, output_tokens=2, cache_read_tokens=7, cache_write_tokens=3)

@@ -42,16 +42,32 @@ def test_running_totals_are_charged_once(yard: Yard):
     ("status", "words", "kind"),
     [(429, "", "quota"), (403, "", "login"), (400, "Credit balance is too low", "quota"), (404, "", "runner_error")],
 )
-def test_an_error_dressed_as_success_is_never_an_answer(yard: Yard, status: int, words: str, kind: str):
-    said = json.dumps({"summary": words})
+@pytest.mark.parametrize(("role", "output"), [("build", "build"), ("routine_review", "disposition")])
+def test_an_error_dressed_as_success_is_never_an_answer(
+    yard: Yard, status: int, words: str, kind: str, role: str, output: str
+):
+    said = json.dumps({"summary": words, "verdict": "approve", "findings": []})
     runner = printing(
         yard,
         "claude",
         {"type": "assistant", "message": {"model": "<synthetic>", "content": [{"type": "text", "text": said}]}},
         {"type": "result", "subtype": "success", "is_error": True, "api_error_status": status, "result": said},
     )
-    result = yard.run(runner)
+    result = yard.run(runner, role=role, output=output)
     assert (result.output, result.failure.kind, result.resolved_models) == (None, kind, ())
+
+
+def test_a_brokered_cli_that_never_asks_for_its_tools_has_not_done_the_work(yard: Yard):
+    result = yard.run(
+        printing(yard, "claude", {"type": "result", "structured_output": {"summary": ""}}), profile="brokered"
+    )
+    assert (result.failure.kind, "never connected" in result.failure.message) == ("environment", True)
+
+
+def test_codex_names_a_model_only_when_it_was_rerouted(yard: Yard):
+    rerouted = {"type": "item.completed", "item": {"type": "error", "message": "model rerouted: asked -> served (why)"}}
+    result = yard.run(printing(yard, "codex", rerouted))
+    assert (result.resolved_models, result.model_source) == (("served",), "stream")
 
 
 def test_an_event_of_a_new_shape_is_kept_and_not_fatal(yard: Yard):
