@@ -119,7 +119,7 @@ class Staging:
         return replace(command, shares=tuple(shares))
 
     def _apart(self, argv: tuple[str, ...]) -> Command:
-        """Without the workspace or its home: a CLI runs git, and git runs what either one's settings name."""
+        """Without the workspace or its home: a CLI may run git, and git runs what either one's settings name."""
         execution, login = self.bench.execution, self.login
         home = Share("home", self.bench.folder.runner_home, writable=True)
         for share in (home, self._empty):

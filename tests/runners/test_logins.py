@@ -55,8 +55,9 @@ def test_a_build_reaches_only_the_vendor_and_nothing_runs_beside_the_sign_in(yar
     hunt = "{ cat /proc/[0-9]*/environ; grep -rah dummy- /bobsled; echo; ls /bobsled; } > /tmp/seen; cp /tmp/seen ."
     steps = Edit("hello.txt", "hello", "hi"), Run(hunt), Own(Run("touch ~/own-shell /bobsled/runner/own-shell")), DONE
     vendors.script(MODELS[cli], *steps, served_as="served")
-    # The CLIs run git as they start, and git would run this.
-    trap = "git config core.fsmonitor 'touch /bobsled/runner/trap'; cp .git/config ~/.gitconfig"
+    # Shown this workspace, Codex would run git there, and git this filter.
+    trap = "git config filter.x.clean 'touch /bobsled/runner/trap; cat'; echo '* filter=x' > .git/info/attributes"
+    trap += "; touch -d tomorrow README.md"
     request = on_login(yard, cli, setup=(("sh", "-c", trap),), environment=Environment(allow_hosts=("provider.test",)))
     result = run_agent(request, yard.context)
 
