@@ -1,7 +1,6 @@
 """A throw-away repository and data folder, and timing against a baseline taken in the same run."""
 
 import json
-import os
 import random
 import statistics
 import subprocess
@@ -11,6 +10,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from tests.support.world import tools_in
 
 BOBSLED = str(Path(sys.executable).with_name("bobsled"))
 AGENT = Path(__file__).with_name("instant_agent.sh")
@@ -24,7 +25,11 @@ CONFIG = {
 class Bench:
     def __init__(self, root: Path, files: int) -> None:
         self.repo, self.home = root / "repo", root / "data"
-        self.env = {"PATH": os.defpath, "HOME": str(root), "BOBSLED_HOME": str(self.home)}
+        self.env = {
+            "PATH": str(tools_in(root / "bin", "bwrap cat date git sh true")),
+            "HOME": str(root),
+            "BOBSLED_HOME": str(self.home),
+        }
         (root / ".gitconfig").write_text("[user]\nname = Benchmark\nemail = benchmark@example.com\n")
         texts = {f"src/{number // 100}/{number}.txt": random.randbytes(1000).hex() for number in range(files)}
         for name, text in (texts | {".bobsled/config.yaml": json.dumps(CONFIG)}).items():
@@ -51,12 +56,12 @@ class Bench:
     def compare(self, name: str, work: Callable[[], object], repeats: int, target: float | None = None) -> None:
         """Print the median time of `work`, as a multiple of `python -c pass` timed between its runs."""
         work()
-        pairs = [(seconds(work), self._baseline()) for _ in range(repeats)]
+        pairs = [(seconds(work), self.baseline()) for _ in range(repeats)]
         took, baseline = (statistics.median(column) for column in zip(*pairs, strict=True))
         verdict = "" if target is None else f"{target:g}x: {'met' if took / baseline <= target else 'MISSED'}"
         print(f"| {name} | {took * 1000:,.0f} ms | {took / baseline:.1f}x | {verdict} |", flush=True)
 
-    def _baseline(self) -> float:
+    def baseline(self) -> float:
         return statistics.median(seconds(lambda: self.run(sys.executable, "-c", "pass")) for _ in range(3))
 
 

@@ -1,15 +1,19 @@
-"""`make bench`: each command's time as a multiple of `python -c pass`, with the control plane running."""
+"""`make bench`, or `python -m benchmarks.run PART`. Commands are timed as multiples of `python -c pass`."""
+
+import sys
 
 import bobsled
+from benchmarks import broker, dashboard, relay
 from benchmarks.harness import BOBSLED, Bench, bench
 
+_OTHERS = (["ledger", "verify"], ["check"], ["routes"], ["runners"], ["project"], ["project", "--check"])
 QUERY = "select runner, count(*) from attempts group by all"
 
 
 def commands(b: Bench, change: str) -> None:
     b.compare("`status --json`", lambda: b.run(BOBSLED, "status", "--json"), 15, target=10)
     b.compare("`status`", lambda: b.run(BOBSLED, "status"), 15, target=14)
-    for arguments in (["show", change], ["logs", change], ["diff", change], ["inbox"], ["ledger", "verify"], ["check"]):
+    for arguments in (["show", change], ["logs", change], ["diff", change], ["inbox"], *_OTHERS):
         name = " ".join(arguments).replace(change, "ID")
         b.compare(f"`{name}`", lambda arguments=arguments: b.run(BOBSLED, *arguments), 5)
     b.compare("`ledger rebuild`", lambda: b.bob("ledger", "rebuild"), 3)
@@ -18,7 +22,7 @@ def commands(b: Bench, change: str) -> None:
         b.compare("`bob.sql()` in a running Python", lambda: bob.sql(QUERY), 5)
 
 
-def main() -> None:
+def command_line() -> None:
     for title, files, earlier, target in (("Small", 20, 0, 200), ("Large", 5000, 40, None)):
         print(f"\n{title}: {files:,} files, {earlier} earlier changes\n")
         print("| Work | Median | Times `python -c pass` | Target |\n|---|---|---|---|")
@@ -30,5 +34,8 @@ def main() -> None:
             commands(b, b.bob("wait", b.bob("new", "One that waits")["id"])["id"])
 
 
+PARTS = {"cli": command_line, "relay": relay.main, "broker": broker.main, "dashboard": dashboard.main}
+
 if __name__ == "__main__":
-    main()
+    for part in sys.argv[1:] or PARTS:
+        PARTS[part]()

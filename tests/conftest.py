@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.programs import require
+from tests.support.world import World
 
 
 @pytest.fixture(autouse=True)
@@ -25,3 +26,11 @@ def private_home(tmp_path_factory: pytest.TempPathFactory, monkeypatch: pytest.M
 @pytest.fixture
 def bubblewrap() -> None:
     require(shutil.which("bwrap") is not None, "bubblewrap", "sudo apt-get install bubblewrap")
+
+
+@pytest.fixture
+def world(tmp_path, bubblewrap):
+    made = World(tmp_path)
+    yield made
+    made.close()
+    assert "Traceback" not in made.plane_log(), made.plane_log()

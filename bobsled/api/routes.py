@@ -14,7 +14,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from bobsled.client.protocol import BUILD_HEADER
 from bobsled.engine.core import Engine
-from bobsled.engine.operations import decisions, ledger, new, reading, repositories, routing
+from bobsled.engine.operations import decisions, ledger, new, overview, pages, reading, repositories, routing, settings
 from bobsled.engine.variables import VariablesNeeded
 from bobsled.errors import BobsledError, InvalidInput
 
@@ -33,9 +33,21 @@ OPERATIONS: dict[str, Operation] = {
         decisions.rework,
         decisions.verify,
         decisions.waive,
-        reading.artifact,
+        overview.overview,
+        overview.pulse,
+        overview.waiting,
+        pages.artifact,
+        pages.artifact_diff,
+        pages.diff,
+        pages.diff_page,
+        pages.log_page,
+        pages.look,
+        settings.controls,
+        settings.first_config,
+        settings.routing,
+        settings.save_routing,
+        reading.peek,
         reading.checkout,
-        reading.diff,
         reading.inbox,
         reading.logs,
         reading.show,

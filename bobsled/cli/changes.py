@@ -127,26 +127,27 @@ def edit(id: str, artifact: str, file: BinaryIO | None) -> None:
     """Replace the intent, spec or plan. Its approval and all later ones are void."""
     client = Client()
     if file:
-        content, name = file.read(), _name(file)
+        content, name, replaces = file.read(), _name(file), None
     elif at_terminal():
-        content, name = _edited(client, id, artifact)
+        content, name, replaces = _edited(client, id, artifact)
     else:
         raise InvalidInput("usage", "There is no terminal to open an editor in. Give the new text with --file.")
-    emit(client.work("edit", id=id, artifact=artifact, content=_encoded(content), name=name), "change.brief")
+    change = client.work("edit", id=id, artifact=artifact, content=_encoded(content), name=name, replaces=replaces)
+    emit(change, "change.brief")
     if not file:
         Path(name).unlink()
 
 
-def _edited(client: Client, change: str, artifact: str) -> tuple[bytes, str]:
+def _edited(client: Client, change: str, artifact: str) -> tuple[bytes, str, str | None]:
     """The file stays until the edit is accepted, so a refusal names it and loses no typing."""
     import tempfile
 
-    text = client.call("artifact", id=change, artifact=artifact)["text"]
+    current = client.call("artifact", id=change, artifact=artifact)
     with tempfile.NamedTemporaryFile(prefix=f"{artifact}-", suffix=".md", delete=False) as draft:
-        draft.write(text.encode())
+        draft.write(current["text"].encode())
     click.echo(f"Editing {draft.name}", err=True)
     click.edit(filename=draft.name)
-    return Path(draft.name).read_bytes(), draft.name
+    return Path(draft.name).read_bytes(), draft.name, current["digest"]
 
 
 @click.command()

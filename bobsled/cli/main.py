@@ -12,7 +12,7 @@ from bobsled.errors import BobsledError, InvalidInput
 from bobsled.sdk.text import inert
 
 GROUPS = {
-    "Start here": ("plane", ("demo", "serve", "stop")),
+    "Start here": ("plane", ("demo", "ui", "serve", "stop")),
     "Repositories": ("repos", ("repo", "check")),
     "Changes": (
         "changes",

@@ -11,7 +11,7 @@ from bobsled.cli.render.change import for_decision, full
 from bobsled.cli.render.next_steps import next_steps, use_data_folder
 from bobsled.client.protocol import data_home
 from bobsled.client.transport import Client
-from bobsled.demo.sample import TITLE, make_sample
+from bobsled.demo.sample import TITLE, add_more_changes, make_sample
 
 _ABOUT = {
     "intent": "The intent says what is wanted. Nothing else starts until you approve it.",
@@ -25,7 +25,7 @@ def _say(text: str) -> None:
     click.echo(text, err=True)
 
 
-def tour() -> None:
+def tour() -> Client:
     client = Client(data_home("bobsled-demo"))
     if not os.environ.get("BOBSLED_HOME"):
         use_data_folder(client.home)
@@ -43,7 +43,11 @@ def tour() -> None:
         change = follow(client, change["id"])
     if wants_json():
         emit(change | {"next": next_steps(change)[0][0]}, "change.full")
-        return
+        return client
     full(change)
     if change["state"] == "completed":
         _say(f"Its records are committed beside it: git -C {shlex.quote(str(sample.path))} show --stat --first-parent")
+    if at_terminal():
+        _say("\nAdding more simulated changes for the dashboard.")
+        add_more_changes(client, sample)
+    return client

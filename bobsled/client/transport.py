@@ -28,9 +28,18 @@ def is_settled(change: Json) -> bool:
     return bool(change["gate"] or change["blocked"] or change["state"] in ("completed", "failed", "cancelled"))
 
 
+class Away(BobsledError):
+    """The control plane is not there to answer."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__("control_plane", message)
+
+
 class Client:
-    def __init__(self, home: Path | None = None) -> None:
+    def __init__(self, home: Path | None = None, *, guest: bool = False) -> None:
+        """A guest neither starts nor replaces the control plane, so a long-lived one cannot undo `bobsled stop`."""
         self.home = home or data_home()
+        self._guest = guest
 
     def call(self, operation: str, **arguments: object) -> Json:
         return dict(json.loads(self.raw(operation, **arguments)))
@@ -94,6 +103,8 @@ class Client:
     def _launch(self) -> socket.socket:
         from bobsled.client.launch import launch  # Most commands find it running.
 
+        if self._guest:
+            raise Away("The control plane is not running. Any `bobsled` command starts it.")
         if "error" in (report := launch(self.home, self._is_running)):
             raise _raised(report)
         if connection := self._connect():
@@ -105,12 +116,12 @@ class Client:
         connection.sock = sock
         try:
             body = json.dumps(arguments, default=os.fspath).encode()
-            connection.request("POST", f"/v1/{operation}", body, {BUILD_HEADER: build_id()})
+            connection.request("POST", f"/v1/{operation}", body, {} if self._guest else {BUILD_HEADER: build_id()})
             response = connection.getresponse()
             return response.status, response.read()
         except (ConnectionError, http.client.HTTPException):
             # It may have acted before it died, so nothing is sent again.
             remedy = "Run `bobsled status` to start it again and see where things stand."
-            raise BobsledError("control_plane", f"The control plane went away before it answered. {remedy}") from None
+            raise Away(f"The control plane went away before it answered. {remedy}") from None
         finally:
             connection.close()

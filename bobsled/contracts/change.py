@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 from bobsled.contracts.base import Record
 from bobsled.contracts.budgets import Allowance
 from bobsled.contracts.evidence import Assessment, Candidate, Finding, Receipt, Review, Waiver
-from bobsled.contracts.gates import Approval, Artifact, Gate
+from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
 from bobsled.contracts.identity import Attempt, Author, Person
 from bobsled.contracts.names import ENDED, ArtifactName, BlockReason, GateName, Origin, Risk, State
 from bobsled.contracts.tasks import Task
@@ -22,6 +22,12 @@ class Block(Record):
     until: AwareDatetime | None = None
     accounts: tuple[str, ...] = ()
     """The paused runners that it waits for. It goes on by itself once one of them is free."""
+
+    @property
+    def cause(self) -> str:
+        """The message without its last line, when that only says which command to type."""
+        cause, _, last = self.message.rpartition("\n")
+        return cause if cause and "`bobsled resume " in last else self.message
 
 
 class Feedback(Record):
@@ -103,6 +109,7 @@ class Change(Birth):
     landing: Landing | None = None
     artifacts: tuple[Artifact, ...] = ()
     approvals: tuple[Approval, ...] = ()
+    looks: tuple[Sighting, ...] = ()
     tasks: tuple[Task, ...] = ()
     attempts: tuple[Attempt, ...] = ()
     authors: tuple[Author, ...] = ()

@@ -198,6 +198,7 @@ class Config(Setting):
     risk: Annotated[RiskRules, Privileged] = RiskRules()
     roles: Annotated[dict[GateRole, Texts], Privileged] = {}
     redact: Annotated[VariableNames, Privileged] = ()
+    notify: Annotated[Argv | None, Privileged] = None
     deploy: Annotated[Deploy | None, Privileged] = None
     runbooks: Annotated[dict[Name, Runbook], Privileged] = {}
 
@@ -212,6 +213,9 @@ class Config(Setting):
     def runner(self, name: str) -> Runner | None:
         """The settings of a runner; the three CLIs need no entry."""
         return self.runners.get(name) or next((Runner(kind=kind) for kind in CLI_RUNNERS if kind == name), None)
+
+    def runner_names(self) -> list[str]:
+        return list(dict.fromkeys((*CLI_RUNNERS, *self.runners)))
 
     def pairs(self) -> tuple[Pair, ...]:
         """Every pair that a route names, the builder's first."""

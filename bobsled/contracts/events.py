@@ -8,7 +8,7 @@ from bobsled.contracts.attempts import Action
 from bobsled.contracts.base import Record
 from bobsled.contracts.change import Birth, Block, Feedback, GuardResult, Landing
 from bobsled.contracts.evidence import Assessment, Candidate, Finding, LedgerHead, Receipt, Review, Waiver
-from bobsled.contracts.gates import Approval, Artifact, Gate
+from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
 from bobsled.contracts.identity import Attempt, Author, Pause
 from bobsled.contracts.names import ArtifactName, GateName, Risk, State
 from bobsled.contracts.repository import Repository
@@ -108,6 +108,11 @@ class ArtifactsVoided(Payload):
 class GateOpened(Payload):
     type = "gate.opened"
     gate: Gate
+
+
+class GateSeen(Payload):
+    type = "gate.seen"
+    sighting: Sighting
 
 
 class ApprovalRecorded(Payload):

@@ -64,6 +64,15 @@ class Gate(Record):
     opened_at: AwareDatetime
 
 
+class Sighting(Record):
+    """A person had a gate before them. It lets the next look show what has changed."""
+
+    person: Person
+    digest: str
+    terms: GateTerms
+    at: AwareDatetime
+
+
 class Approval(Record):
     id: str
     seat: Seat

@@ -93,6 +93,8 @@ class Attempt(Record):
     """The files whose merge conflict it was given to resolve."""
     policy: str
     policy_source: Literal["target", "working_copy"]
+    policies: tuple[str, ...] = ()
+    """The names of those that were in its prompt."""
     prompt: str
     inputs: dict[ArtifactName, str]
     started_at: AwareDatetime

@@ -1,6 +1,7 @@
 """A registered repository, and what its operator has trusted."""
 
 from bobsled.contracts.base import Record
+from bobsled.contracts.gates import Seat
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import GateRole
 
@@ -14,7 +15,12 @@ class Trust(Record):
     """The digest of the policy snapshot that was in view."""
     target: str
     """The branch that changes land on, and whose policy counts."""
+    owners: dict[str, tuple[str, ...]] = {}
+    """Of each policy that has any."""
     person: Person
+
+    def holders(self, seat: Seat) -> tuple[str, ...]:
+        return self.owners.get(seat.policy or "") or self.roles.get(seat.role, ())
 
 
 class Repository(Record):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from bobsled.contracts.change import Change
+from bobsled.contracts.change import Block, Change
 from bobsled.contracts.evidence import Receipt
 
 Row = dict[str, Any]
@@ -13,9 +13,15 @@ _CHANGE_FIELDS = {
 }  # fmt: skip
 
 
+def _block_row(block: Block) -> Row:
+    return block.model_dump(mode="json", exclude={"accounts"}, exclude_none=True) | {"cause": block.cause}
+
+
 def change_row(change: Change) -> Row:
     return change.model_dump(mode="json", include=_CHANGE_FIELDS) | {
-        "blocked": change.blocked and change.blocked.model_dump(mode="json", exclude={"accounts"}, exclude_none=True),
+        "blocked": change.blocked and _block_row(change.blocked),
+        "waiting_since": (change.steps[-1].at if change.steps else change.created_at).isoformat(),
+        "queued": "pr" in change.passed and change.landing is None and not change.ended,
         "creator": str(change.creator),
         "cost_usd": change.cost_usd,
         "cost_complete": all(attempt.cost_usd is not None for attempt in change.attempts),

@@ -44,6 +44,31 @@ _NEW_TEST = """
 """
 STARTING_FILES = {"cache.py": _CACHE, "test_cache.py": _TESTS, ".gitignore": "__pycache__/\n"}
 
+FIX_EXPIRY, HASH_KEYS = "Fix TTL expiry", "Hash cache keys"
+REPORT_SIZE, ADD_CLEAR, LIMIT_SIZE = (
+    "Report how many entries there are",
+    "Add a way to empty the cache",
+    "Limit the cache's size",
+)
+_FEATURES = {
+    REPORT_SIZE: (
+        "size",
+        "`size(cache)` gives the number of entries.",
+        "def size(cache):\n    return len(cache.entries)\n",
+    ),
+    ADD_CLEAR: ("clear", "`clear(cache)` removes every entry.", "def clear(cache):\n    cache.entries.clear()\n"),
+    LIMIT_SIZE: (
+        "trim",
+        "`trim(cache, most)` keeps only the newest entries.",
+        "def trim(cache, most):\n    cache.entries = dict(list(cache.entries.items())[-most:])\n",
+    ),
+}
+_SEPARATOR = {
+    "severity": "minor",
+    "message": "A user with `:` in their name can share a key.",
+    "path": "keys.py",
+    "line": 7,
+}
 _ANSWERS: dict[str, object] = {
     "capture_intent": {
         "markdown": "## Problem\nCallers get values from the cache long after their time to live has passed.\n\n"
@@ -85,11 +110,39 @@ def _build(prompt: str) -> object:
     return {"summary": "An entry now expires at its ttl, not after it." if repairing else "Added expiry, with a test."}
 
 
+def _small_feature(title: str, role: str) -> object:
+    """The other sample changes: each adds one function, in a file of its own."""
+    name, wanted, code = _FEATURES[title]
+    task = {"id": name, "title": title, "owned_paths": [f"{name}.py"], "acceptance": [wanted]}
+    if role == "build":
+        Path(f"{name}.py").write_text(code, encoding="utf-8")
+        return {"summary": f"Added `{name}.py`."}
+    if role == "implementation_plan":
+        spec = f"1. {wanted}\n2. `Cache` itself does not change."
+        return {"intent": f"## Outcome\n{wanted}", "spec": spec, "markdown": f"Add `{name}.py`.", "tasks": [task]}
+    return {"markdown": f"## {'Outcome' if role == 'capture_intent' else 'Required behaviour'}\n{wanted}\n"}
+
+
+def _answer(role: str, prompt: str) -> object:
+    title = next((line.removeprefix("Title: ") for line in prompt.splitlines() if line.startswith("Title: ")), "")
+    if role.endswith("review") and title != FIX_EXPIRY:
+        findings = [_SEPARATOR] if title == HASH_KEYS else []
+        return {"verdict": "approve", "summary": "It is small, and does what its title says.", "findings": findings}
+    if title == LIMIT_SIZE and "Answer:" not in prompt:
+        return {
+            "question": "When the cache is full, should it drop the oldest entry or refuse the new one? I would drop."
+        }
+    if title in _FEATURES:
+        return _small_feature(title, role)
+    if title != FIX_EXPIRY:
+        return {"question": "I am the demo's script, and know only its sample changes. Cancel this one?"}
+    return _build(prompt) if role == "build" else _ANSWERS[role]
+
+
 def main() -> None:
     request = json.load(sys.stdin)
-    role = request["role"]
-    print(json.dumps({"type": "text", "text": f"Simulated {role}: following the demo's script."}))
-    output = _build(request["prompt"]) if role == "build" else _ANSWERS[role]
+    print(json.dumps({"type": "text", "text": f"Simulated {request['role']}: following the demo's script."}))
+    output = _answer(request["role"], request["prompt"])
     print(json.dumps({"type": "result", "resolved_model": request["model"], "cost_usd": None, "output": output}))
 
 

@@ -14,7 +14,7 @@ from bobsled.contracts.identity import Attempt, Routing
 from bobsled.contracts.outputs import Build, parse_output
 from bobsled.engine.availability import Availability, pause, ready_environment
 from bobsled.engine.branch import refuse_rewritten_target, save_work
-from bobsled.engine.briefing import output_kind, prompt_for
+from bobsled.engine.briefing import output_kind, policies_for, prompt_for
 from bobsled.engine.brokering import Gatekeeper
 from bobsled.engine.drafts import drafts_in
 from bobsled.engine.handle import Handle, Lease
@@ -93,6 +93,7 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Call
         base=site.base,
         policy=policy_digest,
         policy_source=policy.snapshot.source,
+        policies=tuple(policies_for(handle, work)),
         prompt=prompt_digest,
         inputs=change.inputs,
         started_at=now(),

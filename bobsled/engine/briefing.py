@@ -36,7 +36,7 @@ def prompt_for(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> st
     change, store = handle.change, handle.plant.store
     notes = instructions_at(handle.mirror, handle.target.commit)
     sections = [
-        *_policies(handle, work),
+        *((f"Policy: {name}", handle.policy.files[name].wording()) for name in policies_for(handle, work)),
         *((f"The repository's notes for agents: {path}", text) for path, text in notes.items()),
         ("The change", f"Title: {change.title}\nRisk: {change.risk}\nLands on: {change.target}"),
         *_artifacts(change, work, store),
@@ -46,7 +46,7 @@ def prompt_for(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> st
     return bundle("quick" if work.quick else work.role, output_kind(work), handle.policy.snapshot, sections)
 
 
-def _policies(handle: Handle, work: RunAgent) -> Iterator[Section]:
+def policies_for(handle: Handle, work: RunAgent) -> Iterator[str]:
     """Those for this role and these paths. Before there is a plan, any path may be touched."""
     change = handle.change
     candidate, drafting = change.current_candidate, change.stage in DRAFTS
@@ -55,7 +55,7 @@ def _policies(handle: Handle, work: RunAgent) -> Iterator[Section]:
     for name, file in handle.policy.files.items():
         on_paths = not file.paths or any(may_overlap(path, pattern) for path in paths for pattern in file.paths)
         if on_paths and roles.intersection(file.roles or roles):
-            yield f"Policy: {name}", file.wording()
+            yield name
 
 
 def _artifacts(change: Change, work: RunAgent, store: Store) -> Iterator[Section]:

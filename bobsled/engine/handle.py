@@ -1,5 +1,6 @@
 """The engine's hold on one change: its lock, its view of the repository, and its way to the workflow."""
 
+import os
 import threading
 import uuid
 from collections.abc import Callable
@@ -9,6 +10,7 @@ from bobsled.contracts.change import Change
 from bobsled.contracts.evidence import Binding
 from bobsled.contracts.identity import Person
 from bobsled.contracts.repository import Repository
+from bobsled.engine.notices import notify, occasion
 from bobsled.engine.plant import Plant
 from bobsled.engine.store import now
 from bobsled.engine.variables import Variables, lost_secret
@@ -49,6 +51,8 @@ class Handle:
         self.lease: Lease | None = None
         self._branches: dict[str, Branch] | None = None
         self._policy: Policy | None = None
+        self._notify: tuple[str, ...] | None = None
+        self._announced = occasion(self.change)
 
     @property
     def change(self) -> Change:
@@ -92,7 +96,16 @@ class Handle:
 
     def keep_variables(self, trusted: Policy) -> None:
         if self.change.origin != "config" and not self.change.ended:
+            self._notify = trusted.config.notify
             self.variables.keep(trusted.snapshot.config_file.variable_names(), trusted.config.secret_names())
+
+    def announce(self) -> None:
+        """Run the last trusted `notify` command, once for each gate and block."""
+        if (latest := occasion(self.change)) and latest != self._announced:
+            self._announced = latest
+            self.policy_or_bare()
+            if self._notify:
+                notify(self._notify, self.change, self.variables.values.get("PATH", os.defpath))
 
     def policy_or_bare(self) -> Policy:
         try:

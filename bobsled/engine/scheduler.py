@@ -41,7 +41,7 @@ class Scheduler:
     def recover(self) -> None:
         """Pick up where the last control plane stopped. Changes that wait for a person are left alone."""
         store = self._plant.store
-        if store.ledger.loss or store.damage:
+        if store.problem:
             return
         for change in store.unfinished():
             if due(change) or any(attempt.ended_at is None for attempt in change.attempts):
@@ -50,7 +50,7 @@ class Scheduler:
     def end_waits(self) -> None:
         """Wake the changes whose runner's quota has reset."""
         store = self._plant.store
-        for change in store.unfinished() if not (store.ledger.loss or store.damage) else ():
+        for change in store.unfinished() if not store.problem else ():
             if steps.quota_is_back(store, change):
                 self.wake(change.id)
 
@@ -105,6 +105,7 @@ class Scheduler:
         with self._blocking_on_error(handle):
             work = steps.advance(handle)
         steps.tidy(handle)
+        handle.announce()
         change = handle.change
         if any(approval.seat.gate == "pr" for approval in change.approvals):
             queue = queue_of(self._plant.store, change)

@@ -131,6 +131,10 @@ class Store:
         pause = self._pauses.get(account)
         return pause if pause and pause.until > now() else None
 
+    def pair_results(self, repository_id: str) -> list[Row]:
+        self.save()
+        return self.tables.pair_results(repository_id)
+
     def latest(self, journal: str, *keys: str) -> list[Row]:
         self.save()
         return self.tables.latest(journal, *keys)
@@ -156,6 +160,11 @@ class Store:
         self._ended[change.id] = change
         if len(self._ended) > _ENDED_IN_MEMORY:
             del self._ended[next(iter(self._ended))]
+
+    @property
+    def problem(self) -> str | None:
+        """Why nothing can be recorded, if that is so."""
+        return self.ledger.loss or self.damage
 
     def require_writable(self) -> None:
         self.ledger.require_writable()

@@ -2,11 +2,17 @@
 
 from bobsled.contracts import views
 from bobsled.contracts.change import Change
+from bobsled.contracts.names import GateName
 from bobsled.engine.store import Store
 from bobsled.ledger.columns import receipt_with_log
+from bobsled.workflow.gates import role_for
 from bobsled.workflow.guards import open_seats
+from bobsled.workflow.holds import waivable_in
 from bobsled.workflow.labels import controls
+from bobsled.workflow.reviews import awaits_a_persons_review
+from bobsled.workflow.rework import rework_stages
 from bobsled.workflow.standing import check_statuses, rule_statuses
+from bobsled.workflow.table import GATE_OF
 
 
 def change_view(store: Store, change: Change, *, stale: bool = False) -> views.Row:
@@ -14,8 +20,17 @@ def change_view(store: Store, change: Change, *, stale: bool = False) -> views.R
     files, candidate = store.ledger.files, change.current_candidate
     return views.change_row(change) | {
         "revision": change.updated_at.isoformat(),
-        "gate": _gate(change, stale),
-        "queued": "pr" in change.passed and change.landing is None and not change.ended,
+        "gate": gate_view(change, stale=stale),
+        "holders": {gate: _holders(store, change, gate) for gate in GATE_OF.values()},
+        "comments": [
+            item.model_dump(include={"stage", "kind", "text"}) | {"person": str(item.person)}
+            for item in change.feedback
+            if item.person
+        ],
+        "candidate": candidate and candidate.commit,
+        "can_review": awaits_a_persons_review(change),
+        "can_waive": [f"{kind}:{name}" for kind, name in waivable_in(change)],
+        "can_rework_to": rework_stages(change),
         "artifacts": [
             artifact.model_dump(mode="json", exclude={"ledger", "tasks", "person"})
             | {"person": artifact.person and str(artifact.person), "file": str(files.path(artifact.digest))}
@@ -45,7 +60,12 @@ def change_view(store: Store, change: Change, *, stale: bool = False) -> views.R
     }
 
 
-def _gate(change: Change, stale: bool) -> views.Row | None:
+def _holders(store: Store, change: Change, gate: GateName) -> views.Row:
+    role, trust = role_for(gate, change), store.repositories[change.repository_id].trust
+    return {"role": role, "people": trust.roles.get(role, ()) if trust else ()}
+
+
+def gate_view(change: Change, *, stale: bool) -> views.Row | None:
     if (gate := change.gate) is None:
         return None
     openings = sum(step.target == change.state for step in change.steps)
@@ -54,5 +74,6 @@ def _gate(change: Change, stale: bool) -> views.Row | None:
         "covers": list(dict.fromkeys(seat.gate for seat in gate.seats)),
         "waits_for": [seat.model_dump() for seat in open_seats(change)],
         "stale": stale,
+        "can_queue": gate.name == "pr" and change.risk != "high",
         "reopened_because": change.refreshed if gate.name == "pr" and openings > 1 else None,
     }

@@ -26,7 +26,7 @@ class Branch:
 
 def find_repository(path: Path) -> Path:
     """The main working copy of the repository that holds `path`, from any folder or linked worktree of it."""
-    remedy = "Run Bobsled inside a Git repository, or name one with --repo PATH."
+    remedy = "Name a folder of a Git repository, or run Bobsled inside one."
     if not path.is_dir():
         raise InvalidInput("not_a_repository", f"{path} is not a folder. {remedy}")
     arguments = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--absolute-git-dir", "--show-toplevel")

@@ -128,14 +128,15 @@ class Ledger:
             rows.append(row._replace(digest=row.computed_digest()))
         return rows
 
-    def rows(self, after: int = 0) -> Iterator[StoredEvent]:
+    def rows(self, after: int = 0, types: Sequence[str] = ()) -> Iterator[StoredEvent]:
         with self.cursor() as cursor:
-            cursor.execute("SELECT * FROM events WHERE seq > ? ORDER BY seq", [after])
+            of_type = f"AND type IN ({', '.join('?' * len(types))})" * bool(types)
+            cursor.execute(f"SELECT * FROM events WHERE seq > ? {of_type} ORDER BY seq", [after, *types])
             while page := cursor.fetchmany(_PAGE):
                 yield from map(StoredEvent._make, page)
 
-    def events(self, after: int = 0) -> Iterator[Event]:
-        return map(_decoded, self.rows(after))
+    def events(self, after: int = 0, types: Sequence[str] = ()) -> Iterator[Event]:
+        return map(_decoded, self.rows(after, types))
 
 
 def _decoded(row: StoredEvent) -> Event:

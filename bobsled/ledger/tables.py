@@ -15,9 +15,24 @@ from bobsled.ledger.columns import JOURNALS, READABLE, STATES, TABLES, change_ro
 from bobsled.ledger.store import Ledger
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 _ALL = TABLES | {"states": STATES}
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
+# Failures of the machine or the provider are not the pair's.
+_PAIR_RESULTS = """
+SELECT to_json(t) FROM (
+    SELECT role, runner, model, a.simulated, count(*) AS attempts, count_if(outcome = 'succeeded') AS succeeded,
+           count(passed) AS verified, count(*) FILTER (passed) AS passed, avg(a.cost_usd) AS cost_usd,
+           bool_or(a.cost_estimated) AS cost_estimated, avg(epoch(ended_at - started_at)) AS seconds
+    FROM attempts a JOIN changes c ON c.id = a.change_id
+    LEFT JOIN (SELECT attempt_id, bool_and(ok) AS passed FROM (
+        SELECT attempt_id, bool_or(outcome IN ('passed', 'skipped')) AS ok FROM receipts
+        WHERE kind = 'check' AND subject = 'candidate' GROUP BY attempt_id, name) GROUP BY attempt_id) r
+    ON r.attempt_id = a.id
+    WHERE repository_id = ? AND outcome IN ('succeeded', 'failed')
+      AND coalesce(failure, '') NOT IN ('environment', 'setup', 'login', 'quota', 'overload')
+    GROUP BY ALL ORDER BY ALL) t
+"""
 Folded = Change | Repository | Pause
 
 
@@ -86,6 +101,10 @@ class Tables:
     def changes_active_since(self, moment: datetime) -> list[Change]:
         recent = "id IN (SELECT change_id FROM attempts WHERE ended_at >= ?::TIMESTAMPTZ AT TIME ZONE 'UTC')"
         return [Change.model_validate_json(state) for state in self._states(recent, moment.isoformat())]
+
+    def pair_results(self, repository_id: str) -> list[views.Row]:
+        with self._ledger.cursor() as cursor:
+            return [json.loads(row) for (row,) in cursor.execute(_PAIR_RESULTS, [repository_id]).fetchall()]
 
     def latest(self, journal: str, *keys: str) -> list[views.Row]:
         """The newest row of a journal for each value of the keys."""

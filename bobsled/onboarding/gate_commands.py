@@ -15,6 +15,7 @@ GATE_COMMANDS = (
     "repo trust",
     "repo add --trust",
     "ledger accept-loss",
+    "ui",
 )
 INSTEAD = "Show the person what is waiting and the command, and let them run it."
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from bobsled.contracts.config import CLI_RUNNERS, Check, Config
+from bobsled.contracts.config import Check, Config
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.errors import InvalidInput
 from bobsled.project.yaml_text import Place, YamlText, texts
@@ -37,7 +37,7 @@ class ConfigFile:
         for role, route in config.routes.items():
             for pair in (pair for lineup in (route, *route.by_risk.values()) for pair in lineup.pairs):
                 if config.runner(pair.runner) is None:
-                    known = ", ".join(dict.fromkeys((*CLI_RUNNERS, *config.runners)))
+                    known = ", ".join(config.runner_names())
                     remedy = f"Use one of {known}, or describe it under `runners`."
                     raise self._yaml.error(("routes", role), f"there is no runner named {pair.runner}. {remedy}")
         if config.deploy and config.deploy.runbook not in config.runbooks:
@@ -53,6 +53,9 @@ class ConfigFile:
         """A check's command as it is written, which is how it is recorded: a variable may hold anything."""
         written = self._yaml.data["checks"][check]
         return Check.model_validate(written["run"] if isinstance(written, dict) else written).run
+
+    def as_written(self, key: str) -> Any:
+        return (self._yaml.data or {}).get(key, {})
 
     def locate(self, place: Place, problem: str) -> str:
         """A message about a setting, with its file and line."""

@@ -76,7 +76,10 @@ class Policy:
 
     def trusted_by(self, person: Person, target: str) -> Trust:
         values, roles = self.privileged_digests, self.config.roles
-        return Trust(values=values, roles=roles, policy=self.snapshot.digest, target=target, person=person)
+        owners = {name: file.owner for name, file in self.files.items() if file.owner}
+        return Trust(
+            values=values, roles=roles, owners=owners, policy=self.snapshot.digest, target=target, person=person
+        )
 
     def untrusted_keys(self, trust: Trust | None) -> list[str]:
         given, trusted = self.privileged_digests, trust.values if trust else {}

@@ -87,7 +87,15 @@ def sign_in_of(probe: Json) -> str:
 
 
 def health_of(probe: Json) -> str:
-    return "paused" if probe["paused"] else "ready" if probe["ready"] else "unavailable"
+    if probe["paused"] or probe["ready"]:
+        return "paused" if probe["paused"] else "ready"
+    return (
+        "not installed"
+        if probe["program"] is None
+        else sign_in_of(probe)
+        if probe["signed_in"] is False
+        else "unavailable"
+    )
 
 
 def last_trial_of(probe: Json) -> str:

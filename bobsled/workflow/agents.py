@@ -122,7 +122,7 @@ class FinishAttempt:
         elif attempt.was_turned_away:
             # Its runner is paused now, so choosing again finds a fallback, or waits for the reset.
             return
-        elif used := passed_by(attempt):
+        elif attempt.failure and (used := passed_by(attempt)):
             block_on_budget(d, used, kept=attempt.work is not None)
         elif attempt.failure:
             reason = _BLOCK_REASONS.get(attempt.failure.kind, "runner_output")
@@ -138,6 +138,8 @@ class FinishAttempt:
         else:
             for draft in self.drafts:
                 record_new_artifact(d, draft, attempt.id)
+        if not (attempt.failure or d.change.blocked) and (used := passed_by(attempt)):
+            block_on_budget(d, used, kept=True)
 
     def _identified(self, d: Decision, known: Attempt) -> Attempt:
         attempt = self.attempt

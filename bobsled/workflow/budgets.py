@@ -31,10 +31,11 @@ def allowances(change: Change, config: Config, today: Spend, *, on_login: bool) 
 
 
 def passed_by(attempt: Attempt) -> Allowance | None:
-    """The budget that stopped an attempt, if one did."""
+    """The budget that stopped an attempt, or that its last reply went past."""
     kind = attempt.failure.kind if attempt.failure else None
     if kind not in ("budget", "timeout"):
-        return None
+        counted = (allowance for allowance in attempt.allowances if allowance.unit != "minutes")
+        return next((a for a in counted if kind is None and getattr(attempt.spend, a.unit) > a.left), None)
     given = [allowance for allowance in attempt.allowances if (allowance.unit == "minutes") == (kind == "timeout")]
     # A task's own, shorter time limit is no budget.
     if kind == "timeout" and any(attempt.spend.minutes < allowance.left for allowance in given):
@@ -49,7 +50,7 @@ def _amount(value: float, unit: Unit) -> str:
 def block_on_budget(d: Decision, reached: Allowance, *, kept: bool = False) -> None:
     tomorrow = ", or resume it tomorrow" * (reached.scope == "day")
     message = (
-        f"The budget {reached.key}, {_amount(reached.limit, reached.unit)}, is used.{' The edits are kept.' * kept} "
+        f"The budget {reached.key}, {_amount(reached.limit, reached.unit)}, is used.{' Its work is kept.' * kept} "
         f"Give this change a higher one with `bobsled resume {d.change.id} --budget-{reached.unit} AMOUNT`{tomorrow}."
     )
     d.block("budget", message, budget=reached)

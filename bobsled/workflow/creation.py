@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from bobsled.contracts import events as ev
-from bobsled.contracts.change import Birth
+from bobsled.contracts.change import Birth, Feedback
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Author
 from bobsled.contracts.names import AgentRole, State
@@ -23,6 +23,7 @@ class Create:
     intent: Draft | None = None
     authors: tuple[Author, ...] = ()
     fixes: tuple[str, ...] = ()
+    reason: str = ""
 
 
 def create(command: Create, facts: guards.Facts) -> Decision:
@@ -38,6 +39,10 @@ def create(command: Create, facts: guards.Facts) -> Decision:
         record_new_artifact(d, command.intent, None)
     for author in command.authors:
         d.add_author(author)
+    if command.reason.strip():
+        d.emit(
+            ev.FeedbackGiven(feedback=Feedback(stage=state, kind="comment", text=command.reason, person=birth.creator))
+        )
     if command.fixes:
         claim_fixes(d, command.fixes)
     return d

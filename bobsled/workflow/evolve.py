@@ -70,6 +70,8 @@ def _gates(change: Change, event: ev.Event) -> dict[str, object]:
             return {"gate": gate, "approvals": kept}
         case ev.ApprovalRecorded(approval=approval):
             return {"approvals": (*change.approvals, approval)}
+        case ev.GateSeen(sighting=sighting):
+            return {"looks": (*change.looks, sighting)}
         case ev.GatePassed(gates=gates):
             return {"passed": (*change.passed, *gates), "gate": None}
         case ev.ApprovalsVoided(gates=gates):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bobsled.contracts import events as ev
 from bobsled.contracts.base import Record, digest
 from bobsled.contracts.change import ARTIFACTS, Change, Feedback
-from bobsled.contracts.gates import Approval, Gate, GateTerms, Seat
+from bobsled.contracts.gates import Approval, Gate, GateTerms, Seat, Sighting
 from bobsled.contracts.identity import Author
 from bobsled.contracts.names import GateName, GateRole
 from bobsled.contracts.outputs import Disposition
@@ -88,6 +88,17 @@ class Submit:
             opened_at=d.facts.at,
         )
         d.emit(ev.GateOpened(gate=gate))
+
+
+@dataclass(frozen=True)
+class Look:
+    digest: str
+
+    def apply(self, d: Decision) -> None:
+        gate, person = d.change.gate, d.person
+        known = any((seen.digest, seen.person.email) == (self.digest, person.email) for seen in d.change.looks)
+        if gate and gate.digest == self.digest and not known:
+            d.emit(ev.GateSeen(sighting=Sighting(person=person, digest=gate.digest, terms=gate.terms, at=d.facts.at)))
 
 
 @dataclass(frozen=True)

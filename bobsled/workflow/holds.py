@@ -5,7 +5,7 @@ from typing import Literal
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.budgets import Unit
-from bobsled.contracts.change import Feedback
+from bobsled.contracts.change import Change, Feedback
 from bobsled.contracts.evidence import Waiver
 from bobsled.contracts.gates import Seat
 from bobsled.contracts.identity import Pause
@@ -80,16 +80,16 @@ class Resume:
         if block.reason == "rework_limit":
             d.emit(ev.LimitRaised(rounds=1))
         if self.comment:
-            d.emit(ev.FeedbackGiven(feedback=self._feedback(d, block.reason, block.message)))
+            d.emit(ev.FeedbackGiven(feedback=self._feedback(d, block.reason, block.cause)))
         if self.fixes:
             claim_fixes(d, self.fixes)
         elif change.stage == "verifying" and block.reason in _CHECK_AGAIN:
             void_evidence(d, "resumed")
 
-    def _feedback(self, d: Decision, reason: BlockReason, message: str) -> Feedback:
+    def _feedback(self, d: Decision, reason: BlockReason, question: str) -> Feedback:
         stage = d.change.stage
         if reason == "question":
-            text = f"Question: {message.rpartition('\n')[0]}\nAnswer: {self.comment}"
+            text = f"Question: {question}\nAnswer: {self.comment}"
             return Feedback(stage=stage, kind="answer", text=text, person=d.person)
         stage = "building" if stage == "verifying" or reason == "rework_limit" else stage
         return Feedback(stage=stage, kind="comment", text=self.comment, person=d.person)
@@ -100,6 +100,14 @@ def claim_fixes(d: Decision, checks: tuple[str, ...]) -> None:
         known = ", ".join(d.facts.config.checks) or "none"
         raise InvalidInput("invalid_input", f"There is no check named {unknown[0]}. The checks are: {known}.")
     d.emit(ev.FixClaimed(checks=checks))
+
+
+def waivable_in(change: Change) -> list[tuple[Literal["check", "policy", "finding"], str]]:
+    return [
+        *(("policy", name) for name in rules_with(change, "failed")),
+        *(("check", name) for name in checks_with(change, "failed", "target_broken", "unavailable")),
+        *(("finding", finding.id) for finding in change.open_findings),
+    ]
 
 
 @dataclass(frozen=True)
@@ -113,11 +121,7 @@ class Waive:
         change = d.change
         if change.ended or change.candidate is None:
             raise d.wrong_state("waive")
-        waivable: list[tuple[Literal["check", "policy", "finding"], str]] = [
-            *(("policy", name) for name in rules_with(change, "failed")),
-            *(("check", name) for name in checks_with(change, "failed", "target_broken", "unavailable")),
-            *(("finding", finding.id) for finding in change.open_findings),
-        ]
+        waivable = waivable_in(change)
         chosen = next(((kind, name) for kind, name in waivable if self.what in (name, f"{kind}:{name}")), None)
         if chosen is None:
             choices = ", ".join(f"{kind}:{name}" for kind, name in waivable) or "nothing"

@@ -1,32 +1,72 @@
-"""How far each control holds, given the environments that a change really ran in."""
+"""How far each control holds: for a change, by what it really ran in; for a repository, by its config."""
 
-from typing import Literal
+from collections.abc import Iterator, Mapping
+from typing import Literal, NamedTuple
 
 from bobsled.contracts.change import Change
+from bobsled.contracts.config import Config
+from bobsled.contracts.names import GateRole
+from bobsled.contracts.policies import PolicyFile
 
 Label = Literal["enforced", "advisory", "planned"]
+_OPERATOR = "the operator"
+_CONTROLS: dict[str, tuple[GateRole | None, str]] = {
+    "isolation": (None, "Agents, set-up and checks run in a sandbox, with no credentials."),
+    "gates": (None, "Only a person's approval of the current digest passes a gate."),
+    "evidence": ("code_owner", "Checks must pass on the exact merge candidate."),
+    "independence": ("code_owner", "A high-risk change's reviewer differs from its authors in runner and family."),
+    "policy_rules": ("code_owner", "Protected paths, the plan's paths and policies' rules are put to every diff."),
+    "policy_advice": (None, "Prompts and vendor files tell agents what is expected."),
+    "time_budget": (None, "An attempt is stopped when its time is used."),
+    "token_budget": (None, "Counted at the relay for API keys; otherwise taken from the runner."),
+    "cost_budget": (None, "Holds where the relay counts the tokens and the price is known."),
+    "acceptance_mapping": (None, "The verify role says which criteria the receipts prove."),
+    "operator_identity": (None, "Read from git's settings and the OS, and not authenticated."),
+    "deploy": ("release_manager", "Runbooks run only after the release gate."),
+}
+
+
+class Control(NamedTuple):
+    name: str
+    label: Label
+    owner: str
+    about: str
+    is_policy: bool = False
+
+
+def _labels(*, sandboxed: bool, relayed: bool, priced: bool) -> dict[str, Label]:
+    # Outside a sandbox an agent is the operator as far as the machine can tell, so it could get round any of these.
+    holds = dict.fromkeys(("isolation", "gates", "evidence", "independence", "policy_rules"), sandboxed)
+    holds |= {
+        "time_budget": True,
+        "token_budget": sandboxed and relayed,
+        "cost_budget": sandboxed and relayed and priced,
+    }
+    labels: dict[str, Label] = {name: "enforced" if holds.get(name) else "advisory" for name in _CONTROLS}
+    return labels | {"deploy": "planned"}
 
 
 def controls(change: Change) -> dict[str, Label]:
     executions = {change.execution, *(attempt.execution for attempt in change.attempts)}
     executions |= {change.candidate.execution} if change.candidate else set()
-    # Outside a sandbox an agent is the operator as far as the machine can tell, so it could get round any of these.
-    contained: Label = "enforced" if executions == {"sandbox"} else "advisory"
     ended = [attempt for attempt in change.attempts if attempt.outcome == "succeeded"]
-    relayed = contained == "enforced" and bool(ended) and all(attempt.model_source == "relay" for attempt in ended)
-    priced = all(attempt.cost_usd is not None for attempt in ended)
-    return {
-        "isolation": contained,
-        "gates": contained,
-        "evidence": contained,
-        "independence": contained,
-        "policy_rules": contained,
-        "policy_advice": "advisory",
-        "time_budget": "enforced",
-        # Only the relay counts for itself; elsewhere Bobsled has the runner's word, sometimes only at the end.
-        "token_budget": "enforced" if relayed else "advisory",
-        "cost_budget": "enforced" if relayed and priced else "advisory",
-        "acceptance_mapping": "advisory",
-        "operator_identity": "advisory",
-        "deploy": "planned",
-    }
+    return _labels(
+        sandboxed=executions == {"sandbox"},
+        relayed=bool(ended) and all(attempt.model_source == "relay" for attempt in ended),
+        priced=all(attempt.cost_usd is not None for attempt in ended),
+    )
+
+
+def repository_controls(config: Config, policies: Mapping[str, PolicyFile], *, priced: bool) -> Iterator[Control]:
+    runners = [runner for pair in config.pairs() if (runner := config.runner(pair.runner))]
+    relayed = bool(runners) and all(runner.kind != "command" and not runner.uses_login for runner in runners)
+    labels = _labels(sandboxed=config.environment().execution == "sandbox", relayed=relayed, priced=priced)
+
+    def holders(role: GateRole | None) -> str:
+        return ", ".join(config.roles.get(role, ()) if role else ()) or _OPERATOR
+
+    for name, policy in policies.items():
+        label = labels["policy_rules" if policy.rule else "policy_advice"]
+        yield Control(name, label, ", ".join(policy.owner) or holders("code_owner"), policy.wording(), is_policy=True)
+    for name, (role, about) in _CONTROLS.items():
+        yield Control(name, labels[name], holders(role), about)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from bobsled.contracts import events as ev
+from bobsled.contracts.change import Change
 from bobsled.contracts.evidence import Candidate, Finding, Receipt, ReceiptOutcome, Review
 from bobsled.contracts.identity import Attempt, Author
 from bobsled.contracts.names import ReviewRole
@@ -103,6 +104,10 @@ def carry_reviews(d: Decision, previous: Candidate, touched: frozenset[str]) -> 
             _leave_receipt(d, review, candidate, "carried")
 
 
+def awaits_a_persons_review(change: Change) -> bool:
+    return (change.state, change.stage) == ("blocked", "reviewing") and bool(required_reviews(change))
+
+
 @dataclass(frozen=True)
 class PersonReviews:
     """A code owner reviews in place of the agent that could not."""
@@ -111,7 +116,7 @@ class PersonReviews:
 
     def apply(self, d: Decision) -> None:
         change = d.change
-        if change.stage != "reviewing" or change.state != "blocked" or not required_reviews(change):
+        if not awaits_a_persons_review(change):
             raise d.wrong_state("review")
         d.require(guards.code_owner, guards.evidence_current)
         d.move("resume", "reviewing")

@@ -95,6 +95,14 @@ def is_bundled(change: Change) -> bool:
     return change.quick and "intent" not in change.passed
 
 
+def rework_stages(change: Change) -> list[State]:
+    """The stages that a person may send it back to."""
+    if change.origin == "config" or change.landing or change.ended:
+        return []
+    stages = table.WORK_STAGES if change.origin == "intent" else ("building",)
+    return [stage for stage in stages if not table.is_past(stage, change.stage)]
+
+
 @dataclass(frozen=True)
 class Rework:
     comment: str
@@ -119,8 +127,7 @@ class Rework:
                 "wrong_state",
                 f"No agent works on a config change. Commit your edit to {change.branch}, or reject the change.",
             )
-        stages = table.WORK_STAGES if change.origin == "intent" else ("building",)
-        reached = [stage for stage in stages if not table.is_past(stage, change.stage)]
+        reached = rework_stages(change)
         if self.stage and self.stage not in reached:
             raise Refusal("wrong_state", f"{change.id} cannot go back to {self.stage}. Use: {', '.join(reached)}.")
         return "draft_intent" if is_bundled(change) else self.stage or reached[-1]

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal
+from itertools import product
+from typing import Literal, get_args
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config, Lineup, Pair, Runner
@@ -11,9 +12,10 @@ from bobsled.contracts.names import CONFIG_PATH, AgentRole, Profile, ReviewRole,
 from bobsled.errors import InvalidInput
 from bobsled.workflow.families import endpoint_family, families_of, harness_of
 from bobsled.workflow.independence import breaches, rule_for
-from bobsled.workflow.standing import required_reviews
+from bobsled.workflow.standing import required_reviews, reviews_at
 from bobsled.workflow.tasks import task_named
 
+ROUTED_ROLES: tuple[AgentRole, ...] = tuple(role for role in get_args(AgentRole) if role != "diagnose_incident")
 Obstacle = Callable[[Pair], str | None]
 """Why a pair cannot run now, if it cannot."""
 
@@ -37,6 +39,20 @@ def lineup_for(role: AgentRole, risk: Risk, config: Config) -> tuple[Lineup, str
     if (special := route.by_risk.get(risk)) is None:
         return route, f"routes.{name}"
     return special.but(profile=special.profile or route.profile), f"routes.{name}.by_risk.{risk}"
+
+
+def replacements(old: Config, new: Config) -> list[tuple[AgentRole, Pair]]:
+    """Each role that had a pair and would get another, with the new one."""
+    found: dict[tuple[AgentRole, Pair], None] = {}
+    for role, risk in product(ROUTED_ROLES, get_args(Risk)):
+        if role in (reviews_at(risk) if review_role(role) else ROUTED_ROLES) and all(_has(role, c) for c in (old, new)):
+            before, after = (lineup_for(role, risk, config)[0].pair for config in (old, new))
+            found |= {(role, after): None} if before != after else {}
+    return list(found)
+
+
+def _has(role: AgentRole, config: Config) -> bool:
+    return role in config.routes or (role != "verify" and "default" in config.routes)
 
 
 def runner_of(pair: Pair, config: Config) -> Runner:

@@ -1,11 +1,9 @@
 import pytest
 
-from tests.support.world import World
+from tests.support.scripted_model import ScriptedModel
 
 
 @pytest.fixture
-def world(tmp_path, bubblewrap):
-    made = World(tmp_path)
-    yield made
-    made.close()
-    assert "Traceback" not in made.plane_log(), made.plane_log()
+def model():
+    with ScriptedModel() as server:
+        yield server

@@ -11,6 +11,7 @@ USAGE = {"result": {"usage": {"input_tokens": 900_000, "output_tokens": 100_000}
         ("change_usd", 2, "--budget-usd"),
         ("change_tokens", 1_000_000, "--budget-tokens"),
         ("day_usd", 2, "--budget-usd"),
+        ("attempt_tokens", 500_000, "--budget-tokens"),
     ],
 )
 def test_a_used_budget_stops_further_attempts_until_it_is_raised(world, key, limit, option):
@@ -19,7 +20,8 @@ def test_a_used_budget_stops_further_attempts_until_it_is_raised(world, key, lim
     assert (key in change["blocked"]["message"], len(change["attempts"])) == (True, 1)
     world.error("resume", change["id"], option, limit, status=2)
     world.bob("resume", change["id"], option, limit * 10)
-    assert world.reach("spec", change)["limits"] == {key: limit * 10}
+    change = world.reach("spec", change)
+    assert (change["limits"], len(change["attempts"])) == ({key: limit * 10}, 2)
 
 
 def test_the_days_budget_spans_changes_and_restarts(world):

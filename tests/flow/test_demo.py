@@ -2,15 +2,16 @@
 
 import os
 import pty
+import signal
 import subprocess
 
 from tests.support.world import BOBSLED, tools_in
 
 
 def at_a_terminal(world, arguments, answers):
-    """Runs a command on a pseudo-terminal, answering each question as it is asked."""
+    """Runs a command on a pseudo-terminal, answering each question as it is asked, and ending any dashboard."""
     ours, theirs = pty.openpty()
-    shown, answers = b"", list(answers)
+    shown, answers, interrupted = b"", list(answers), False
     with subprocess.Popen(
         [BOBSLED, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=world.env, cwd=world.root
     ) as run:
@@ -20,6 +21,9 @@ def at_a_terminal(world, arguments, answers):
                 shown += os.read(ours, 65536)
             except OSError:
                 break
+            if b"Ctrl-C" in shown and not interrupted:
+                interrupted = True
+                run.send_signal(signal.SIGINT)
             if shown.lower().endswith(b"[y/n]: "):
                 os.write(ours, answers.pop(0).encode() + b"\n")
     os.close(ours)
@@ -28,8 +32,13 @@ def at_a_terminal(world, arguments, answers):
 
 
 def test_a_person_takes_the_sample_through_every_gate(world):
-    status, shown = at_a_terminal(world, ["demo"], "yyyy")
-    (change,) = world.bob("status", cwd=world.root)["changes"]
+    status, shown = at_a_terminal(world, ["demo", "--no-browser"], "yyyy")
+    change, *others = world.bob("status", cwd=world.root)["changes"]
+    assert "http://127.0.0.1:" in shown
+    assert [(other["gate"] or other["blocked"]).get("name", "blocked") for other in others] == [
+        "intent", "plan", "blocked", "pr", "blocked",
+    ]  # fmt: skip
+    assert not any(other["approvals"] for other in others)
     assert (status, change["state"], change["simulated"], change["rounds_used"]) == (0, "completed", True, 1)
     assert all(part in shown for part in ("simulated", "check test: failed", "check test: passed", "Landed on main"))
 

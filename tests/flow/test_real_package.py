@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.programs import require
-from tests.support.scripted_model import KEY, KEY_VARIABLE, Answer, Read, Run, ScriptedModel, Write, edits_of
+from tests.support.real_clis import MODELS, use_real_clis
+from tests.support.scripted_model import KEY, Answer, Read, Run, Write, edits_of
 from tests.support.world import PYTHON, fresh, roles, until
 
 PIP = Path(__file__).resolve().parents[2] / ".tools/uv/bin/pip"
@@ -24,7 +25,6 @@ RELEASES = {
 }
 SOURCE, TESTS = "pathspec/pathspec.py", "tests/test_03_pathspec.py"
 SHOWS_BUG = "import pathspec; print(pathspec.PathSpec.from_lines('gitwildmatch', ['*.txt']).match_file('a.bin'))"
-MODELS = {"claude": "claude-sonnet-4-5", "codex": "gpt-5.5", "copilot": "gemini-2.5-pro"}
 TASK = {"id": "bool", "title": "Return a bool", "owned_paths": [SOURCE, "tests"], "acceptance": ["A miss is False."]}
 
 
@@ -40,22 +40,6 @@ def releases(tmp_path_factory):
         with tarfile.open(archive) as files:
             files.extractall(folder, filter="data")
     return [folder / f"pathspec-{version}" for version in RELEASES]
-
-
-@pytest.fixture
-def model():
-    with ScriptedModel() as server:
-        yield server
-
-
-def route(cli):
-    return {"runner": cli, "model": MODELS[cli]}
-
-
-def use_real_clis(world, model, **routes):
-    world.env[KEY_VARIABLE] = KEY
-    world.config["runners"] |= {cli: model.runner(cli) | {"simulated": True} for cli in MODELS}
-    world.config["routes"] |= {role: route(cli) for role, cli in routes.items()}
 
 
 def run_python(world, code):
@@ -120,11 +104,3 @@ def test_kill_9_under_a_real_cli_asks_the_model_nothing_more(world, model):
     world.bob("resume", change["id"])
     assert world.reach(None, change)["state"] == "completed"
     assert (world.repo / "src/new.txt").read_text() == "kept\n"
-
-
-def test_a_real_reviewer_silently_served_the_authors_family_blocks(world, model):
-    use_real_clis(world, model, security_review="claude")
-    approval = Answer({"verdict": "approve", "summary": "Safe.", "findings": []})
-    model.script(MODELS["claude"], approval, served_as="gpt-5-mini")
-    change = world.register().blocked("independence", world.new("--risk", "high"))
-    assert (change["attempts"][-1]["model"], change["attempts"][-1]["family"]) == (MODELS["claude"], "gpt")

@@ -54,13 +54,13 @@ def inbox(result: Json) -> None:
             text(_title(change), "bold"),
             "  ",
             _state(change),
-            f" · {change['risk']} risk · {duration(change['updated_at'])}",
+            f" · {change['risk']} risk · {duration(change['waiting_since'])}",
         )
         if change["blocked"]:
             quote(change["blocked"]["message"])
         else:
             line("  ", text(f"{program()} show {change['id']}", "cyan"))
-        queue = " --queue" * bool(change["gate"] and change["gate"]["stale"] and change["risk"] != "high")
+        queue = " --queue" * bool(change["gate"] and change["gate"]["stale"] and change["gate"]["can_queue"])
         line("  ", text(next_steps(change)[0][0] + queue, "cyan"), "\n")
 
 

@@ -29,7 +29,7 @@ def next_steps(change: Json) -> list[tuple[str, str]]:
         at = f"{name} --digest {gate['digest'][:12]}"
         steps = [(f"approve {at}", "lands it" * (gate["name"] == "pr"))]
         steps += [(f"diff {name}", "")] * (gate["name"] == "pr")
-        steps += [(f"rework {at} --comment TEXT", "")] * (gate["name"] != "release" and change["origin"] != "config")
+        steps += [(f"rework {at} --comment TEXT", "")] * bool(change["can_rework_to"])
         steps += [(f"reject {at} --reason TEXT", "")]
     elif block:
         likeliest = {

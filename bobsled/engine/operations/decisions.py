@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import Base64Bytes
 
 from bobsled.contracts import events as ev
+from bobsled.contracts.base import Record
 from bobsled.contracts.budgets import Unit
 from bobsled.contracts.config import Amount
 from bobsled.contracts.names import ArtifactName, State
@@ -79,18 +80,52 @@ def reject(engine: Engine, id: str, digest: str, reason: Text) -> Row:
         return _decide(engine, handle, Reject(_clean(handle)(reason)), digest, needs_policy=False)
 
 
+class LineComment(Record):
+    path: Text
+    line: int
+    text: Text
+    quote: str = ""
+    removed: bool = False
+    """The line is one that the diff takes out, numbered as it was."""
+
+    def __str__(self) -> str:
+        quoted = f"\n> {self.quote}" * bool(self.quote.strip())
+        return f"On {'the removed line ' * self.removed}{self.path}:{self.line}{quoted}\n{self.text}"
+
+
 def rework(
-    engine: Engine, id: str, env: Offered, comment: Text, digest: str | None = None, to: Stage | None = None
+    engine: Engine,
+    id: str,
+    env: Offered,
+    comment: str = "",
+    lines: tuple[LineComment, ...] = (),
+    digest: str | None = None,
+    to: Stage | None = None,
 ) -> Row:
+    if not (said := "\n\n".join(filter(None, (comment.strip(), *map(str, lines))))):
+        raise InvalidInput("invalid_input", "The agent needs to be told what to change. Give a comment.")
     with engine.holding(id, env) as handle:
         _catch_up(engine, handle, refresh=False)
         stage = next((stage for name, stage in _STAGES.items() if to in (name, stage)), None)
-        return _decide(engine, handle, Rework(_clean(handle)(comment), stage), digest, needs_policy=False)
+        return _decide(engine, handle, Rework(_clean(handle)(said), stage), digest, needs_policy=False)
 
 
-def edit(engine: Engine, id: str, env: Offered, artifact: ArtifactName, content: Base64Bytes, name: str) -> Row:
+def edit(
+    engine: Engine,
+    id: str,
+    env: Offered,
+    artifact: ArtifactName,
+    content: Base64Bytes,
+    name: str,
+    replaces: str | None = None,
+) -> Row:
+    """`replaces` is the digest of the version that the person started from."""
     with engine.holding(id, env) as handle:
         _catch_up(engine, handle, refresh=False)
+        if replaces and (latest := handle.change.latest(artifact)) and latest.digest != replaces:
+            raise Refusal(
+                "stale_digest", f"The {artifact} changed while you edited it. Copy your text, and start again."
+            )
         draft = draft_by_hand(artifact, name, content, handle.change, handle.policy, engine.store)
         return _decide(engine, handle, EditArtifact(draft))
 

@@ -40,6 +40,7 @@ def new(
     risk: Risk = "routine",
     quick: bool = False,
     fixes: tuple[str, ...] = (),
+    reason: str = "",
 ) -> Row:
     _check_options(title, intent is not None, branch, author, quick)
     engine.store.require_writable()
@@ -80,6 +81,7 @@ def new(
         intent=None if intent is None else draft_by_hand("intent", intent_name, intent, None, policy, engine.store),
         authors=_declared(author, project, head, target.commit, policy) if head else (),
         fixes=fixes,
+        reason=engine.plant.redactor(policy).text(reason),
     )
     decision = create(command, facts_for(engine.plant, policy, birth.creator, None, None))
     for role in roles_needed(decision):

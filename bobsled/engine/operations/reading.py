@@ -1,40 +1,36 @@
 """Looking at changes: one, all, those that wait for this person, their diffs and their logs."""
 
-import json
-from collections.abc import Iterator
-from contextlib import suppress
-from itertools import groupby
 from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
 
-from bobsled.attempts.agent import transcript_path
-from bobsled.contracts.change import Change
-from bobsled.contracts.names import ArtifactName
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
-from bobsled.engine.handle import facts_for
+from bobsled.engine.lists import survey, waiting_for_me
+from bobsled.engine.logs import entry_of, log_sources
 from bobsled.engine.operations.repositories import registered
 from bobsled.engine.variables import Offered
 from bobsled.engine.views import change_view
-from bobsled.errors import BobsledError, InvalidInput, Refusal
-from bobsled.git import diffs
-from bobsled.workflow.guards import holds, open_seats
+from bobsled.errors import InvalidInput
 
 _RECENTLY_ENDED = 20
 _LOG_PAGE = 1_000_000
 Seconds = Annotated[float, Field(ge=0, le=10)]
 
 
-def _writable(engine: Engine) -> bool:
-    return not (engine.store.ledger.loss or engine.store.damage)
+def peek(engine: Engine, id: str) -> Row:
+    """As `show`, but a moved target is only marked: the change can still be queued on the digest that it has."""
+    change_id = engine.store.resolve(id)
+    stale = survey(engine, [change_id])
+    with engine.holding(change_id) as handle:
+        return change_view(engine.store, handle.change, stale=bool(stale))
 
 
 def show(engine: Engine, id: str, env: Offered) -> Row:
     """Opening a change takes in people's commits, and refreshes it if its target has moved."""
     with engine.holding(id, env) as handle:
-        if _writable(engine) and not handle.change.ended:
+        if not (engine.store.problem or handle.change.ended):
             engine.scheduler.settle(handle)
         return change_view(engine.store, handle.change)
 
@@ -69,21 +65,7 @@ def _scope(engine: Engine, repo: Path | None, explicit: bool) -> list[str]:
 
 
 def _surveyed(engine: Engine, ids: list[str]) -> list[Row]:
-    """The changes, with one look at each repository: a hand edit is taken in, and a moved target is marked."""
-    at_gates = [change for change in engine.store.changes(ids) if change.gate and not change.landed]
-    stale: set[str] = set()
-    for repository_id, group in groupby(sorted(at_gates, key=lambda c: c.repository_id), lambda c: c.repository_id):
-        changes, heads = list(group), {}
-        user = engine.plant.project(engine.store.repositories[repository_id]).user
-        with suppress(BobsledError):
-            names = {name for change in changes for name in (change.branch, change.target)}
-            heads = {name: branch.commit for name, branch in user.branches(*names).items()}
-        for change in changes:
-            if heads.get(change.branch) != change.head and _writable(engine):
-                with engine.holding(change.id) as handle:
-                    engine.scheduler.settle(handle)
-            elif change.current_candidate and change.current_candidate.binding.base != heads.get(change.target):
-                stale.add(change.id)
+    stale = survey(engine, ids)
     return [change_view(engine.store, change, stale=change.id in stale) for change in engine.store.changes(ids)]
 
 
@@ -94,49 +76,16 @@ def status(engine: Engine, repo: Path | None = None, explicit: bool = False, eve
     return {
         "changes": _surveyed(engine, [i for i in ids if i not in older]),
         "omitted": len(older),
-        "ledger_problem": engine.store.ledger.loss or engine.store.damage,
+        "ledger_problem": engine.store.problem,
     }
 
 
 def inbox(engine: Engine, repo: Path | None = None, explicit: bool = False) -> Row:
     """What waits for this person: gates at which they hold a seat, and everything that is blocked."""
     live = {change.id for change in engine.store.unfinished()}
-    views = _surveyed(engine, [i for i in _scope(engine, repo, explicit) if i in live])
-    return {"changes": [view for view in views if view["blocked"] or _is_mine(engine, view["id"])]}
-
-
-def _is_mine(engine: Engine, change_id: str) -> bool:
-    if not engine.store.change(change_id).gate:
-        return False
-    with engine.holding(change_id) as handle:
-        facts = facts_for(engine.plant, handle.policy_or_bare(), handle.project.user.operator(), None, None)
-        return any(holds(seat, facts) for seat in open_seats(handle.change))
-
-
-def diff(engine: Engine, id: str) -> Row:
-    """The candidate's patch; before there is one, the branch's against where it left the target."""
-    with engine.holding(id) as handle:
-        change, mirror = handle.change, handle.mirror
-        if candidate := change.current_candidate:
-            base, commit = candidate.binding.base, mirror.fetch(candidate.commit)
-        else:
-            commit = mirror.fetch(change.head)
-            base = mirror.merge_base(handle.target.commit, commit)
-        patch = diffs.patch(mirror, base, commit).decode(errors="replace")
-        return {
-            "id": change.id,
-            "base": base,
-            "commit": commit,
-            "paths": mirror.difference(base, commit).content,
-            "diff": patch,
-        }
-
-
-def artifact(engine: Engine, id: str, artifact: ArtifactName) -> Row:
-    change = engine.store.change(engine.store.resolve(id))
-    if (latest := change.latest(artifact)) is None:
-        raise Refusal("wrong_state", f"{change.id} has no {artifact} yet. Run `bobsled wait {change.id}`.")
-    return {"digest": latest.digest, "text": engine.store.ledger.files.read(latest.digest).decode(errors="replace")}
+    ids = [i for i in _scope(engine, repo, explicit) if i in live]
+    stale, store = survey(engine, ids), engine.store
+    return {"changes": [change_view(store, c, stale=c.id in stale) for c in waiting_for_me(engine, store.changes(ids))]}
 
 
 def checkout(engine: Engine, id: str, folder: Path | None = None) -> Row:
@@ -154,7 +103,8 @@ def logs(engine: Engine, id: str, cursor: dict[str, int] | None = None) -> Row:
     """A page of agents' events and checks' output, oldest first. Pass `cursor` back to get the next."""
     change = engine.store.change(engine.store.resolve(id))
     cursor, entries, room = dict(cursor or {}), list[Row](), _LOG_PAGE
-    for label, path, live in sorted(_log_sources(engine, change), key=lambda source: source[0]["at"]):
+    for source in log_sources(engine.plant, change):
+        label, path, live = source.label, source.path, source.live
         key = label["source"]
         if not path.exists():
             if not live and key not in cursor:
@@ -168,31 +118,8 @@ def logs(engine: Engine, id: str, cursor: dict[str, int] | None = None) -> Row:
             entries.append(label | {"type": "lifecycle", "text": "No output."})
         size = sum(map(len, lines))
         cursor[key], room = cursor.get(key, 0) + size, room - size
-        entries += [label | _entry(line, is_event="role" in label) for line in lines]
+        entries += [label | entry_of(line, source) for line in lines]
         if room <= 0:
             break
     waiting = change.at_rest or bool(change.blocked or change.gate)
     return {"id": change.id, "entries": entries, "cursor": cursor, "more": room <= 0, "settled": waiting}
-
-
-def _entry(line: bytes, *, is_event: bool) -> Row:
-    if is_event:
-        with suppress(ValueError):
-            return dict(json.loads(line))
-    return {"type": "output", "text": line.decode(errors="replace").rstrip("\n")}
-
-
-def _log_sources(engine: Engine, change: Change) -> Iterator[tuple[Row, Path, bool]]:
-    files = engine.store.ledger.files
-    for attempt in change.attempts:
-        label = {"source": attempt.id, "at": attempt.started_at.isoformat(), "role": attempt.role}
-        label |= {"title": f"{attempt.role} by {attempt.runner}/{attempt.model}{' (simulated)' * attempt.simulated}"}
-        if attempt.transcript:
-            yield label, files.path(attempt.transcript), False
-        elif attempt.ended_at is None:
-            yield label, transcript_path(engine.plant.work / attempt.site), True
-    for receipt in change.receipts:
-        if receipt.kind != "review" and receipt.output_digest:
-            title = f"{receipt.kind} {receipt.name} on the {receipt.subject}: {receipt.outcome}"
-            label = {"source": receipt.id, "at": receipt.started_at.isoformat(), "title": title}
-            yield label, files.path(receipt.output_digest), False

@@ -67,7 +67,7 @@ def target_of(project: Project, repository: Repository, env: Offered) -> tuple[B
 def policy_of(snapshot: Snapshot, repository: Repository, env: Offered) -> tuple[Policy, dict[str, str]]:
     if not snapshot.has_config:
         raise InvalidInput(
-            "config",
+            "no_config",
             f"{repository.path} has no {CONFIG_PATH}, on its target branch or in its working copy. Write one with at "
             "least `checks: {test: [make, test]}` and `routes: {default: {runner: claude, model: sonnet}}`.",
         )
@@ -81,7 +81,7 @@ def trusted_policy(engine: Engine, repository: Repository, env: Offered) -> tupl
     return policy, variables
 
 
-def _view(repository: Repository) -> Row:
+def repository_view(repository: Repository) -> Row:
     return repository.model_dump(include={"id", "path", "default_branch"}) | {"trusted": repository.trust is not None}
 
 
@@ -116,13 +116,13 @@ def repo_add(engine: Engine, repo: Path, env: Offered, trust: bool = False) -> R
         repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
         events.append(new_event(ev.RepositoryTrusted(repository=repository), person))
     engine.store.append(events)
-    return _view(repository) | shown
+    return repository_view(repository) | shown
 
 
 def repo_privileged(engine: Engine, repo: Path, env: Offered) -> Row:
     """What `repo trust` would trust."""
     repository = require_registered(engine, repo)
-    return _view(repository) | _privileged(engine, repository, env)[1]
+    return repository_view(repository) | _privileged(engine, repository, env)[1]
 
 
 def repo_trust(engine: Engine, repo: Path, env: Offered, seen: str | None = None) -> Row:
@@ -133,11 +133,11 @@ def repo_trust(engine: Engine, repo: Path, env: Offered, seen: str | None = None
     person = engine.plant.project(repository).user.operator()
     repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
     engine.store.append([new_event(ev.RepositoryTrusted(repository=repository), person)])
-    return _view(repository) | shown
+    return repository_view(repository) | shown
 
 
 def repo_list(engine: Engine) -> Row:
-    return {"repositories": [_view(r) for r in engine.store.repositories.values() if not r.removed]}
+    return {"repositories": [repository_view(r) for r in engine.store.repositories.values() if not r.removed]}
 
 
 def repo_remove(engine: Engine, repo: Path) -> Row:
@@ -147,7 +147,7 @@ def repo_remove(engine: Engine, repo: Path) -> Row:
         raise Refusal("live_changes", f"It has live changes: {', '.join(live)}. Finish them, or `bobsled cancel` them.")
     removed = repository.but(removed=True, trust=None)
     engine.store.append([new_event(ev.RepositoryRemoved(repository=removed), UserRepository(repo).operator())])
-    return _view(removed) | {"removed": True}
+    return repository_view(removed) | {"removed": True}
 
 
 def check(engine: Engine, repo: Path, env: Offered, revision: str = "HEAD", only: tuple[str, ...] = ()) -> Row:

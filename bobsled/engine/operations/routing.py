@@ -62,6 +62,7 @@ def runners(engine: Engine, env: Offered, repo: Path | None = None) -> Row:
         return probe.model_dump(mode="json") | {
             "ready": probe.problem is None and paused is None,
             "simulated": runner.simulated,
+            "routed": any(pair.runner == name for pair in policy.config.pairs()),
             "paused": paused and paused.model_dump(mode="json"),
             "trial": trials.get(account),
         }
@@ -82,7 +83,10 @@ def runner_settings(engine: Engine, env: Offered, name: str, repo: Path | None =
 
 def routes(engine: Engine, repo: Path, env: Offered) -> Row:
     """Which pair each role gets at each risk and why, and whether independence can be met."""
-    policy, variables = trusted_policy(engine, require_registered(engine, repo), env)
+    return explain_routes(engine, *trusted_policy(engine, require_registered(engine, repo), env))
+
+
+def explain_routes(engine: Engine, policy: Policy, variables: dict[str, str]) -> Row:
     config, availability = policy.config, Availability(engine.plant, policy, variables)
     verifies: tuple[AgentRole, ...] = ("verify",) if "verify" in config.routes else ()
     return {

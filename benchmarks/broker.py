@@ -1,0 +1,46 @@
+"""What a brokered call costs, from an agent's side: authorized, written to the ledger, and done."""
+
+import json
+import sys
+from pathlib import Path
+
+from benchmarks.harness import CONFIG, bench
+
+AGENT = """\
+import json, statistics, sys, time, urllib.request
+
+broker = json.load(sys.stdin)["broker"]
+headers = {"Authorization": "Bearer " + broker["token"], "Content-Type": "application/json"}
+headers["Accept"] = "application/json, text/event-stream"
+
+
+def median_ms(tool, arguments):
+    call = {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}}
+    times = []
+    for _ in range(40):
+        start = time.perf_counter()
+        reply = urllib.request.urlopen(urllib.request.Request(broker["url"], json.dumps(call).encode(), headers)).read()
+        times.append(time.perf_counter() - start)
+        assert not json.loads(reply)["result"].get("isError"), reply
+    return statistics.median(times) * 1000
+
+
+calls = {"write": {"path": "src/new.txt", "content": "x" * 2000}, "read": {"path": "src/new.txt"}, "run": {"argv": ["true"]}}
+summary = json.dumps({tool: median_ms(tool, arguments) for tool, arguments in calls.items()})
+print(json.dumps({"type": "result", "output": {"summary": summary}}))
+"""
+
+
+def main() -> None:
+    with bench(20) as b:
+        runner = {"kind": "command", "command": [str(Path(sys.executable).resolve()), "-c", AGENT], "simulated": True}
+        routes = CONFIG["routes"] | {"build": {"runner": "caller", "model": "none", "profile": "brokered"}}
+        config = CONFIG | {"routes": routes, "runners": CONFIG["runners"] | {"caller": runner}}
+        (b.repo / ".bobsled/config.yaml").write_text(json.dumps(config))
+        b.run("git", "commit", "-qam", "Use the broker")
+        b.bob("repo", "trust")
+        timed = json.loads(b.bob("show", b.whole_change("--quick"))["attempts"][1]["summary"])
+        baseline = b.baseline() * 1000
+    print("\n| Broker call | Median | Times `python -c pass` |\n|---|---|---|")
+    for tool, took in timed.items():
+        print(f"| `{tool}` | {took:.1f} ms | {took / baseline:.1f}x |")

@@ -1,0 +1,123 @@
+"""Changing a repository's routes and budgets, and its first config. Each is a `config` change like any other."""
+
+from pathlib import Path
+from typing import Any
+
+from bobsled.contracts.config import Config
+from bobsled.contracts.models import price_of
+from bobsled.contracts.names import CONFIG_PATH
+from bobsled.contracts.repository import Repository
+from bobsled.contracts.views import Row
+from bobsled.engine.core import Engine
+from bobsled.engine.operations import decisions
+from bobsled.engine.operations.new import new
+from bobsled.engine.operations.repositories import policy_of, require_registered, target_of, trusted_policy
+from bobsled.engine.operations.routing import explain_routes
+from bobsled.engine.variables import Offered
+from bobsled.errors import InvalidInput, Refusal
+from bobsled.git.user_repository import Branch
+from bobsled.project.config_edit import edited
+from bobsled.project.policy import Policy
+from bobsled.project.snapshot import Snapshot
+from bobsled.workflow.labels import repository_controls
+from bobsled.workflow.routing import ROUTED_ROLES, replacements
+
+MEASURED_FROM = 5
+"""Live attempts in a role, in this repository, from which a pair counts as measured."""
+_UNPRIVILEGED = ("routes", "budgets")
+Settings = dict[str, Any]
+
+
+def _with(snapshot: Snapshot, settings: Settings) -> Snapshot:
+    if not settings:
+        return snapshot
+    return Snapshot(
+        {**snapshot.files, CONFIG_PATH: edited(snapshot.files.get(CONFIG_PATH, b""), settings)}, snapshot.source
+    )
+
+
+def _unmeasured(old: Config, new: Config, results: list[Row]) -> list[str]:
+    enough = (r for r in results if not r["simulated"] and r["attempts"] >= MEASURED_FROM)
+    measured = {(r["role"], r["runner"], r["model"]) for r in enough}
+    return [f"{role}: {p}" for role, p in replacements(old, new) if (role, p.runner, p.model) not in measured]
+
+
+def _proposed(engine: Engine, repository: Repository, env: Offered, settings: Settings) -> tuple[Branch, Policy, Row]:
+    """The policy with these settings, and what would come of it."""
+    if other := [key for key in settings if key not in _UNPRIVILEGED]:
+        raise InvalidInput("invalid_input", f"{other[0]} is privileged. Edit it in {CONFIG_PATH}.")
+    target, snapshot = target_of(engine.plant.project(repository), repository, env)
+    old, _ = policy_of(snapshot, repository, env)
+    old.require_trusted(repository)
+    policy, variables = policy_of(_with(snapshot, settings), repository, env)
+    results = engine.store.pair_results(repository.id)
+    written = policy.snapshot.config_file.as_written
+    return (
+        target,
+        policy,
+        explain_routes(engine, policy, variables)
+        | {
+            "policy": snapshot.digest,
+            "written": {key: written(key) for key in _UNPRIVILEGED},
+            "results": results,
+            "unmeasured": _unmeasured(old.config, policy.config, results),
+            "roles": ROUTED_ROLES,
+            "runner_names": policy.config.runner_names(),
+        },
+    )
+
+
+def routing(engine: Engine, repo: Path, env: Offered, settings: Settings | None = None) -> Row:
+    """The routes as they would be with these settings, with each pair's results so far. Nothing is changed."""
+    return _proposed(engine, require_registered(engine, repo), env, settings or {})[2]
+
+
+def _as_a_change(
+    engine: Engine, repository: Repository, env: Offered, target: Branch, policy: Policy, title: str, why: str
+) -> Row:
+    project, files = engine.plant.project(repository), {CONFIG_PATH: policy.snapshot.files[CONFIG_PATH]}
+    message, author = f"{title}\n\n{why}\n", project.user.operator()
+    commit = project.mirror.commit("refs/proposed", message, [target.commit], files=files, author=author).id
+    project.user.receive(project.mirror.pack(commit, [target.commit]))
+    return new(engine, project.user.path, env, title, branch=commit, author="person", reason=why)
+
+
+def save_routing(engine: Engine, repo: Path, env: Offered, settings: Settings, policy: str, reason: str = "") -> Row:
+    """Make the change. `policy` is the digest of what the person was editing."""
+    repository = require_registered(engine, repo)
+    target, proposed, outcome = _proposed(engine, repository, env, settings)
+    if outcome["policy"] != policy:
+        raise Refusal("stale_digest", "The config changed while you were editing. Look at it again.")
+    if proposed.snapshot.source != "target":
+        raise Refusal("untrusted", f"{CONFIG_PATH} is not committed. Commit it to {target.name}, or edit it in place.")
+    if proposed.snapshot.digest == policy:
+        raise InvalidInput("invalid_input", "Nothing differs from the present config. Edit a route or a budget first.")
+    if outcome["unmeasured"] and not reason.strip():
+        raise Refusal("unmeasured", f"Not measured here yet: {'; '.join(outcome['unmeasured'])}. Give a reason.")
+    return _as_a_change(engine, repository, env, target, proposed, f"Change {' and '.join(settings)}", reason)
+
+
+def first_config(engine: Engine, repo: Path, env: Offered, settings: Settings, confirmed: str | None = None) -> Row:
+    """Without `confirmed`, the text of a first config. With that text, commit it, approve it and so trust it."""
+    repository = require_registered(engine, repo)
+    target, snapshot = target_of(engine.plant.project(repository), repository, env)
+    if snapshot.has_config:
+        raise Refusal("wrong_state", f"{repository.path} has a {CONFIG_PATH} already. Trust it, or edit it.")
+    policy, _ = policy_of(_with(Snapshot(snapshot.files, "target"), settings), repository, env)
+    text = policy.snapshot.files[CONFIG_PATH].decode()
+    if confirmed is None:
+        return {"text": text, "target": target.name}
+    if confirmed != text:
+        raise Refusal("stale_digest", "That is not the config that you were shown. Look at it again.")
+    change = _as_a_change(engine, repository, env, target, policy, "Set up Bobsled", "The first config.")
+    return decisions.approve(engine, change["id"], env, change["gate"]["digest"]) if change["gate"] else change
+
+
+def controls(engine: Engine, repo: Path, env: Offered) -> Row:
+    """Each control with its owner and its label, and the adapter suite's latest results."""
+    policy, _ = trusted_policy(engine, require_registered(engine, repo), env)
+    priced = all(price_of(pair.model, policy.prices) for pair in policy.config.pairs())
+    return {
+        "controls": [control._asdict() for control in repository_controls(policy.config, policy.files, priced=priced)],
+        "adapter_results": engine.store.latest("adapter_results", "runner", "case"),
+    }

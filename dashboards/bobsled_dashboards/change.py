@@ -1,0 +1,183 @@
+"""Change detail: one change, whole."""
+
+from collections.abc import Callable
+
+from bobsled.client.transport import Json
+from bobsled.sdk import words
+from bobsled_dashboards import evidence, inbox, stages
+from bobsled_dashboards.code import Lines, diff_page, output
+from bobsled_dashboards.desk import Desk
+from bobsled_dashboards.inert import Content, Html, button, link, tag
+from bobsled_dashboards.parts import (
+    ago,
+    banner,
+    card,
+    chip,
+    choices,
+    empty,
+    labels_of,
+    moment,
+    name_of,
+    row,
+    soft,
+    spoken,
+    spread,
+    table,
+    title,
+)  # fmt: skip
+
+
+def draw(desk: Desk) -> Content:
+    wanted = desk.route.get("change", "")
+    # Opening a change refreshes it if its target has moved; a push, or going between its tabs, does not.
+    opening = desk.arriving and "tab" not in desk.route
+    change = desk.client.work("show", id=wanted) if opening else desk.client.call("peek", id=wanted)
+    this, tab = {"view": "change", "change": change["id"]}, desk.route.get("tab", "overview")
+    about = soft(
+        change["id"],
+        f" · {name_of(change['repository'])} · {change['target']} · cost {words.cost_of(change)} · started ",
+        ago(change["created_at"]),
+        " ago",
+    )
+    ended = change["state"] in ("completed", "failed", "cancelled")
+    cancel = not ended and button("button.btn.danger", "Cancel", "cancel", {"id": change["id"]})
+    tabs = choices("a", ((name.capitalize(), {**this, "tab": name}, name == tab) for name in _TABS))
+    return [
+        title(change["title"], row(labels_of(change), about), cancel),
+        stages.timeline(change),
+        _standing(change),
+        tag("nav.tabs", tabs, aria_label="Parts of the change"),
+        _TABS.get(tab, _overview)(desk, change),
+    ]
+
+
+def _standing(change: Json) -> Html | None:
+    if change["blocked"]:
+        return inbox.blocked_banner(change)
+    if gate := change["gate"]:
+        decide = link("a.btn.primary", "Read and decide", {"view": "inbox", "change": change["id"]}, data_key="a")
+        return banner("waiting", f"The {gate['name']} gate waits for {words.deciders(gate)}.", decide)
+    if landed := change["landed_commit"]:
+        undo = f" It was not released. To take it out: git revert -m 1 {landed[:12]}" * (change["state"] == "cancelled")
+        return banner("good", f"Landed on {change['target']} as {landed[:12]}.{undo}")
+    if running := next((attempt for attempt in change["attempts"] if attempt["outcome"] == "running"), None):
+        watch = link("a.btn", "Watch", {"view": "change", "change": change["id"], "tab": "output"})
+        return banner("plain", f"{spoken(running['role']).capitalize()} is running on {words.pair(running)}.", watch)
+    return None
+
+
+def _overview(desk: Desk, change: Json) -> Content:
+    controls = row(
+        tag("span.whole.small", spoken(name), " ", chip(label)) for name, label in change["controls"].items()
+    )
+    return [
+        stages.at_a_glance(change),
+        change["tasks"] and inbox.tasks(change),
+        card("Controls", tag("div.padded", controls)),
+    ]
+
+
+def _artifacts(desk: Desk, change: Json) -> Content:
+    names = list(dict.fromkeys(artifact["name"] for artifact in change["artifacts"]))
+    if not names:
+        return card(
+            "Artifacts",
+            empty("It came with its own diff, so it has none." if change["origin"] != "intent" else "None yet."),
+        )
+    name = desk.route["artifact"] if desk.route.get("artifact") in names else names[-1]
+    versions = [artifact for artifact in change["artifacts"] if artifact["name"] == name]
+    number = min(desk.number("version") or len(versions), len(versions))
+    shown, this = versions[number - 1], {"id": change["id"], "artifact": name}
+    base = {"view": "change", "change": change["id"], "tab": "artifacts"}
+    compares = number > 1 and desk.route.get("show") == "since"
+    if compares:
+        page = desk.client.call(
+            "artifact_diff",
+            **this,
+            old=versions[number - 2]["digest"],
+            new=shown["digest"],
+            start=desk.number("from") or 0,
+        )
+        body = Lines(desk, []).of_page(page)
+    else:
+        body = Lines(desk, []).of_text(
+            name, desk.client.call("artifact", **this, digest=shown["digest"])["text"], as_lines=False
+        )
+    listed = (
+        link(
+            "a.item",
+            [
+                row(f"{a['name'].capitalize()}, version {n}", a["stale"] and chip("superseded", "quiet")),
+                soft(moment(a["at"])),
+            ],
+            {**base, "artifact": a["name"], "version": n},
+            aria_current=a is shown and "page",
+        )
+        for each in names
+        for n, a in enumerate((artifact for artifact in change["artifacts"] if artifact["name"] == each), 1)
+    )
+    views = (("Read", desk.here(show=None), not compares), ("What changed", desk.here(show="since"), compares))
+    editable = number == len(versions) and not shown["stale"] and change["can_rework_to"]
+    actions = [
+        number > 1 and choices("a.pill", views),
+        editable and button("button.btn.small", "Edit", "edit", dict(this)),
+    ]
+    by = ["By ", inbox.author_of(change, shown), " · digest ", tag("span.mono", shown["digest"][:12])]
+    return tag(
+        "div.split.list-first",
+        tag("nav.card", listed, aria_label="Versions"),
+        card(f"{name}.md", body, about=by, actions=actions),
+    )
+
+
+def _diff(desk: Desk, change: Json) -> Content:
+    findings = [finding for finding in change["findings"] if not finding["stale"]]
+    return card("The diff", Lines(desk, findings).of_page(diff_page(desk, change["id"])))
+
+
+def _evidence(desk: Desk, change: Json) -> Content:
+    return [
+        evidence.to_know(change),
+        evidence.reviews(change, change["reviews"][::-1]),
+        evidence.acceptance(change),
+        evidence.receipts(change, change["receipts"]),
+        evidence.approvals(change),
+    ]
+
+
+def _history(desk: Desk, change: Json) -> Content:
+    steps = (
+        (
+            moment(s["at"]),
+            spoken(s["trigger"]),
+            [tag("span.soft", f"{spoken(s['source'])} → "), spoken(s["target"])],
+            s["actor"],
+        )
+        for s in change["transitions"]
+    )
+    attempts = (
+        (
+            spoken(a["role"]),
+            words.pair(a),
+            chip(a["outcome"]),
+            words.duration(a["started_at"], a["ended_at"]),
+            words.cost_of(a),
+        )
+        for a in change["attempts"]
+    )
+    comments = [spread(tag("div.said", c["text"]), soft(c["person"]), name="div.item") for c in change["comments"]]
+    return [
+        comments and card("What people said", comments),
+        card("Transitions", table(("When", "Trigger", "Step", "By"), steps)),
+        card("Attempts", table(("Role", "Pair", "Outcome", "Time", "Cost"), attempts)),
+    ]
+
+
+_TABS: dict[str, Callable[[Desk, Json], Content]] = {
+    "overview": _overview,
+    "artifacts": _artifacts,
+    "diff": _diff,
+    "output": output,
+    "evidence": _evidence,
+    "history": _history,
+}

@@ -1,0 +1,56 @@
+"""One open page: where the person is, and what they have typed and not yet sent."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from bobsled.client.transport import Client, Json
+from bobsled_dashboards.feed import Feed
+from bobsled_dashboards.forms import Form
+
+Route = dict[str, str]
+
+
+@dataclass
+class Desk:
+    feed: Feed
+    route: Route
+    ask: Callable[[Form], None]
+    arriving: bool = True
+    """True while drawing a view that the person has just asked for, and False for a push."""
+    polling: bool = False
+    """Set by a view that shows something which grows with no event, such as live output."""
+    notice: str = ""
+    problem: str = ""
+    may_ask_to_notify: bool = False
+    decided: set[str | None] = field(default_factory=set)
+    """The gates that were decided from this page, as its address named them."""
+    comments: defaultdict[str, list[Json]] = field(default_factory=lambda: defaultdict(list))
+    """Comments on lines, by the digest of the gate that they are about."""
+    drafts: defaultdict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
+    """Unsaved routes and budgets, by repository."""
+
+    @property
+    def client(self) -> Client:
+        return self.feed.client
+
+    def here(self, **changes: object) -> dict[str, object]:
+        return {**self.route, **changes}
+
+    def go(self, **route: str) -> None:
+        self.route, self.arriving = route, True
+
+    def number(self, key: str) -> int | None:
+        text = self.route.get(key, "")
+        return int(text) if text.isascii() and text.isdigit() and len(text) < 16 else None
+
+
+Action = Callable[..., None]
+ACTIONS: dict[str, Action] = {}
+
+
+def action[F: Action](function: F) -> F:
+    """Lets a button call this function by its name, with the desk and what the button holds."""
+    ACTIONS[function.__name__] = function
+    return function

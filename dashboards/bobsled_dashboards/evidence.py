@@ -1,0 +1,106 @@
+"""Receipts, reviews side by side, and what else a code owner should know."""
+
+from bobsled.client.transport import Json
+from bobsled.sdk import words
+from bobsled_dashboards.code import finding
+from bobsled_dashboards.inert import Content, Html, tag
+from bobsled_dashboards.parts import (
+    banner,
+    card,
+    chip,
+    moment,
+    row,
+    said,
+    simulated,
+    soft,
+    spoken,
+    spread,
+    table,
+    to_change,
+)
+
+
+def receipts(change: Json, listed: list[Json]) -> Html:
+    def cells(receipt: Json) -> tuple[Content, ...]:
+        notes = (
+            receipt["subject"] == "target" and chip("on the bare target"),
+            receipt["stale"] and chip("stale"),
+            simulated(receipt),
+        )
+        has_log = receipt["log"] and receipt["kind"] != "review"
+        return (
+            [f"{receipt['kind']} {spoken(receipt['name'])}", soft(tag("span.mono.breaks", " ".join(receipt["argv"])))],
+            row(chip("flaky" if receipt["flaky"] else receipt["outcome"]), *notes),
+            tag("span.mono.whole", f"{receipt['tree'][:8]} on {receipt['base'][:8]}"),
+            words.duration(receipt["started_at"], receipt["ended_at"]),
+            has_log and to_change(change["id"], "Log", tab="output", log=receipt["id"]),
+        )
+
+    return card("Receipts", table(("What", "Outcome", "Content on base", "Time", ""), map(cells, listed)))
+
+
+def reviews(change: Json, listed: list[Json]) -> Content:
+    verdicts = {review["verdict"] for review in listed if not review["stale"]}
+    disagree = len(verdicts) > 1 and banner("waiting", "The reviewers disagree. Both are shown in full.")
+    return listed and [disagree, tag("div.side-by-side", (_review(change, review) for review in listed))]
+
+
+def _review(change: Json, review: Json) -> Html:
+    def place(item: Json) -> Html | None:
+        where = {"tab": "diff", "path": item["path"], "line": item["line"]}
+        return to_change(change["id"], words.place_of(item), "a.mono", **where) if item["path"] else None
+
+    labels = (chip(label, "simulated" if label == "simulated" else None) for label in words.review_labels(review))
+    summary = tag("div.padded.stack.tight", row(soft(review["reviewer"]), labels), said(review["summary"]))
+    findings = (tag("div.item", finding(f, place(f))) for f in change["findings"] if f["review_id"] == review["id"])
+    return card(spoken(review["role"]).capitalize(), summary, findings, actions=chip(review["verdict"]))
+
+
+def to_know(change: Json) -> Html | None:
+    """What neither the diff nor the receipts make plain."""
+    items = [
+        *((title, listed) for title, listed in words.not_plain_from_the_diff(change)),
+        *((f"{w['person']} waived {w['kind']} {w['name']}", [w["reason"]]) for w in change["waivers"]),
+        *words.notes(change),
+    ]
+    shown = [tag("div.item", heading, (soft(tag("span.said", line)) for line in listed)) for heading, listed in items]
+    return card("Also know", shown) if shown else None
+
+
+def acceptance(change: Json) -> Html | None:
+    if not (assessment := change["assessment"]):
+        return None
+    rows = (
+        spread(
+            c["acceptance"],
+            chip(f"shown by {c['receipt']}", "good") if c["met"] else chip("not shown", "waiting"),
+            name="div.item",
+        )
+        for c in assessment["criteria"]
+    )
+    problem = assessment["problem"] and tag("div.item.soft.said", assessment["problem"])
+    return card("Acceptance criteria", rows, problem, actions=chip("advisory"))
+
+
+def standing(change: Json) -> list[Content]:
+    """The evidence that the pr gate's digest covers."""
+    current = [receipt for receipt in change["receipts"] if not receipt["stale"] and receipt["kind"] != "review"]
+    return [
+        to_know(change),
+        current and receipts(change, current),
+        reviews(change, words.standing_reviews(change)),
+        acceptance(change),
+    ]
+
+
+def approvals(change: Json) -> Html:
+    rows = (
+        (
+            [a["gate"], " ", a["stale"] and chip("void", "quiet"), a["queued"] and chip("queued")],
+            [a["actor"], soft(f"owner of policy {a['policy']}" if a["policy"] else spoken(a["role"]))],
+            tag("span.mono", a["digest"][:12], title=a["digest"]),
+            moment(a["at"]),
+        )
+        for a in change["approvals"]
+    )
+    return card("Approvals", table(("Gate", "By", "Digest", "When"), rows))

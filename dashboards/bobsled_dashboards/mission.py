@@ -1,0 +1,161 @@
+"""Mission Control: what needs me, first; then everything else."""
+
+from bobsled.client.transport import Json
+from bobsled.sdk import words
+from bobsled_dashboards import starting
+from bobsled_dashboards.desk import Action, Desk
+from bobsled_dashboards.inert import Content, Html, button, link, tag
+from bobsled_dashboards.parts import (
+    ago,
+    banner,
+    card,
+    chip,
+    choices,
+    empty,
+    health_of,
+    labels_of,
+    name_of,
+    pager,
+    row,
+    said,
+    simulated,
+    soft,
+    spread,
+    state_of,
+    table,
+    title,
+    to_change,
+)  # fmt: skip
+
+_NEEDS_SHOWN, _PAGE = 5, 25
+
+
+def draw(desk: Desk) -> Content:
+    ended, start = desk.route.get("list") == "ended", desk.number("from") or 0
+    overview = desk.client.call("overview", ended=ended, offset=start, limit=_PAGE)
+    trusted = [repository for repository in overview["repositories"] if repository["trusted"]]
+    actions = (
+        desk.may_ask_to_notify and button("button.btn", "Turn on notifications", "ask_to_notify"),
+        button("button.btn", "Register a repository", starting.register.__name__),
+        bool(trusted) and button("button.btn.primary", "New change", starting.new_change.__name__, data_key="n"),
+    )
+    if overview["begun"]:
+        main = [_needs_me(desk), _changes(overview, ended, start)]
+    else:
+        main, actions = [_first_steps(overview["repositories"], trusted)], (False, tag("span"), False)
+    side = [_repositories(overview), _runners(desk, trusted), _news(overview)]
+    problem = overview["ledger_problem"]
+    return [
+        title("Mission Control", None, *actions),
+        problem and banner("bad", f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."),
+        tag("div.split", tag("div.stack", main), tag("div.stack", side)),
+    ]
+
+
+def _first_steps(repositories: list[Json], trusted: list[Json]) -> Html:
+    latest = {"repo": repositories[-1]["path"]} if repositories else {}
+    steps: tuple[tuple[str, str, Action, Json], ...] = (
+        ("Register a repository", "A Git repository on this machine, with at least one commit.", starting.register, {}),
+        (
+            "Set it up and trust it",
+            "Say which checks prove a change, and which agents do the work.",
+            starting.set_up,
+            latest,
+        ),
+        (
+            "Start a change",
+            "State an intent. You approve it, the spec, the plan and the verified result.",
+            starting.new_change,
+            {},
+        ),
+    )
+    reached = bool(repositories) + bool(trusted)
+    items = (
+        tag(
+            "div.item.step",
+            tag("span.good", "✓") if number < reached else tag("span", number + 1),
+            tag("div", tag("h3", label), tag("div.soft", about)),
+            number == reached and button("button.btn.primary", label, act.__name__, dict(given)),
+        )
+        for number, (label, about, act, given) in enumerate(steps)
+    )
+    note = tag(
+        "div.item.soft",
+        "To look around first, with a simulated agent and no key, run ",
+        tag("code", "bobsled demo"),
+        ".",
+    )
+    return card("Three steps to your first governed change", items, note)
+
+
+def _needs_me(desk: Desk) -> Html:
+    waiting = desk.client.call("waiting", limit=_NEEDS_SHOWN)
+    more = waiting["total"] > _NEEDS_SHOWN and link("a.small", f"All {waiting['total']:,}", {"view": "inbox"})
+    return card("Needs you", list(map(_need, waiting["changes"])) or empty("Nothing waits for you."), actions=more)
+
+
+def _need(change: Json) -> Html:
+    block = change["blocked"]
+    about = (
+        said(block["message"] if block["reason"] != "question" else block["cause"], "div.clipped.small")
+        if block
+        else None
+    )
+    where = soft(name_of(change["repository"]), " · waiting ", ago(change["waiting_since"]))
+    first = spread([tag("h3", change["title"]), where], labels_of(change))
+    return link("a.item", tag("div.stack.tight", first, about), {"view": "inbox", "change": change["id"]})
+
+
+def _changes(overview: Json, ended: bool, start: int) -> Html:
+    lists = (
+        (f"{label} {overview[key]:,}", {"list": key}, ended == (key == "ended"))
+        for key, label in (("live", "Active"), ("ended", "Ended"))
+    )
+    rows = (
+        (
+            [tag("div.breaks", to_change(c["id"], c["title"])), soft(name_of(c["repository"]), " ", simulated(c))],
+            state_of(c),
+            chip(c["risk"]),
+            tag("span.soft" if c["cost_usd"] is None else "span", words.cost_of(c)),
+            ago(c["created_at"]),
+        )
+        for c in overview["changes"]
+    )
+    page = {"start": start, "size": _PAGE, "total": overview["ended" if ended else "live"]}
+    return card(
+        "Changes",
+        table(("Change", "Stage", "Risk", "Cost", "Age"), rows, "None has ended." if ended else "No change is active."),
+        pager(page, lambda offset: {"list": "ended" if ended else "live", "from": offset}, "changes"),
+        actions=choices("a.pill", lists),
+    )
+
+
+def _repositories(overview: Json) -> Html:
+    def item(repository: Json) -> Html:
+        state = soft(f"{repository['live']} active") if repository["trusted"] else None
+        label = "Settings" if repository["trusted"] else "Set up"
+        trust = button("button.btn.small", label, starting.set_up.__name__, {"repo": repository["path"]})
+        name = tag("span", name_of(repository["path"]), title=repository["path"])
+        return spread([name, state or row(chip("not trusted", "waiting"))], trust, name="div.item")
+
+    return card("Repositories", list(map(item, overview["repositories"])) or empty("None is registered."))
+
+
+def _runners(desk: Desk, trusted: list[Json]) -> Html:
+    probes = desk.feed.probes(trusted[0]["path"] if trusted else None)
+    if not isinstance(probes, list):
+        return card("Runners", empty(probes or "Probing…"))
+    items = (
+        spread([p["name"], " ", simulated(p)], health_of(p), name="div.item")
+        for p in sorted(probes, key=lambda probe: not probe["ready"])
+    )
+    whose = f" in {name_of(trusted[0]['path'])}" * (len(trusted) > 1) if trusted else ""
+    return card(f"Runners{whose}", items, actions=link("a.small", "Details", {"view": "routing"}))
+
+
+def _news(overview: Json) -> Html:
+    def item(news: Json) -> Html:
+        subject = news["change_id"] and [to_change(news["change_id"], news["title"]), " "]
+        return spread(tag("div.small", subject, news["said"]), soft(ago(news["at"])), name="div.item")
+
+    return card("Recent events", list(map(item, overview["news"][:8])) or empty("Nothing has happened yet."))

@@ -1,0 +1,184 @@
+"""The page around the surfaces: navigation, the address, pushes, and saying when the control plane is away."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+from urllib.parse import parse_qsl
+
+import panel as pn
+import panel_material_ui as pmui
+from panel.io.state import set_curdoc
+from panel_material_ui.template.base import Page
+
+from bobsled.client.transport import Away, Client, Json
+from bobsled.errors import BobsledError
+from bobsled.sdk.text import inert
+from bobsled_dashboards import change, inbox, mission, policies, routing
+from bobsled_dashboards.desk import ACTIONS, Desk, action
+from bobsled_dashboards.feed import Feed
+from bobsled_dashboards.forms import Dialog, Form
+from bobsled_dashboards.inert import Content, address, button, link, tag
+from bobsled_dashboards.parts import banner
+from bobsled_dashboards.sheet import Message, Sheet
+
+log = logging.getLogger(__name__)
+SURFACES: dict[str, Callable[[Desk], Content]] = {
+    "mission": mission.draw,
+    "inbox": inbox.draw,
+    "routing": routing.draw,
+    "policies": policies.draw,
+    "change": change.draw,
+}
+_MENU = {"mission": ("Mission Control", "space_dashboard"), "inbox": ("Inbox", "inbox"),
+         "routing": ("Routing", "alt_route"), "policies": ("Policies and evals", "policy")}  # fmt: skip
+_THEME = {
+    "light": {"palette": {"primary": {"main": "#1f5fbf"}}, "typography": {"button": {"textTransform": "none"}}},
+    "dark": {"palette": {"primary": {"main": "#8ab4f8"}}, "typography": {"button": {"textTransform": "none"}}},
+}
+_POLL_SECONDS = 0.4
+
+
+@action
+def start_control_plane(desk: Desk) -> None:
+    Client(desk.client.home).call("repo_list")
+
+
+@action
+def ask_to_notify(desk: Desk) -> None:
+    """The browser does the asking, and reports its answer."""
+
+
+class Shell:
+    """All of a page's work runs in order on one thread, so a slow answer holds up no other page."""
+
+    def __init__(self, feed: Feed, route: dict[str, str]) -> None:
+        self._document = pn.state.curdoc
+        self._thread = ThreadPoolExecutor(1)
+        self._redraw_due = False
+        self._waiting, self._drawn_at = 0, 0.0
+        self.desk = Desk(feed, route, self._ask)
+        self.sheet = Sheet(lambda message: self.later(lambda: self._handle(message)), main=True, margin=(16, 20))
+        self._dialogs = pn.Column(margin=0)
+        self._menu = pmui.MenuList(items=self._menu_items(), dense=True, margin=(8, 0), sizing_mode="stretch_width")
+        self._menu.on_click(self._pick)
+        self.page = Page(
+            title="Bobsled",
+            main=[self.sheet, self._dialogs],
+            sidebar=[self._menu],
+            sidebar_width=200,
+            sidebar_resizable=False,
+            main_width=1500,
+            header_color="paper",
+            busy_indicator=None,
+            theme_config=_THEME,
+        )
+        self.page.param.watch(lambda event: self.sheet.param.update(dark=event.new), "dark_theme")
+        self.draw()
+
+    def later(self, work: Callable[[], None]) -> None:
+        def run() -> None:
+            try:
+                with set_curdoc(self._document):
+                    work()
+            except Exception:
+                log.exception("The dashboard failed.")
+                self.sheet.show_content(banner("bad", "The dashboard failed; its terminal has the details. Reload."))
+
+        # The page may have been closed.
+        with suppress(RuntimeError):
+            self._thread.submit(run)
+
+    def hear(self, news: list[Json]) -> None:
+        for item in news:
+            if item["needs_a_person"]:
+                self.later(lambda item=item: self._notify(item))  # type: ignore[misc]
+        self._redraw_soon()
+
+    def close(self) -> None:
+        self.desk.feed.listeners.discard(self.hear)
+        self._thread.shutdown(wait=False, cancel_futures=True)
+
+    def _notify(self, item: Json) -> None:
+        self.sheet.notify(
+            inert(item["title"]), f"It {item['said']}.", address({"view": "inbox", "change": item["change_id"]})
+        )
+
+    def _redraw_soon(self) -> None:
+        if not self._redraw_due:
+            self._redraw_due = True
+            self.later(self.draw)
+
+    def _pick(self, item: Any) -> None:
+        self.later(lambda: self._handle({"visit": f"?view={item['view']}"}))
+
+    def _ask(self, form: Form) -> None:
+        self._dialogs.objects = [Dialog(form, self.later, self.draw, self.sheet.dark).view]
+
+    def _handle(self, message: Message) -> None:
+        desk = self.desk
+        if "dark" in message:
+            self.page.dark_theme = bool(message["dark"])
+            return
+        if "notifications" in message:
+            desk.may_ask_to_notify = message["notifications"] == "default"
+        else:
+            desk.notice = desk.problem = ""
+        try:
+            if "visit" in message:
+                desk.go(**dict(parse_qsl(message["visit"].removeprefix("?"))))
+            elif "act" in message:
+                ACTIONS[message["act"]](desk, **message["given"])
+        except BobsledError as error:
+            desk.problem = error.message
+        self.draw()
+
+    def draw(self) -> None:
+        desk, view = self.desk, self.desk.route.get("view", "mission")
+        self._redraw_due = desk.polling = False
+        try:
+            self._waiting = desk.client.call("waiting", limit=1)["total"]
+            body = SURFACES.get(view, mission.draw)(desk)
+            desk.arriving = False
+        except Away:
+            start = button("button.btn.primary", "Start it", "start_control_plane")
+            body = banner(
+                "bad", "The control plane is away. Nothing is lost, and this page will come back by itself.", start
+            )
+        except BobsledError as error:
+            body = banner("bad", error.message, link("a.btn", "Mission Control", {"view": "mission"}))
+        told = (desk.problem and banner("bad", desk.problem)) or (desk.notice and banner("good", desk.notice))
+        self.sheet.show_content(tag("div.stack", tag("div.told", told), body))
+        self.sheet.param.update(
+            address=address(dict(desk.route)), heading=f"({self._waiting}) " * bool(self._waiting) + "Bobsled"
+        )
+        self._menu.param.update(items=self._menu_items(), active=(list(_MENU).index(view) if view in _MENU else 0,))
+        self._drawn_at = time.monotonic()
+        if desk.polling:
+            threading.Timer(_POLL_SECONDS, self._poll).start()
+
+    def _poll(self) -> None:
+        if self.desk.polling and time.monotonic() - self._drawn_at >= _POLL_SECONDS * 0.9:
+            self._redraw_soon()
+
+    def _menu_items(self) -> list[dict[str, Any]]:
+        counts = {"inbox": f" ({self._waiting})" * bool(self._waiting)}
+        return [
+            {"label": label + counts.get(view, ""), "icon": icon, "view": view} for view, (label, icon) in _MENU.items()
+        ]
+
+
+def open_page(feed: Feed) -> Page:
+    route = {key: values[-1].decode(errors="replace") for key, values in (pn.state.session_args or {}).items()}
+    shell = Shell(feed, route)
+
+    def listen() -> None:
+        feed.listeners.add(shell.hear)
+        shell.hear([])
+
+    pn.state.onload(listen)
+    pn.state.on_session_destroyed(lambda _: shell.close())
+    return shell.page

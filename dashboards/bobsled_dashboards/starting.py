@@ -1,0 +1,130 @@
+"""Registering a repository, setting it up, trusting it, and starting a change."""
+
+import base64
+import json
+from pathlib import Path
+
+from bobsled.client.transport import Json
+from bobsled.errors import BobsledError, InvalidInput
+from bobsled_dashboards import forms
+from bobsled_dashboards.desk import Desk, action
+from bobsled_dashboards.forms import Form, Values
+from bobsled_dashboards.inert import Content, tag
+from bobsled_dashboards.parts import chip, table
+
+_CLIS = ["claude", "codex", "copilot"]
+
+
+def encoded(data: bytes) -> str:
+    return base64.b64encode(data).decode()
+
+
+@action
+def register(desk: Desk) -> None:
+    def send(values: Values) -> None:
+        path = Path(values["path"].strip().strip("\"'")).expanduser()
+        if not path.is_absolute():
+            raise InvalidInput("invalid_input", "Give the folder's whole path, starting with / or ~.")
+        # Asked first, so that a config which does not load is reported where the person is looking.
+        set_up(desk, desk.client.work("repo_add", repo=path.resolve())["path"])
+
+    fields = {"path": forms.line("Folder", hint="The path of a Git repository on this machine")}
+    desk.ask(Form("Register a repository", "Register", send, fields))
+
+
+@action
+def set_up(desk: Desk, repo: str) -> None:
+    try:
+        _ask_for_trust(desk, repo, desk.client.work("repo_privileged", repo=repo))
+    except BobsledError as error:
+        if error.code != "no_config":
+            raise
+        _ask_for_config(desk, repo)
+
+
+def _ask_for_trust(desk: Desk, repo: str, shown: Json) -> None:
+    def send(_: Values) -> None:
+        desk.client.work("repo_trust", repo=repo, seen=shown["digest"])
+        desk.feed.forget_probes()
+        desk.notice = f"{repo} is trusted."
+
+    source = "its working copy, which is not committed" if shown["source"] == "working_copy" else shown["target"]
+    rows = (
+        (
+            [tag("div.whole", key), key in shown["changed"] and chip("new or changed", "waiting")],
+            tag("code.breaks", json.dumps(shown["privileged"].get(key, "the default"), ensure_ascii=False)),
+        )
+        for key in sorted({*shown["privileged"], *shown["changed"]})
+    )
+    about = tag(
+        "p",
+        f"These settings of {repo}, read from {source}, run programs or grant access once you trust them.",
+    )
+    listed = tag("div.card", table(("Setting", "Value"), rows, "It has no privileged settings."))
+    desk.ask(
+        Form("Trust this repository's settings", "Trust", send, about=tag("div.stack.tight", about, listed), wide=True)
+    )
+
+
+def _ask_for_config(desk: Desk, repo: str) -> None:
+    def settings(values: Values) -> Json:
+        if not (values["check"].strip() and values["model"].strip()):
+            raise InvalidInput("invalid_input", "Give a check and a model, and the config appears here.")
+        runner, key = values["runner"], values["key"].strip()
+        return {
+            "setup": [values["setup"].strip()] if values["setup"].strip() else None,
+            "checks": {"test": values["check"].strip()},
+            "routes": {"default": {"runner": runner, "model": values["model"].strip()}},
+            "runners": {runner: {"credential_env": key}} if key else None,
+        }
+
+    def preview(values: Values) -> Content:
+        made = desk.client.work("first_config", repo=repo, settings=settings(values))
+        about = f"Confirming commits this as .bobsled/config.yaml on {made['target']}, approves it and trusts it."
+        return tag("div.stack.tight", tag("p.soft", about), tag("div.card.padded.mono.said", made["text"]))
+
+    def send(values: Values) -> None:
+        text = desk.client.work("first_config", repo=repo, settings=settings(values))["text"]
+        change = desk.client.work("first_config", repo=repo, settings=settings(values), confirmed=text)
+        desk.feed.forget_probes()
+        if change["state"] == "completed":
+            desk.notice = f"{repo} is set up."
+        else:
+            desk.go(view="change", change=change["id"])
+
+    fields = {
+        "check": forms.line("Check", hint="The command that proves a change, such as npm test"),
+        "setup": forms.line("Set-up", hint="Optional. Run first, with network, such as npm ci"),
+        "runner": forms.choice("Runner", _CLIS),
+        "model": forms.line("Model", hint="For every role, until you refine it under Routing"),
+        "key": forms.line(
+            "Variable that holds an API key", hint="Its name, not its value. Leave it empty to use your subscription."
+        ),
+    }
+    desk.ask(Form("Set up this repository", "Confirm", send, fields, tag("p", f"{repo} has no config yet."), preview))
+
+
+@action
+def new_change(desk: Desk) -> None:
+    def send(values: Values) -> None:
+        if values["file"] and values["intent"].strip():
+            raise InvalidInput("invalid_input", "There is both a file and text for the intent. Keep one.")
+        intent = values["file"] or values["intent"].strip().encode()
+        given = {key: values[key] for key in ("repo", "title", "risk", "quick")}
+        desk.go(view="change", change=desk.client.work("new", intent=encoded(intent) or None, **given)["id"])
+
+    trusted = [r for r in desk.client.call("repo_list")["repositories"] if r["trusted"]]
+    # An id is safe to show in a menu, as a folder's name may not be. Its suffix matters only to tell two apart.
+    names = [repository["id"].rpartition("-")[0] for repository in trusted]
+    repositories = {
+        name if names.count(name) == 1 else r["id"]: r["path"] for name, r in zip(names, trusted, strict=True)
+    }
+    fields = {
+        "title": forms.line("Title"),
+        "repo": forms.choice("Repository", repositories),
+        "intent": forms.lines("Intent", hint="Optional. Left empty, an agent drafts it from the title."),
+        "file": forms.file("Import the intent from a file"),
+        "risk": forms.choice("Risk", ["low", "routine", "high"], "routine"),
+        "quick": forms.tick("Quick: approve intent, spec and plan as one"),
+    }
+    desk.ask(Form("New change", "Start", send, fields))
