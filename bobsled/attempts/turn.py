@@ -166,8 +166,10 @@ class Turn:
         return self._result(verdict.of_finished())
 
     def _stop(self) -> Failure | None:
-        """What fails the run, whatever the runner answered."""
-        if excess := self._meter.excess():
+        """What fails the run, however the runner ended."""
+        # A valid answer has been paid for, so it is kept even if it passed a limit. The caller sees that in its usage.
+        answered = self._adapter.reading.finished and not isinstance(self._verdict().of_finished(), Failure)
+        if (excess := self._meter.excess()) and not answered:
             return self._verdict().failure("budget", f"{excess}, and was stopped. Any edits are kept.")
         if problem := self._broker_problem():
             return self._verdict().failure("environment", f"could not use the broker: {problem}. See the raw log.")

@@ -49,12 +49,13 @@ def test_there_is_one_repair_at_most_and_only_for_an_answer(yard: Yard, result: 
 
 @pytest.mark.parametrize(("limits", "expected"), [(Limits(tokens=219), 2), (Limits(usd=0.49), 2), (Limits(usd=0.2), 1)])
 def test_limits_span_both_turns(yard: Yard, limits: Limits, expected: int):
-    result = yard.run(_WRONG_THEN_RIGHT, limits=limits)
+    result = yard.run(_WRONG_THEN_RIGHT.replace("summary", "still_wrong"), limits=limits)
     assert (result.failure.kind, turns(result), yard.diff(result)) == ("budget", expected, {"first": "A"})
 
 
-def test_reaching_a_limit_is_not_passing_it(yard: Yard):
-    assert yard.run(_WRONG_THEN_RIGHT, limits=Limits(tokens=220, usd=0.5)).failure is None
+def test_a_valid_answer_is_kept_even_if_it_passed_a_limit(yard: Yard):
+    result = yard.run(_WRONG_THEN_RIGHT, limits=Limits(tokens=219))
+    assert (result.failure, result.usage.input_tokens + result.usage.output_tokens) == (None, 220)
 
 
 def test_the_time_limit_spans_both_turns(yard: Yard):
