@@ -25,7 +25,8 @@ def median_ms(tool, arguments):
     return statistics.median(times) * 1000
 
 
-calls = {"write": {"path": "src/new.txt", "content": "x" * 2000}, "read": {"path": "src/new.txt"}, "run": {"argv": ["true"]}}
+file = {"path": "src/new.txt"}
+calls = {"write": file | {"content": "x" * 2000}, "read": file, "run": {"argv": ["true"]}}
 summary = json.dumps({tool: median_ms(tool, arguments) for tool, arguments in calls.items()})
 print(json.dumps({"type": "result", "output": {"summary": summary}}))
 """

@@ -5,9 +5,11 @@ import socket
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from itertools import batched
 
 from benchmarks.harness import Bench, bench, seconds
@@ -106,9 +108,8 @@ def main() -> None:
         with chromium() as browser, dashboard(b.env, b.home / "ui.log") as url, empty_page() as empty:
             loads = [(load(browser, empty, "Ready"), load(browser, url, "Needs you")) for _ in range(REPEATS + 1)]
             baseline, ours = (statistics.median(column) for column in zip(*loads[1:], strict=True))
-            print(
-                f"\nThe empty page loads in {baseline * 1000:,.0f} ms.\n\n| Work | Median | Ratio | Target |\n|---|---|---|---|"
-            )
+            print(f"\nThe empty page loads in {baseline * 1000:,.0f} ms.\n")
+            print("| Work | Median | Ratio | Target |\n|---|---|---|---|")
             report("Mission Control shows content", ours, baseline, "the empty page", 1.5)
             in_a_tab(b, Tab(browser, url), made, baseline)
 
@@ -134,10 +135,18 @@ def in_a_tab(b: Bench, tab: Tab, made: dict[str, str], baseline: float) -> None:
         report(f"Switching to {name}", statistics.median(opening(*view)), baseline, "the empty page", 0.25)
 
     timed(lambda: tab.open("view=mission"), "Needs you")
-    client, titles = Client(b.home, guest=True), [f"Pushed {number}" for number in range(REPEATS)]
+    client = Client(b.home, guest=True)
     start = {"repo": b.repo, "env": {"PATH": b.env["PATH"]}, "intent": "SW50ZW50"}
-    pushes = [timed(lambda title=title: client.call("new", title=title, **start), title) for title in titles]
-    report("Starting a change, until it is on screen", statistics.median(pushes), baseline, "the empty page", 0.25)
+
+    def push(title: str) -> float:
+        """From the time on the event that made the change."""
+        time.sleep(0.5)
+        created = datetime.fromisoformat(client.call("new", title=title, **start)["created_at"])
+        tab.page.evaluate(UNTIL_SHOWN, title)
+        return time.time() - created.timestamp()
+
+    pushes = [push(f"Pushed {number}") for number in range(REPEATS)]
+    report("An event reaches the screen", statistics.median(pushes), baseline, "the empty page", 0.25)
 
     for name, tab_name, text in (
         ("A 20,000-line diff", "diff", "value_200 "),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -18,7 +19,7 @@ from bobsled.git.command import run_git
 TITLE = agent.FIX_EXPIRY
 _CONFIG = """\
 checks:
-  test: [{python}, -m, unittest, -v]
+  test: [{checker}, -m, unittest, -v]
 routes:
   default: {{runner: writer, model: scripted-writer}}
   routine_review: {{runner: reviewer, model: scripted-reviewer}}
@@ -66,7 +67,9 @@ def make_sample(home: Path) -> Sample:
     python, script = (
         json.dumps(str(Path(path).resolve()), ensure_ascii=False) for path in (sys.executable, agent.__file__)
     )
-    config = _CONFIG.format(python=python, agent=script) + _NATIVE * bool(no_sandbox)
+    config = _CONFIG.format(
+        checker="python3" if shutil.which("python3") else python, python=python, agent=script
+    ) + _NATIVE * bool(no_sandbox)
     for name, text in (agent.STARTING_FILES | {CONFIG_PATH: config, ".bobsled/policies/tests.md": _POLICY}).items():
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_text(text, encoding="utf-8")
