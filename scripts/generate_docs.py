@@ -54,7 +54,7 @@ def _command(name: str, parent: click.Context) -> Iterator[str]:
     is_group = isinstance(command, click.Group)
     if not is_group or command.invoke_without_command:
         yield from _described(command, context)
-    for child in command.commands if is_group else ():
+    for child in command.list_commands(context) if is_group else ():
         yield from _command(child, context)
 
 

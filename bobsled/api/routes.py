@@ -14,7 +14,19 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 
 from bobsled.client.protocol import BUILD_HEADER
 from bobsled.engine.core import Engine
-from bobsled.engine.operations import decisions, ledger, new, overview, pages, reading, repositories, routing, settings
+from bobsled.engine.operations import (
+    decisions,
+    eval_imports,
+    eval_runs,
+    ledger,
+    new,
+    overview,
+    pages,
+    reading,
+    repositories,
+    routing,
+    settings,
+)
 from bobsled.engine.variables import VariablesNeeded
 from bobsled.errors import BobsledError, InvalidInput
 
@@ -23,6 +35,8 @@ Operation = Callable[..., Any]
 OPERATIONS: dict[str, Operation] = {
     operation.__name__: operation
     for operation in (
+        *eval_imports.OPERATIONS,
+        *eval_runs.OPERATIONS,
         new.new,
         decisions.approve,
         decisions.cancel,

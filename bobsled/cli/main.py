@@ -1,12 +1,13 @@
 """The `bobsled` command. A subcommand's module is loaded only when it is run."""
 
-import importlib
+import io
 import json
 import sys
 
 import click
 
 from bobsled import __version__
+from bobsled.cli.lazy import LazyGroup
 from bobsled.cli.options import common_options
 from bobsled.errors import BobsledError, InvalidInput
 from bobsled.sdk.text import inert
@@ -19,23 +20,15 @@ GROUPS = {
         ("new", "status", "show", "wait", "logs", "diff", "evidence", "edit", "checkout", "verify", "resume", "cancel"),
     ),
     "Gates": ("gates", ("inbox", "approve", "reject", "rework", "review", "waive")),
-    "Routing": ("routing", ("runners", "routes", "trial", "eval")),
+    "Routing": ("routing", ("runners", "routes", "trial")),
+    "Evals": ("evals", ("eval",)),
     "For agents run by hand": ("onboarding", ("project", "hook")),
     "The record": ("record", ("ledger", "sql")),
 }
 _MODULES = {name: module for module, names in GROUPS.values() for name in names}
 
 
-class LazyGroup(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        command: click.Command = getattr(importlib.import_module(f"bobsled.cli.{_MODULES[cmd_name]}"), cmd_name)
-        return command
-
+class MainGroup(LazyGroup):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, (_, names) in GROUPS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
@@ -43,7 +36,9 @@ class LazyGroup(click.Group):
                 formatter.write_dl([(f"{command.name:<8}", command.get_short_help_str(90)) for command in commands])
 
 
-@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.group(
+    cls=MainGroup, modules=_MODULES, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
 @click.version_option(__version__, prog_name="bobsled")
 @common_options
 def cli() -> None:
@@ -76,4 +71,7 @@ def _run() -> int:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A terminal that cannot show a character must not fail the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(_run())

@@ -57,13 +57,7 @@ def trial(runner: str, model: str | None) -> int:
     return 0 if result["passed"] else 1
 
 
-@click.group()
-@common_options
-def eval() -> None:
-    """Measure runners."""
-
-
-@eval.command()
+@click.command()
 @click.option("--runner", "names", multiple=True, help="Test just this runner. May be repeated.")
 @click.option("--only", metavar="CASE", multiple=True, help="Run just this case. May be repeated.")
 @common_options

@@ -3,7 +3,7 @@
 import shlex
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
 
 from bobsled.contracts.base import Record
 from bobsled.contracts.names import AgentRole, GateRole, Risk, RunnerKind
@@ -53,8 +53,12 @@ class Check(Setting):
         return not self.paths or any(matches(path, self.paths) for path in changed)
 
 
+def _cli_in_any_case(name: str) -> str:
+    return name.lower() if name.lower() in CLI_RUNNERS else name
+
+
 class Pair(Setting):
-    runner: Name
+    runner: Annotated[Name, AfterValidator(_cli_in_any_case)]
     model: Annotated[str, Field(pattern=r"^[^\s-][^\x00-\x1f]*$")]
 
     def __str__(self) -> str:

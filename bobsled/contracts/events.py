@@ -254,6 +254,13 @@ class AdaptersEvaluated(Payload):
     results: tuple[CaseResult, ...]
 
 
+class ResultsRecorded(Payload):
+    type = "eval.results_recorded"
+    suite: str
+    file: str
+    rows: int
+
+
 class FileRetained(Payload):
     type = "file.retained"
     digest: str

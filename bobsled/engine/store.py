@@ -135,6 +135,10 @@ class Store:
         self.save()
         return self.tables.pair_results(repository_id)
 
+    def eval_ids(self, suite: str) -> set[str]:
+        self.save()
+        return self.tables.eval_ids(suite)
+
     def latest(self, journal: str, *keys: str) -> list[Row]:
         self.save()
         return self.tables.latest(journal, *keys)

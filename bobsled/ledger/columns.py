@@ -1,16 +1,18 @@
 """The typed tables that users query: their columns, and the rows that a change or an event gives."""
 
+import json
 from collections.abc import Iterator
 
 from bobsled.contracts import events as ev
 from bobsled.contracts import views
 from bobsled.contracts.change import Change
+from bobsled.contracts.evals import EvalResult
 from bobsled.contracts.evidence import Receipt
 from bobsled.ledger.files import Files
 
 _TYPES = {
     "BOOLEAN": "quick cost_complete cost_estimated simulated flaky stale queued open waived trusted removed "
-    "allowed passed",
+    "allowed passed resolved model_confirmed checks_passed has_bug",
     "BIGINT": "run rounds_used exit_code line input_tokens output_tokens cache_read_tokens cache_write_tokens",
     "DOUBLE": "cost_usd seconds",
     "TIMESTAMP": "at created_at updated_at started_at ended_at",
@@ -30,6 +32,7 @@ JOURNALS = {
     "trials": _columns(
         "at account runner version model resolved_models profile passed detail simulated cost_usd transcript"
     ),
+    "eval_results": _columns(" ".join(EvalResult.model_fields)),
     "adapter_results": _columns("at runner version case outcome detail seconds simulated"),
 }
 """Tables that only grow."""
@@ -88,6 +91,8 @@ def event_rows(event: ev.Event, files: Files) -> Iterator[tuple[str, views.Row]]
             yield "actions", at | whose | dict(action) | {"allowed": objection is None, "objection": objection}
         case ev.RunnerTrialled(account=account, trial=trial, transcript=transcript):
             yield "trials", at | trial.model_dump(mode="json") | {"account": account, "transcript": transcript}
+        case ev.ResultsRecorded(file=file) if files.is_intact(file):
+            yield from (("eval_results", at | json.loads(line)) for line in files.read(file).splitlines())
         case ev.AdaptersEvaluated(runner_version=version, results=results):
             for result in results:
                 yield "adapter_results", at | dict(result) | {"version": version, "simulated": True}

@@ -15,7 +15,7 @@ from bobsled.ledger.columns import JOURNALS, READABLE, STATES, TABLES, change_ro
 from bobsled.ledger.store import Ledger
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 _ALL = TABLES | {"states": STATES}
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
 # Failures of the machine or the provider are not the pair's.
@@ -105,6 +105,10 @@ class Tables:
     def pair_results(self, repository_id: str) -> list[views.Row]:
         with self._ledger.cursor() as cursor:
             return [json.loads(row) for (row,) in cursor.execute(_PAIR_RESULTS, [repository_id]).fetchall()]
+
+    def eval_ids(self, suite: str) -> set[str]:
+        with self._ledger.cursor() as cursor:
+            return {row[0] for row in cursor.execute("SELECT id FROM eval_results WHERE suite = ?", [suite]).fetchall()}
 
     def latest(self, journal: str, *keys: str) -> list[views.Row]:
         """The newest row of a journal for each value of the keys."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import PurePosixPath
 
-from bobsled.contracts.base import digest_bytes
+from bobsled.contracts.base import digest, digest_bytes
 from bobsled.contracts.outputs import OutputKind, output_schema
 from bobsled.errors import InvalidInput
 from bobsled.project.snapshot import PROMPTS, Snapshot
@@ -22,6 +22,7 @@ NAMES = (
     "security_review",
     "verify",
 )
+_SHARED = ("common", "writing")
 Section = tuple[str, str]
 
 
@@ -41,6 +42,11 @@ def instructions(name: str, snapshot: Snapshot) -> str:
     return (overrides(snapshot).get(name) or shipped.read_text(encoding="utf-8")).strip()
 
 
+def instructions_digest(name: str, snapshot: Snapshot) -> str:
+    """Identifies all that a role is told before its task, so that a result can be matched with today's prompt."""
+    return digest([instructions(part, snapshot) for part in (name, *_SHARED)])
+
+
 def _fenced(title: str, text: str) -> str:
     # The mark comes from the text's own digest, so no text can hold its own closing line.
     mark = digest_bytes(text.encode(errors="replace"))[:12]
@@ -54,7 +60,7 @@ def bundle(name: str, output: OutputKind, snapshot: Snapshot, sections: Iterable
     )
     given = (_fenced(title, text) for title, text in sections if text.strip())
     parts = (
-        *(instructions(part, snapshot) for part in (name, "common", "writing")),
+        *(instructions(part, snapshot) for part in (name, *_SHARED)),
         "# What you are given",
         *given,
         answer,

@@ -74,7 +74,7 @@ class Snapshot:
         """The files in a folder, but for its README and hidden files."""
         inside = (PurePosixPath(path) for path in sorted(self.files) if path.startswith(f"{folder}/"))
         wanted = (str(path) for path in inside if path.stem.lower() != "readme" and not path.name.startswith("."))
-        return {path: decoded(path, self.files[path]) for path in wanted}
+        return {path: re.sub(r"\r\n?", "\n", decoded(path, self.files[path])) for path in wanted}
 
 
 def _policy_in(path: str, text: str) -> PolicyFile:
@@ -82,12 +82,12 @@ def _policy_in(path: str, text: str) -> PolicyFile:
         yaml, body = YamlText(path, text), {}
     elif header := _FRONT_MATTER.match(text):
         yaml = YamlText(path, header[1], first_line=text.count("\n", 0, header.start(1)) + 1)
-        body = {"text": text[header.end() :].replace("\r\n", "\n").strip()}
+        body = {"text": text[header.end() :].strip()}
     elif late := _LATE_HEADER.search(text):
         line, remedy = text.count("\n", 0, late.start(1)) + 1, "Put it at the very top, between two `---` lines."
         raise InvalidInput("config", f"{path}, line {line}: this looks like the policy's header. {remedy}")
     else:
-        return PolicyFile(text=text.replace("\r\n", "\n").strip())
+        return PolicyFile(text=text.strip())
     return yaml.validate(PolicyFile, yaml.data or {}).but(**body)
 
 

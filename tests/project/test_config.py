@@ -28,6 +28,7 @@ def snapshot(**files):
         f"# Our config\n---\n\n{CLEAN}\n\n",
         f"{CLEAN}env:\nsetup:\nrisk: ~\n",
         CLEAN.replace("[npm, test]", "npm test"),
+        CLEAN.replace("claude", "Claude"),
         CLEAN.replace("[npm, test]", "{run: npm 'test', retries: '1'}"),
         "checks: {test: npm test}\nroutes: {default: {<<: {runner: claude, model: opus}, model: sonnet}}",
     ],
@@ -82,8 +83,9 @@ def test_an_error_never_quotes_a_variables_value():
     assert "dummy-secret" not in raised.value.message
 
 
-def test_policies_have_owners_however_the_file_was_saved():
-    text = "\ufeff---\r\nowner: [a@example.com]\r\n---\r\nBe kind.\r\n"
+@pytest.mark.parametrize("ending", ["\r\n", "\r"])
+def test_policies_have_owners_however_the_file_was_saved(ending):
+    text = "\ufeff---\r\nowner: [a@example.com]\r\n---\r\nBe kind.\r\n".replace("\r\n", ending)
     policy = load_policy(snapshot(**{"policies/Tone.MD": text, "policies/plain.md": "No header."}), {})
     assert {name: file.text for name, file in policy.files.items()} == {"tone": "Be kind.", "plain": "No header."}
     assert policy.privileged == {"policy tone": {"owner": ["a@example.com"]}}

@@ -1,0 +1,1 @@
+"""Statistics, recommendations, charts and reports on eval results."""

@@ -1,0 +1,1 @@
+"""Commands that import eval results and draw conclusions from them."""

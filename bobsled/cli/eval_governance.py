@@ -1,0 +1,1 @@
+"""Commands that hold the config to evidence: promoting a route, and policy cases."""

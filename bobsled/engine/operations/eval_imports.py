@@ -1,0 +1,5 @@
+"""Importing eval results."""
+
+from collections.abc import Callable
+
+OPERATIONS: tuple[Callable[..., object], ...] = ()
