@@ -1,1 +1,104 @@
 """Commands that import eval results and draw conclusions from them."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from bobsled.cli.options import common_options, emit, given_repo
+from bobsled.client.transport import Client
+from bobsled.errors import InvalidInput
+
+if TYPE_CHECKING:
+    from bobsled.sdk.evals import Evals
+
+_miss_rate = click.option(
+    "--miss-rate",
+    type=click.FloatRange(0, 1),
+    help="The share of failures that the checks miss (default: measured if it can be, or else 0.3).",
+)
+
+
+def _evals() -> "Evals":
+    from bobsled.sdk.evals import Evals  # It loads pandas, which `--help` must not wait for.
+
+    return Evals(Client())
+
+
+def _under_the_rules[T](conclude: Callable[[Path | None], T]) -> T:
+    """Conclude for the repository given, or the registered one that we are in, or else for none."""
+    if given := given_repo():
+        return conclude(given)
+    registered = (Path(repository["path"]) for repository in Client().call("repo_list")["repositories"])
+    return conclude(Path.cwd() if any(map(Path.cwd().is_relative_to, registered)) else None)
+
+
+@click.command("import")
+@click.argument("path", metavar="FILE", type=click.Path(exists=True, path_type=Path, resolve_path=True))
+@click.option("--suite", required=True, help="The suite to add the results to.")
+@click.option("--run-id", help="Names this run, for rows that have no run_id.")
+@common_options
+def import_results(path: Path, suite: str, run_id: str | None) -> None:
+    """Import a CSV, JSON Lines or Parquet table, or OpenHands Index, BC-Bench or Inspect results."""
+    emit(Client().call("eval_import", path=path, suite=suite, run_id=run_id), "eval_files.imported")
+
+
+@click.command()
+@click.argument("suite")
+@click.option("--pair", "pairs", multiple=True, metavar="RUNNER/MODEL", help="Compare only these. Repeat it.")
+@common_options
+def compare(suite: str, pairs: tuple[str, ...]) -> None:
+    """Compare a suite's pairs: rates, costs, paired differences and a verdict."""
+    emit(_evals().compare(suite, pairs), "eval_analysis.comparison")
+
+
+@click.command()
+@click.argument("suite")
+@_miss_rate
+@common_options
+def recommend(suite: str, miss_rate: float | None) -> None:
+    """Find the best single pair, and the cheapest escalation chain that is as good."""
+    emit(_under_the_rules(lambda repo: _evals().recommend(suite, miss_rate, repo)), "eval_analysis.recommendation")
+
+
+@click.command()
+@click.argument("suite")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path, resolve_path=True),
+    help="The file to write: Markdown if it ends in .md, or else HTML (default: SUITE.html).",
+)
+@_miss_rate
+@common_options
+def report(suite: str, output: Path | None, miss_rate: float | None) -> None:
+    """Write a suite's report: one HTML file with charts, or Markdown for a pull request."""
+    path = output or Path.cwd() / f"{suite}.html"
+    markdown = path.suffix.lower() in (".md", ".markdown")
+    text = _under_the_rules(lambda repo: _evals().report(suite, "markdown" if markdown else "html", miss_rate, repo))
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+    except OSError as error:
+        raise InvalidInput("invalid_input", f"{path} cannot be written: {error.strerror}. Choose another.") from None
+    emit({"path": str(path)}, "eval_files.report")
+
+
+@click.command()
+@click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path, resolve_path=True))
+@common_options
+def notebooks(folder: Path) -> None:
+    """Copy the notebooks into a folder. Any that is there already is kept."""
+    package = Path(__file__).parents[1]
+    # A wheel carries them inside the package; a checkout has them beside it.
+    shipped = sorted(package.glob("notebooks/*.ipynb")) or sorted(package.parent.glob("notebooks/*.ipynb"))
+    kept = [path.name for path in shipped if (folder / path.name).exists()]
+    copied = [path for path in shipped if path.name not in kept]
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path in copied:
+            (folder / path.name).write_bytes(path.read_bytes())
+    except OSError as error:
+        raise InvalidInput("invalid_input", f"{folder} cannot be written: {error.strerror}. Choose another.") from None
+    emit({"path": str(folder), "copied": [path.name for path in copied], "kept": kept}, "eval_files.notebooks")

@@ -7,6 +7,7 @@ from typing import Self
 import pandas
 
 from bobsled.client.transport import Client, Json
+from bobsled.sdk.evals import Evals
 from bobsled.sdk.queries import executed
 
 
@@ -15,6 +16,7 @@ class Connection:
 
     def __init__(self, home: Path | None = None) -> None:
         self._client = Client(home)
+        self.evals = Evals(self._client)
 
     def __enter__(self) -> Self:
         return self

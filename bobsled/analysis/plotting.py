@@ -1,0 +1,85 @@
+"""A small SVG canvas. A chart needs no script and no font, so it shows in a report, a notebook or a mail."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from html import escape
+from math import ceil, floor, log10
+
+WIDTH = 760
+BLUE, ORANGE, GREY, INK = "#1f66b3", "#c75b00", "#8a929c", "#1d232b"
+# Control characters, and the marks that reorder what is shown.
+_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def visible(text: str) -> str:
+    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
+
+
+def markup_safe(text: str) -> str:
+    return escape(visible(text))
+
+
+@dataclass(frozen=True, repr=False)
+class Chart:
+    title: str
+    svg: str
+
+    def __repr__(self) -> str:
+        return f"Chart({self.title!r})"
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+
+class Scale:
+    """Maps values to pixels, between round ticks that span them."""
+
+    def __init__(self, values: Sequence[float], start: float, end: float) -> None:
+        low, high = min(values), max(values)
+        rough = (high - low or abs(high) or 1) / 6
+        unit = 10.0 ** floor(log10(rough))
+        step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
+        first = floor(low / step + 1e-9)
+        self.ticks = [step * n for n in range(first, max(ceil(high / step - 1e-9), first + 1) + 1)]
+        self.start, self.end = start, end
+
+    def __call__(self, value: float) -> float:
+        return self.start + (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]) * (self.end - self.start)
+
+
+class Canvas:
+    def __init__(self, title: str, height: int) -> None:
+        self._title, self._height = title, height
+        self._parts = [f'<text x="8" y="20" font-size="14" font-weight="600" fill="{INK}">{markup_safe(title)}</text>']
+
+    def text(self, x: float, y: float, words: str, anchor: str = "start", colour: str = INK) -> None:
+        place = f'x="{x:.1f}" y="{y + 4:.1f}" text-anchor="{anchor}"'
+        self._parts.append(f'<text {place} fill="{colour}">{markup_safe(words)}</text>')
+
+    def line(self, points: Sequence[tuple[float, float]], colour: str, width: float = 1.5) -> None:
+        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+        self._parts.append(f'<polyline points="{path}" fill="none" stroke="{colour}" stroke-width="{width}"/>')
+
+    def dot(self, x: float, y: float, colour: str, hint: str) -> None:
+        place = f'cx="{x:.1f}" cy="{y:.1f}" r="4"'
+        self._parts.append(f'<circle {place} fill="{colour}"><title>{markup_safe(hint)}</title></circle>')
+
+    def x_axis(self, scale: Scale, top: float, bottom: float, spell: Callable[[float], str], name: str) -> None:
+        for tick in scale.ticks:
+            self.line([(scale(tick), top), (scale(tick), bottom)], "#e3e6ea", 1)
+            self.text(scale(tick), bottom + 12, spell(tick), "middle")
+        self.text((scale.start + scale.end) / 2, bottom + 30, name, "middle")
+
+    def y_axis(self, scale: Scale, left: float, right: float, spell: Callable[[float], str], name: str) -> None:
+        for tick in scale.ticks:
+            self.line([(left, scale(tick)), (right, scale(tick))], "#e3e6ea", 1)
+            self.text(left - 6, scale(tick), spell(tick), "end")
+        self.text(left - 44, scale.end - 18, name)
+
+    def chart(self) -> Chart:
+        size = f'viewBox="0 0 {WIDTH} {self._height}" width="{WIDTH}" height="{self._height}"'
+        font = 'font-family="system-ui, sans-serif" font-size="12"'
+        opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font} role="img">'
+        paper = f'<title>{markup_safe(self._title)}</title><rect width="100%" height="100%" fill="#fff"/>'
+        return Chart(self._title, f"{opening}{paper}{''.join(self._parts)}</svg>")

@@ -1,0 +1,29 @@
+"""Files that eval commands read and write. Apart from the statistics, so that these need not load pandas."""
+
+from bobsled.cli.render.console import line
+from bobsled.client.transport import Json
+
+
+def imported(result: Json) -> None:
+    line(f"Results added to {result['suite']}: {result['rows']:,}.")
+    remarks = {
+        "already_there": "Already there",
+        "unscored": "Left out, for an error or no score",
+        "simulated": "Simulated",
+    }
+    for key, remark in remarks.items():
+        if result[key]:
+            line(f"{remark}: {result[key]:,}.")
+    line(f"Next: bobsled eval compare {result['suite']}")
+
+
+def report(result: Json) -> None:
+    line(f"Wrote {result['path']}")
+
+
+def notebooks(result: Json) -> None:
+    for name in result["copied"]:
+        line(f"Copied {name}")
+    for name in result["kept"]:
+        line(f"Kept your {name}")
+    line(f"Open {result['path']} in Jupyter or an editor, with the Python that Bobsled is installed in as the kernel.")
