@@ -12,9 +12,11 @@ from bobsled.engine.store import now
 from bobsled.environments.redaction import spellings
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git import diffs
+from bobsled.project.cases import policy_cases
 from bobsled.project.dependencies import dependencies_added, is_manifest
 from bobsled.project.snapshot import snapshot_at
 from bobsled.records.render import folder_of
+from bobsled.workflow.cases import failures
 from bobsled.workflow.due import RunChecks, due
 from bobsled.workflow.landing import MoveBranch
 from bobsled.workflow.rules import violations
@@ -87,12 +89,15 @@ def conclude(handle: Handle) -> None:
 
 
 def _check_policy(handle: Handle, candidate: Candidate) -> None:
-    """A config change's check: the policy that it brings must load."""
+    """A config change's check: the policy that it brings must load, and pass the repository's own cases."""
     store, started, problem = handle.plant.store, now(), None
     try:
         policy = handle.load(snapshot_at(handle.mirror, candidate.commit))
         keys = policy.untrusted_keys(handle.repository.trust)
         said = f"The policy loads. Privileged settings that differ from those trusted: {', '.join(keys) or 'none'}."
+        shipped, own = (failures(cases, policy.config, policy.files) for cases in policy_cases(policy.snapshot))
+        # Bobsled's cases are only listed: a team may loosen a default on purpose.
+        said, problem = "\n".join((said, *shipped, *own)), " ".join(own) or None
     except InvalidInput as error:
         said = problem = error.message
     receipt = Receipt(

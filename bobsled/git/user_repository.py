@@ -40,6 +40,12 @@ def find_repository(path: Path) -> Path:
     return (common.parent if common != own and common.name == ".git" else top).resolve()
 
 
+def working_copy(path: Path) -> Path:
+    """The top of the working copy that holds `path`. A linked worktree has files of its own."""
+    find_repository(path)
+    return Path(text_of(run_git(path, "rev-parse", "--show-toplevel", user_config=True))).resolve()
+
+
 class UserRepository:
     def __init__(self, path: Path) -> None:
         self.path = path

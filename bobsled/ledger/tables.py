@@ -110,6 +110,11 @@ class Tables:
         with self._ledger.cursor() as cursor:
             return {row[0] for row in cursor.execute("SELECT id FROM eval_results WHERE suite = ?", [suite]).fetchall()}
 
+    def eval_results(self, suite: str) -> list[views.Row]:
+        with self._ledger.cursor() as cursor:
+            found = cursor.execute("SELECT to_json(t) FROM eval_results t WHERE suite = ?", [suite]).fetchall()
+        return [json.loads(row) for (row,) in found]
+
     def latest(self, journal: str, *keys: str) -> list[views.Row]:
         """The newest row of a journal for each value of the keys."""
         newest = f'row_number() OVER (PARTITION BY {", ".join(f'"{key}"' for key in keys)} ORDER BY "at" DESC) = 1'

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from bobsled.errors import InvalidInput
-from bobsled.git.command import run_git, text_of
-from bobsled.git.user_repository import find_repository
+from bobsled.git.user_repository import working_copy
 from bobsled.project.snapshot import decoded
 
 State = Literal["current", "missing", "outdated", "obsolete"]
@@ -32,9 +31,7 @@ class Draft:
 
 class WorkingCopy:
     def __init__(self, inside: Path) -> None:
-        find_repository(inside)
-        # That gives the main working copy, and a linked worktree has files of its own.
-        self.root = Path(text_of(run_git(inside, "rev-parse", "--show-toplevel", user_config=True))).resolve()
+        self.root = working_copy(inside)
         self._drafts: dict[Path, Draft] = {}
 
     def real(self, name: str) -> Path:

@@ -14,7 +14,7 @@ from bobsled.contracts.identity import Person
 from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
 from bobsled.contracts.policies import PolicyFile
 from bobsled.contracts.repository import Repository, Trust
-from bobsled.errors import Refusal
+from bobsled.errors import InvalidInput, Refusal
 from bobsled.project.prompts import overrides
 from bobsled.project.snapshot import Snapshot
 from bobsled.project.yaml_text import YamlText
@@ -99,6 +99,15 @@ class Policy:
 def _list_prices() -> dict[str, Price]:
     yaml = YamlText("prices.yaml", (files("bobsled.project") / "prices.yaml").read_bytes())
     return yaml.validate(dict[str, Price], yaml.data)
+
+
+def require_config(snapshot: Snapshot, where: str) -> None:
+    if not snapshot.has_config:
+        raise InvalidInput(
+            "no_config",
+            f"{where} has no {CONFIG_PATH}, on its target branch or in its working copy. Write one with at "
+            "least `checks: {test: [make, test]}` and `routes: {default: {runner: claude, model: sonnet}}`.",
+        )
 
 
 def load_policy(snapshot: Snapshot, variables: Mapping[str, str]) -> Policy:

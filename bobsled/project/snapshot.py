@@ -18,6 +18,9 @@ from bobsled.project.yaml_text import YamlText
 
 POLICIES = f"{POLICY_DIR}/policies"
 PROMPTS = f"{POLICY_DIR}/prompts"
+POLICY_CASES = f"{POLICY_DIR}/evals/policies.yaml"
+ROUTE_EVIDENCE = f"{POLICY_DIR}/evidence/routes"
+_POLICY_PATHS = (CONFIG_PATH, POLICIES, PROMPTS, POLICY_CASES, ROUTE_EVIDENCE)
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?\n)---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
 # Taken for plain advice, a misplaced header would leave its rule unenforced.
@@ -78,7 +81,7 @@ class Snapshot:
 
 
 def _policy_in(path: str, text: str) -> PolicyFile:
-    if path.lower().endswith((".yaml", ".yml")):
+    if path.lower().endswith((".yaml", ".yml", ".json")):
         yaml, body = YamlText(path, text), {}
     elif header := _FRONT_MATTER.match(text):
         yaml = YamlText(path, header[1], first_line=text.count("\n", 0, header.start(1)) + 1)
@@ -97,7 +100,7 @@ def _snapshot_of(mirror: Mirror, entries: tuple[tuple[str, Entry], ...]) -> Snap
 
 
 def _entries(mirror: Mirror, commit: str) -> dict[str, Entry]:
-    return mirror.entries(commit, CONFIG_PATH, POLICIES, PROMPTS, *INSTRUCTION_FILES)
+    return mirror.entries(commit, *_POLICY_PATHS, *INSTRUCTION_FILES)
 
 
 def snapshot_at(mirror: Mirror, commit: str) -> Snapshot:
@@ -107,7 +110,7 @@ def snapshot_at(mirror: Mirror, commit: str) -> Snapshot:
 
 
 def snapshot_of_working_copy(root: Path) -> Snapshot:
-    found = (root / CONFIG_PATH, *(root / POLICIES).rglob("*"), *(root / PROMPTS).rglob("*"))
+    found = (path for name in _POLICY_PATHS for path in (root / name, *(root / name).rglob("*")))
     return Snapshot(
         {path.relative_to(root).as_posix(): path.read_bytes() for path in found if path.is_file()}, "working_copy"
     )

@@ -8,10 +8,11 @@ from bobsled.client.transport import Json
 
 Tone = Literal["good", "bad", "waiting", "quiet", "plain"]
 _TONES: dict[Tone, str] = {
-    "good": "completed passed succeeded approve enforced carried done ready independent",
+    "good": "completed passed succeeded approve enforced carried done ready independent measured",
     "bad": "blocked failed timed_out setup_failed unavailable critical important high refused",
-    "waiting": "flaky paused waived question interrupted advisory changes_requested target_broken untested stale",
-    "quiet": "cancelled skipped planned",
+    "waiting": "flaky paused waived question interrupted advisory changes_requested target_broken untested stale "
+    "override",
+    "quiet": "cancelled skipped planned unmeasured",
 }
 
 

@@ -3,6 +3,7 @@
 from fnmatch import fnmatchcase
 
 from bobsled.contracts.config import Config, Runner
+from bobsled.contracts.identity import Author
 from bobsled.contracts.models import bare_names
 
 FAMILIES: dict[str, tuple[str, ...]] = {
@@ -56,3 +57,9 @@ def endpoint_family(runner: Runner) -> str | None:
 
 def harness_of(name: str, runner: Runner | None) -> str:
     return runner.kind if runner and runner.kind != "command" else name
+
+
+def declared_author(runner: str, model: str, config: Config) -> Author:
+    """An agent that Bobsled did not see run."""
+    harness, families = harness_of(runner.lower(), config.runner(runner)), families_of((model,), None, config)
+    return Author(kind="agent", runner=runner, harness=harness, models=(model,), families=families)

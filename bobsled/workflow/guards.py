@@ -44,10 +44,13 @@ def holders(seat: Seat, facts: Facts) -> tuple[str, ...]:
     return (policy.owner if policy else ()) or facts.config.roles.get(seat.role, ())
 
 
-def holds(seat: Seat, facts: Facts) -> bool:
+def is_named(email: str, named: tuple[str, ...]) -> bool:
     """A seat that names nobody is held by the local operator."""
-    named = {holder.lower() for holder in holders(seat, facts)}
-    return facts.person is not None and (not named or facts.person.email.lower() in named)
+    return not named or email.lower() in map(str.lower, named)
+
+
+def holds(seat: Seat, facts: Facts) -> bool:
+    return facts.person is not None and is_named(facts.person.email, holders(seat, facts))
 
 
 def open_seats(change: Change) -> tuple[Seat, ...]:

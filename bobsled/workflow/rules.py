@@ -8,10 +8,9 @@ from bobsled.contracts.attempts import Action
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
 from bobsled.contracts.edits import Edit
-from bobsled.contracts.names import RECORDS_DIR
 from bobsled.contracts.paths import matches
 from bobsled.contracts.policies import PolicyFile, Rule
-from bobsled.workflow.scope import owned_paths, trespasses
+from bobsled.workflow.scope import is_record, owned_paths, trespasses
 
 TEST_FILES = (
     "**/test", "**/tests", "**/__tests__", "**/spec", "**/test_*", "**/*_test.*", "**/*_spec.*", "**/*.test.*",
@@ -97,7 +96,7 @@ def objection_to(
     """Why a broker call may not run. `existing` are those of its paths that the target has."""
     if action.tool not in ("write", "patch"):
         return None
-    if records := [path for path in action.paths if matches(path.lower(), [RECORDS_DIR])]:
+    if records := list(filter(is_record, action.paths)):
         return f"{records[0]} is one of Bobsled's records, which no agent may write."
     if outside := trespasses(action.paths, owned_paths(change), config):
         return f"{next(iter(outside.values()))}. If you need it, list it in `needs_paths`."

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
+from bobsled.contracts.names import RECORDS_DIR
 from bobsled.contracts.paths import matches
 
 PROTECTED = (
@@ -41,6 +42,10 @@ def is_protected(path: str, config: Config) -> bool:
     # Lower case, because on some file systems .Bobsled is .bobsled.
     named = {posixpath.normpath(word) for runbook in config.runbooks.values() for word in runbook.command}
     return matches(path.lower(), PROTECTED) or path in named
+
+
+def is_record(path: str) -> bool:
+    return matches(path.lower(), [RECORDS_DIR])
 
 
 def risky_paths(paths: Iterable[str], config: Config) -> tuple[str, ...]:

@@ -42,7 +42,7 @@ def routes(result: Json) -> None:
     problems: dict[str, None] = {}
     for risks, route in words.by_likeness(result["routes"]):
         if route["runner"] is None:
-            rows.append((route["role"], risks, word("none"), "", "", ""))
+            rows.append((route["role"], risks, word("none"), "", "", "", ""))
             problems[route["problem"]] = None
             continue
         standing_in = [(p, "fallback") for p in route["fallbacks"]] + [
@@ -51,10 +51,15 @@ def routes(result: Json) -> None:
         for pair, why in ((route, route["source"]), *standing_in):
             head = (route["role"], risks) if pair is route else ("", "")
             shown = text(f"{_pair(pair)} (not usable)", "red") if pair["problem"] else _pair(pair)
-            rows.append((*head, shown, pair["family"] or "unknown", pair["profile"], why))
+            evidence = word(route["evidence"]) if pair is route else ""
+            rows.append((*head, shown, pair["family"] or "unknown", pair["profile"], why, evidence))
             if pair["problem"]:
                 problems[f"{pair['runner']}: {pair['problem']}"] = None
-    table(("role", "risk", "pair", "family", "profile", "why"), rows)
+    table(("role", "risk", "pair", "family", "profile", "why", "evidence"), rows)
+    for role, note in dict.fromkeys(
+        (r["role"], r["evidence_note"]) for r in result["routes"] if r.get("evidence_note")
+    ):
+        line(f"{role}: {note}")
     if problems:
         heading("Not usable now")
         quote("\n".join(problems))
@@ -87,3 +92,12 @@ def suite(result: Json) -> None:
             quote(case["detail"])
     counts = ", ".join(f"{count} {outcome}" for outcome, count in Counter(outcomes.values()).items())
     line(f"\n{counts}. The model was simulated; `bobsled trial RUNNER` tries a real one.")
+
+
+def cases(result: Json) -> None:
+    for case in result["cases"]:
+        line(word("passed" if case["passed"] else "failed"), "  ", case["name"])
+        if not case["passed"]:
+            quote(f"It was {case['detail']}.")
+    if not result["passed"]:
+        line("\nMend the config, or say what you mean in a case of that name in .bobsled/evals/policies.yaml.")

@@ -23,7 +23,7 @@ from bobsled.errors import InvalidInput
 from bobsled.project.policy import Policy, bare_policy, load_policy
 from bobsled.project.snapshot import snapshot_at
 from bobsled.workflow.creation import Create, create, roles_needed
-from bobsled.workflow.families import families_of, harness_of
+from bobsled.workflow.families import declared_author
 
 LONGEST_TITLE = 200
 
@@ -133,9 +133,7 @@ def _declared(author: str | None, project: Project, head: str, target: str, poli
     runner, _, model = author.partition("/")
     if not runner or not model:
         raise InvalidInput("invalid_input", f"--author {author} is unclear. Use `person`, or RUNNER/MODEL.")
-    harness = harness_of(runner.lower(), policy.config.runner(runner))
-    families = families_of((model,), None, policy.config)
-    return (Author(kind="agent", runner=runner, harness=harness, models=(model,), families=families),)
+    return (declared_author(runner, model, policy.config),)
 
 
 def _unused_id(engine: Engine, project: Project, title: str) -> str:

@@ -20,7 +20,7 @@ from bobsled.engine.variables import Offered, ask_for
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.user_repository import Branch, UserRepository, find_repository
 from bobsled.ledger.columns import receipt_with_log
-from bobsled.project.policy import Policy, load_policy
+from bobsled.project.policy import Policy, load_policy, require_config
 from bobsled.project.snapshot import Snapshot
 from bobsled.workflow.standing import SATISFIED, run_statuses
 
@@ -65,12 +65,7 @@ def target_of(project: Project, repository: Repository, env: Offered) -> tuple[B
 
 
 def policy_of(snapshot: Snapshot, repository: Repository, env: Offered) -> tuple[Policy, dict[str, str]]:
-    if not snapshot.has_config:
-        raise InvalidInput(
-            "no_config",
-            f"{repository.path} has no {CONFIG_PATH}, on its target branch or in its working copy. Write one with at "
-            "least `checks: {test: [make, test]}` and `routes: {default: {runner: claude, model: sonnet}}`.",
-        )
+    require_config(snapshot, repository.path)
     variables = ask_for(snapshot.config_file.variable_names(), env)
     return load_policy(snapshot, variables), variables
 

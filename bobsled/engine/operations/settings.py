@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-from bobsled.contracts.config import Config
 from bobsled.contracts.models import price_of
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.contracts.repository import Repository
@@ -22,8 +21,6 @@ from bobsled.project.snapshot import Snapshot
 from bobsled.workflow.labels import repository_controls
 from bobsled.workflow.routing import ROUTED_ROLES, replacements
 
-MEASURED_FROM = 5
-"""Live attempts in a role, in this repository, from which a pair counts as measured."""
 _UNPRIVILEGED = ("routes", "budgets")
 Settings = dict[str, Any]
 
@@ -36,13 +33,9 @@ def _with(snapshot: Snapshot, settings: Settings) -> Snapshot:
     )
 
 
-def _unmeasured(old: Config, new: Config, results: list[Row]) -> list[str]:
-    enough = (r for r in results if not r["simulated"] and r["attempts"] >= MEASURED_FROM)
-    measured = {(r["role"], r["runner"], r["model"]) for r in enough}
-    return [f"{role}: {p}" for role, p in replacements(old, new) if (role, p.runner, p.model) not in measured]
-
-
-def _proposed(engine: Engine, repository: Repository, env: Offered, settings: Settings) -> tuple[Branch, Policy, Row]:
+def proposed_policy(
+    engine: Engine, repository: Repository, env: Offered, settings: Settings
+) -> tuple[Branch, Policy, Row]:
     """The policy with these settings, and what would come of it."""
     if other := [key for key in settings if key not in _UNPRIVILEGED]:
         raise InvalidInput("invalid_input", f"{other[0]} is privileged. Edit it in {CONFIG_PATH}.")
@@ -50,7 +43,6 @@ def _proposed(engine: Engine, repository: Repository, env: Offered, settings: Se
     old, _ = policy_of(snapshot, repository, env)
     old.require_trusted(repository)
     policy, variables = policy_of(_with(snapshot, settings), repository, env)
-    results = engine.store.pair_results(repository.id)
     written = policy.snapshot.config_file.as_written
     return (
         target,
@@ -59,8 +51,8 @@ def _proposed(engine: Engine, repository: Repository, env: Offered, settings: Se
         | {
             "policy": snapshot.digest,
             "written": {key: written(key) for key in _UNPRIVILEGED},
-            "results": results,
-            "unmeasured": _unmeasured(old.config, policy.config, results),
+            "results": engine.store.pair_results(repository.id),
+            "unmeasured": [f"{role}: {pair}" for role, pair in replacements(old.config, policy.config)],
             "roles": ROUTED_ROLES,
             "runner_names": policy.config.runner_names(),
         },
@@ -69,13 +61,19 @@ def _proposed(engine: Engine, repository: Repository, env: Offered, settings: Se
 
 def routing(engine: Engine, repo: Path, env: Offered, settings: Settings | None = None) -> Row:
     """The routes as they would be with these settings, with each pair's results so far. Nothing is changed."""
-    return _proposed(engine, require_registered(engine, repo), env, settings or {})[2]
+    return proposed_policy(engine, require_registered(engine, repo), env, settings or {})[2]
 
 
-def _as_a_change(
-    engine: Engine, repository: Repository, env: Offered, target: Branch, policy: Policy, title: str, why: str
+def config_of(policy: Policy, target: Branch) -> dict[str, bytes]:
+    if policy.snapshot.source != "target":
+        raise Refusal("untrusted", f"{CONFIG_PATH} is not committed. Commit it to {target.name}, or edit it in place.")
+    return {CONFIG_PATH: policy.snapshot.files[CONFIG_PATH]}
+
+
+def as_a_change(
+    engine: Engine, repository: Repository, env: Offered, target: Branch, files: dict[str, bytes], title: str, why: str
 ) -> Row:
-    project, files = engine.plant.project(repository), {CONFIG_PATH: policy.snapshot.files[CONFIG_PATH]}
+    project = engine.plant.project(repository)
     message, author = f"{title}\n\n{why}\n", project.user.operator()
     commit = project.mirror.commit("refs/proposed", message, [target.commit], files=files, author=author).id
     project.user.receive(project.mirror.pack(commit, [target.commit]))
@@ -85,16 +83,15 @@ def _as_a_change(
 def save_routing(engine: Engine, repo: Path, env: Offered, settings: Settings, policy: str, reason: str = "") -> Row:
     """Make the change. `policy` is the digest of what the person was editing."""
     repository = require_registered(engine, repo)
-    target, proposed, outcome = _proposed(engine, repository, env, settings)
+    target, proposed, outcome = proposed_policy(engine, repository, env, settings)
     if outcome["policy"] != policy:
         raise Refusal("stale_digest", "The config changed while you were editing. Look at it again.")
-    if proposed.snapshot.source != "target":
-        raise Refusal("untrusted", f"{CONFIG_PATH} is not committed. Commit it to {target.name}, or edit it in place.")
+    files = config_of(proposed, target)
     if proposed.snapshot.digest == policy:
         raise InvalidInput("invalid_input", "Nothing differs from the present config. Edit a route or a budget first.")
     if outcome["unmeasured"] and not reason.strip():
-        raise Refusal("unmeasured", f"Not measured here yet: {'; '.join(outcome['unmeasured'])}. Give a reason.")
-    return _as_a_change(engine, repository, env, target, proposed, f"Change {' and '.join(settings)}", reason)
+        raise Refusal("unmeasured", f"No eval backs {'; '.join(outcome['unmeasured'])}. Give a reason, or promote it.")
+    return as_a_change(engine, repository, env, target, files, f"Change {' and '.join(settings)}", reason)
 
 
 def first_config(engine: Engine, repo: Path, env: Offered, settings: Settings, confirmed: str | None = None) -> Row:
@@ -109,7 +106,9 @@ def first_config(engine: Engine, repo: Path, env: Offered, settings: Settings, c
         return {"text": text, "target": target.name}
     if confirmed != text:
         raise Refusal("stale_digest", "That is not the config that you were shown. Look at it again.")
-    change = _as_a_change(engine, repository, env, target, policy, "Set up Bobsled", "The first config.")
+    change = as_a_change(
+        engine, repository, env, target, config_of(policy, target), "Set up Bobsled", "The first config."
+    )
     return decisions.approve(engine, change["id"], env, change["gate"]["digest"]) if change["gate"] else change
 
 

@@ -1,0 +1,1 @@
+../bobsled/project/policy_cases.yaml

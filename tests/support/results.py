@@ -1,0 +1,32 @@
+"""Made-up eval results, put in a world's ledger as if they had been run there."""
+
+from bobsled.contracts.evals import EvalResult
+from bobsled.engine.eval_results import record_results
+from bobsled.engine.store import Store
+from bobsled.project.prompts import instructions_digest
+from bobsled.project.snapshot import snapshot_of_working_copy
+from tests.support.world import until
+
+
+def record(world, outcomes, suite="own", costs=None, **fields):
+    """`outcomes` gives, for each of the maker's models, whether it resolved each task."""
+    world.run("stop")
+    until(lambda: not world.planes())
+    store = Store(world.home)
+    shared = {
+        "suite": suite,
+        "source": "run",
+        "runner": "maker",
+        "repository_id": next(iter(store.repositories)),
+        "prompt_digest": instructions_digest("build", snapshot_of_working_copy(world.repo)),
+    } | fields
+    results = (
+        EvalResult(
+            id=f"{model}.{n}", model=model, task=f"t{n}", resolved=ok, cost_usd=(costs or {}).get(model), **shared
+        )
+        for model, resolved in outcomes.items()
+        for n, ok in enumerate(resolved)
+    )
+    record_results(store, suite, results)
+    store.save()
+    store.ledger.close()
