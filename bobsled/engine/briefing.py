@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import takewhile
 
 from bobsled.contracts.change import ARTIFACTS, Change, Feedback
 from bobsled.contracts.names import ArtifactName
@@ -15,7 +16,7 @@ from bobsled.git import diffs
 from bobsled.project.prompts import Section, bundle
 from bobsled.project.snapshot import instructions_at
 from bobsled.workflow.due import DRAFTER, RunAgent
-from bobsled.workflow.routing import review_role
+from bobsled.workflow.routing import pairs_for_tasks, review_role
 from bobsled.workflow.scope import owned_paths
 from bobsled.workflow.standing import check_statuses
 from bobsled.workflow.table import DRAFTS
@@ -24,6 +25,10 @@ from bobsled.workflow.tasks import task_named
 LARGEST_REVIEWED_DIFF = 600_000
 _OUTPUTS: dict[str, OutputKind] = {"build": "build", "verify": "criteria"}
 _LOG_HEAD, _LOG_TAIL = 4_000, 16_000
+_UNFINISHED = (
+    "An earlier attempt at this task was stopped, and its edits are in the workspace. They may be incomplete. "
+    "Read them first (`git diff base`), then finish or correct them."
+)
 
 
 def output_kind(work: RunAgent) -> OutputKind:
@@ -73,7 +78,8 @@ def _work(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> Iterato
     yield "The checks that must pass", "\n".join(checks)
     if work.role == "implementation_plan":
         yield "Paths that make a change high risk", "\n".join(config.risk.high_paths)
-        yield "The pairs that a task's `runner` may name", "\n".join(map(str, config.pairs()))
+        usable = (str(pair) for pair, breach in pairs_for_tasks(change, config).items() if not breach)
+        yield "The pairs that a task's `runner` may name", "\n".join(usable)
     if task := task_named(change.tasks, work.task_id):
         spec = task.spec
         acceptance = "".join(f"\n- {item}" for item in spec.acceptance)
@@ -81,7 +87,14 @@ def _work(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> Iterato
         yield "The owned paths", "\n".join(owned_paths(change))
         earlier = (f"{a.task_id}: {a.summary}" for a in change.attempts if a.role == "build" and a.summary)
         yield "What builders reported earlier", "\n\n".join(earlier)
+        if task.work and _was_cut_short(change, spec.id):
+            yield "Unfinished work", _UNFINISHED
         yield "Files that conflict with the target, to resolve first", "\n".join(conflicts)
+
+
+def _was_cut_short(change: Change, task_id: str) -> bool:
+    latest_first = (attempt for attempt in reversed(change.attempts) if attempt.task_id == task_id)
+    return any(attempt.work for attempt in takewhile(lambda a: a.outcome in ("failed", "interrupted"), latest_first))
 
 
 def _review(handle: Handle, work: RunAgent) -> Iterator[Section]:

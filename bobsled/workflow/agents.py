@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.attempts import Action, FailureKind
+from bobsled.contracts.config import Pair
 from bobsled.contracts.evidence import Assessment
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Attempt
@@ -18,13 +19,12 @@ from bobsled.workflow.families import PROVIDERS, families_of
 from bobsled.workflow.independence import breaches, rule_for
 from bobsled.workflow.reviews import block_on_independence, record_review
 from bobsled.workflow.rework import go_back, record_artifact, record_new_artifact
-from bobsled.workflow.routing import review_role
+from bobsled.workflow.routing import as_requested, review_role
 from bobsled.workflow.scope import owned_paths, trespasses
 
 _BLOCK_REASONS: dict[FailureKind, BlockReason] = {
     "environment": "environment",
     "setup": "environment",
-    "login": "login",
     "budget": "budget",
     "timeout": "timeout",
     "idle": "timeout",
@@ -48,8 +48,7 @@ class StartAttempt:
             return
         if role := review_role(attempt.role):
             d.require(guards.evidence_current)
-            families = families_of((attempt.model,), attempt.endpoint_family, config)
-            requested = attempt.as_author().but(models=(attempt.model,), families=families)
+            requested = as_requested(Pair(runner=attempt.runner, model=attempt.model), config)
             if problems := breaches(rule_for(role, config), change.authors, requested):
                 block_on_independence(d, role, problems)
                 return
@@ -119,8 +118,8 @@ class FinishAttempt:
         if attempt.role == "verify" and not isinstance(self.output, Question):
             criteria = self.output.criteria if isinstance(self.output, Criteria) else ()
             Assess(attempt.id, criteria, attempt.failure.message if attempt.failure else None).apply(d)
-        elif attempt.was_turned_away:
-            # Its runner is paused now, so choosing again finds a fallback, or waits for the reset.
+        elif attempt.was_turned_away or (attempt.failure and attempt.failure.kind == "login"):
+            # Its pair is passed over now, so choosing again finds a fallback, or else blocks.
             return
         elif attempt.failure and (used := passed_by(attempt)):
             block_on_budget(d, used, kept=attempt.work is not None)

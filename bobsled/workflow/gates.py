@@ -13,6 +13,7 @@ from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow import guards, table
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.reviews import record_review
+from bobsled.workflow.routing import problem_with_tasks
 
 _ROLES: dict[GateName, GateRole] = {
     "intent": "product_owner",
@@ -74,7 +75,11 @@ class Submit:
         if d.change.state == "ready_to_deploy" and d.facts.config.deploy is None:
             d.move("no_deploy")
             return
-        d.move("submit_quick" if d.change.state == "draft_intent" and d.change.quick else "submit")
+        quick = d.change.state == "draft_intent" and d.change.quick
+        if (quick or d.change.state == "planning") and (problem := problem_with_tasks(d.change, d.facts.config)):
+            d.block("config", problem)
+            return
+        d.move("submit_quick" if quick else "submit")
         change, name = d.change, table.GATE_OF[d.change.state]
         if name in change.passed:
             return

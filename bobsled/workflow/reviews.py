@@ -15,11 +15,15 @@ from bobsled.workflow.standing import missing_reviews, required_reviews
 
 
 def block_on_independence(d: Decision, role: ReviewRole, problems: tuple[str, ...]) -> None:
-    name = d.change.id
+    change, stranger = d.change, Author(kind="agent", harness="", families=())
+    if breaches(rule_for(role, d.facts.config), change.authors, stranger):
+        remedy = "No other route would be, so"
+    else:
+        remedy = f"Change routes.{role} on {change.target} and run `bobsled resume {change.id}`, or"
     d.block(
         "independence",
-        f"The {role} is not provably independent: {'; '.join(problems)}. Change routes.{role} on {d.change.target} "
-        f"and run `bobsled resume {name}`, or review it yourself with `bobsled review {name}`.",
+        f"The {role} is not provably independent: {'; '.join(problems)}. "
+        f"{remedy} review it yourself with `bobsled review {change.id}`.",
     )
 
 

@@ -6,9 +6,10 @@ from itertools import product
 from typing import Literal, get_args
 
 from bobsled.contracts.change import Change
-from bobsled.contracts.config import Config, Lineup, Pair, Runner
+from bobsled.contracts.config import Config, HighRiskIndependenceRule, Lineup, Pair, Runner
 from bobsled.contracts.identity import Author, Routing
 from bobsled.contracts.names import CONFIG_PATH, AgentRole, Profile, ReviewRole, Risk
+from bobsled.contracts.tasks import TaskSpec
 from bobsled.errors import InvalidInput
 from bobsled.workflow.families import endpoint_family, families_of, harness_of
 from bobsled.workflow.independence import breaches, rule_for
@@ -69,7 +70,9 @@ def profile_for(role: AgentRole, lineup: Lineup, runner: Runner) -> Profile:
 def as_requested(pair: Pair, config: Config) -> Author:
     """A pair as independence sees it before it has run."""
     runner = runner_of(pair, config)
-    families = families_of((pair.model,), endpoint_family(runner), config)
+    # These two name no served model on a login, and a requested name never stands for one.
+    unreported = runner.uses_login and runner.kind in ("codex", "copilot")
+    families = families_of(() if unreported else (pair.model,), endpoint_family(runner), config)
     harness = harness_of(pair.runner, runner)
     return Author(kind="agent", runner=pair.runner, harness=harness, models=(pair.model,), families=families)
 
@@ -103,6 +106,14 @@ def why_not(broken: tuple[str, ...]) -> str | None:
     return f"standing in would break independence: {broken[0]}." if broken else None
 
 
+def fallbacks_for(role: AgentRole, lineup: Lineup, authors: tuple[Author, ...], config: Config) -> list[Pair]:
+    """As listed, but a reviewer that differs more from the authors comes first, even where no rule asks for it."""
+    if not review_role(role):
+        return list(lineup.fallbacks)
+    strictest = HighRiskIndependenceRule()
+    return sorted(lineup.fallbacks, key=lambda pair: len(breaches(strictest, authors, as_requested(pair, config))))
+
+
 def choose(change: Change, role: AgentRole, task_id: str | None, config: Config, obstacle: Obstacle) -> Choice:
     """The first pair that can run. No stand-in is taken at the price of independence."""
     passed_over: list[str] = []
@@ -122,16 +133,43 @@ def _in_order(change: Change, role: AgentRole, task_id: str | None, config: Conf
     for pair in reversed(lineup.escalate_to[:failures]):
         yield pair, Routing(by="escalation", source=f"{key}.escalate_to")
     if (task := task_named(change.tasks, task_id)) and task.spec.runner:
-        yield _named_by_task(task.spec.runner, change, config), Routing(by="task", source=f"task {task_id}")
+        yield _named_by_task(task.spec, change, config), Routing(by="task", source=f"task {task_id}")
     else:
         yield lineup.pair, Routing(by="route", source=key)
-    for pair in lineup.fallbacks:
+    for pair in fallbacks_for(role, lineup, change.authors, config):
         yield pair, Routing(by="fallback", source=f"{key}.fallbacks")
 
 
-def _named_by_task(name: str, change: Change, config: Config) -> Pair:
+def pairs_for_tasks(change: Change, config: Config) -> dict[Pair, str | None]:
+    """Each routed pair, the builder's at this risk first, with how its building would break independence."""
+    if not _has("build", config):
+        return {}
+    pairs = (*lineup_for("build", change.risk, config)[0].pairs, *config.pairs())
+    reviews = tuple(role for role in required_reviews(change) if _has(role, config))
+    return {
+        pair: next(iter(cost_to_independence(pair, "build", change.risk, change.authors, reviews, config)), None)
+        for pair in pairs
+    }
+
+
+def problem_with_tasks(change: Change, config: Config) -> str | None:
+    """Why an unfinished task could not be built by the runner that it names."""
+    try:
+        for task in change.tasks:
+            if task.spec.runner and task.state != "done":
+                _named_by_task(task.spec, change, config)
+    except InvalidInput as problem:
+        return problem.message
+    return None
+
+
+def _named_by_task(task: TaskSpec, change: Change, config: Config) -> Pair:
     """A plan may pick among the pairs that the config routes to, and no others."""
-    if pair := next((pair for pair in config.pairs() if name in (str(pair), pair.runner)), None):
+    pairs = pairs_for_tasks(change, config)
+    pair = next((pair for pair in pairs if task.runner in (str(pair), pair.runner)), None)
+    if pair and not pairs[pair]:
         return pair
-    remedy = f"Use one of {', '.join(map(str, config.pairs()))}, with `bobsled edit {change.id} plan`."
-    raise InvalidInput("config", f"A task's runner is {name}, which no route in {CONFIG_PATH} names. {remedy}")
+    why = f"would break independence: {pairs[pair]}" if pair else f"no route in {CONFIG_PATH} names"
+    usable = ", ".join(str(other) for other, breach in pairs.items() if not breach)
+    remedy = f"With `bobsled edit {change.id} plan`, leave it out or use one of: {usable}."
+    raise InvalidInput("config", f"The runner of task {task.id} is {task.runner}, which {why}. {remedy}")

@@ -1,10 +1,13 @@
 """Who gets the work: routes by risk and task, fallbacks, escalation, and waiting for quota."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.support import fake_agent
+from tests.support.clis import pinned_cli
+from tests.support.sign_ins import dummy_sign_in
 from tests.support.world import plan, roles, until
 
 MAKER, SPARE = {"runner": "maker", "model": "gpt-5"}, {"runner": "spare", "model": "gemini-2.5-pro"}
@@ -37,9 +40,50 @@ def test_risk_and_task_pick_the_pair(world):
     ]  # fmt: skip
 
 
-def test_a_task_cannot_name_a_pair_that_no_route_has(world):
-    world.script(implementation_plan=plan(tasks=[fake_agent.PLAN | {"runner": "maker/the-dearest-model"}]))
-    assert "no route" in routed(world).blocked("config")["blocked"]["message"]
+def test_a_tasks_bare_runner_gets_the_model_for_the_changes_risk(world):
+    world.script(implementation_plan=plan(tasks=[fake_agent.PLAN | {"runner": "maker"}]))
+    routed(world, build=MAKER | {"by_risk": {"high": {"runner": "maker", "model": "gpt-5.5"}}})
+    assert builds(world.reach("pr", world.new("--risk", "high"))) == [("maker", "gpt-5.5", "task")]
+
+
+@pytest.mark.parametrize(("runner", "why"), [("maker/the-dearest-model", "no route"), ("critic", "independence")])
+def test_a_tasks_unusable_runner_is_found_before_the_plan_gate(world, runner, why):
+    tasks = [fake_agent.PLAN | {"id": "a"}, fake_agent.PLAN | {"id": "b", "runner": runner}]
+    world.script(implementation_plan=plan(tasks=tasks))
+    change = routed(world).blocked("config", world.new("--risk", "high"))
+    assert why in change["blocked"]["message"]
+    assert roles(change)[-1] == "implementation_plan"
+    offered = world.prompt(change["attempts"][-1])
+    assert ("maker/gpt-5" in offered, "critic/" in offered) == (True, False)
+    mended = f"Edit it.\n\n```yaml tasks\n{json.dumps(tasks[:1])}\n```\n"
+    world.bob("edit", change["id"], "plan", "--file", "-", stdin=mended)
+    world.reach("plan", change)
+
+
+def test_a_runner_that_reports_no_model_is_never_taken_for_independent(world):
+    world.config["runners"]["copilot"] = {"executable": pinned_cli("copilot")}
+    dummy_sign_in(world.home, "copilot", "copilot")
+    unreported = {"runner": "copilot", "model": "gemini-2.5-pro"}
+    routed(world, security_review=unreported)
+    assert not world.bob("routes")["independence"][-1]["can_be_met"]
+    build = {"runner": "absent", "model": "gpt-5", "fallbacks": [unreported, SPARE]}
+    world.configure(routes={"default": MAKER, "security_review": CRITIC, "build": build})
+    now = {route["risk"]: route["now"] for route in world.bob("routes")["routes"] if route["role"] == "build"}
+    assert (now["routine"], now["high"]) == ("copilot/gemini-2.5-pro", "spare/gemini-2.5-pro")
+
+
+@pytest.mark.parametrize(("builder", "a_route_helps"), [("mystery", False), ("claude-opus-4-5", True)])
+def test_another_route_is_suggested_only_if_one_could_be_independent(world, builder, a_route_helps):
+    routed(world, build={"runner": "maker", "model": builder})
+    message = world.blocked("independence", world.new("--risk", "high"))["blocked"]["message"]
+    assert ("routes.security_review" in message, "bobsled review" in message) == (a_route_helps, True)
+
+
+def test_a_routine_review_prefers_the_fallback_that_differs_from_the_author(world):
+    routed(world, routine_review=CRITIC | {"runner": "absent", "fallbacks": [MAKER, SPARE]})
+    forecast = {route["now"] for route in world.bob("routes")["routes"] if route["role"] == "routine_review"}
+    assert forecast == {"spare/gemini-2.5-pro"}
+    assert [review["independent"] for review in world.reach("pr")["reviews"]] == [True]
 
 
 def test_a_failed_check_moves_the_work_up(world):
@@ -96,6 +140,8 @@ def test_a_paused_runner_counts_as_unavailable_and_its_work_is_carried_on(world,
     change = routed(world, build=MAKER | {"fallbacks": [SPARE]}).reach("pr")
     assert builds(change) == [("maker", "gpt-5", "route"), ("spare", "gemini-2.5-pro", "fallback")]
     assert len(change["authors"]) == 2
+    told = ["Unfinished work" in world.prompt(a) for a in change["attempts"] if a["role"] == "build"]
+    assert told == [False, True]
     assert world.bob("diff", change["id"])["paths"] == ["src/greeting.txt", "src/half.txt"]
 
 
