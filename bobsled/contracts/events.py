@@ -13,6 +13,7 @@ from bobsled.contracts.identity import Attempt, Author, Pause
 from bobsled.contracts.names import ArtifactName, GateName, Risk, State
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.runners import CaseResult, Trial
+from bobsled.contracts.suites import EvalAttempt, Progress
 from bobsled.contracts.tasks import Task
 
 SYSTEM = "bobsled"
@@ -259,6 +260,25 @@ class ResultsRecorded(Payload):
     suite: str
     file: str
     rows: int
+
+
+class SuiteSaved(Payload):
+    type = "eval.suite_saved"
+    suite: str
+    role: str
+    repository_id: str
+    tasks: int
+    file: str
+
+
+class EvalRunMoved(Payload):
+    type = "eval.run_moved"
+    progress: Progress
+
+
+class EvalAttemptMoved(Payload):
+    type = "eval.attempt_moved"
+    attempt: EvalAttempt
 
 
 class FileRetained(Payload):

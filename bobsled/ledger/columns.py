@@ -13,7 +13,8 @@ from bobsled.ledger.files import Files
 _TYPES = {
     "BOOLEAN": "quick cost_complete cost_estimated simulated flaky stale queued open waived trusted removed "
     "allowed passed resolved model_confirmed checks_passed has_bug",
-    "BIGINT": "run rounds_used exit_code line input_tokens output_tokens cache_read_tokens cache_write_tokens",
+    "BIGINT": "run rounds_used exit_code line input_tokens output_tokens cache_read_tokens cache_write_tokens "
+    "tasks done total",
     "DOUBLE": "cost_usd seconds",
     "TIMESTAMP": "at created_at updated_at started_at ended_at",
     "VARCHAR[]": "argv resolved_models refused_hosts paths",
@@ -33,6 +34,9 @@ JOURNALS = {
         "at account runner version model resolved_models profile passed detail simulated cost_usd transcript"
     ),
     "eval_results": _columns(" ".join(EvalResult.model_fields)),
+    "eval_suites": _columns("at suite role repository_id tasks file"),
+    "eval_runs": _columns("at suite state done total cost_usd message"),
+    "eval_attempts": _columns("at id suite task runner model state cost_usd message transcript"),
     "adapter_results": _columns("at runner version case outcome detail seconds simulated"),
 }
 """Tables that only grow."""
@@ -93,6 +97,12 @@ def event_rows(event: ev.Event, files: Files) -> Iterator[tuple[str, views.Row]]
             yield "trials", at | trial.model_dump(mode="json") | {"account": account, "transcript": transcript}
         case ev.ResultsRecorded(file=file) if files.is_intact(file):
             yield from (("eval_results", at | json.loads(line)) for line in files.read(file).splitlines())
+        case ev.SuiteSaved() as saved:
+            yield "eval_suites", at | dict(saved)
+        case ev.EvalRunMoved(progress=progress):
+            yield "eval_runs", at | dict(progress)
+        case ev.EvalAttemptMoved(attempt=attempt):
+            yield "eval_attempts", at | dict(attempt)
         case ev.AdaptersEvaluated(runner_version=version, results=results):
             for result in results:
                 yield "adapter_results", at | dict(result) | {"version": version, "simulated": True}

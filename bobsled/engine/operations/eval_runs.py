@@ -1,5 +1,204 @@
-"""Mining, listing and running eval suites."""
+"""Mining, listing and running eval suites. Mining and running go on to their end even if the caller goes away."""
 
+import time
 from collections.abc import Callable
+from contextlib import ExitStack
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Literal
 
-OPERATIONS: tuple[Callable[..., object], ...] = ()
+from pydantic import Field, PositiveInt
+
+from bobsled.contracts.config import Amount
+from bobsled.contracts.evals import SuiteName
+from bobsled.contracts.names import CONFIG_PATH, ReviewRole
+from bobsled.contracts.repository import Repository
+from bobsled.contracts.suites import Progress, Suite
+from bobsled.contracts.views import Row
+from bobsled.engine.availability import Availability, ready_environment
+from bobsled.engine.core import Engine
+from bobsled.engine.eval_activity import acting, activities
+from bobsled.engine.eval_journal import kept_suite, record_checks, require_same_kind, rows, save_suite
+from bobsled.engine.eval_mining import mine
+from bobsled.engine.eval_plan import Plan, arms_of
+from bobsled.engine.operations.repositories import require_registered, target_of, trusted_policy
+from bobsled.engine.variables import Offered
+from bobsled.errors import InvalidInput, Refusal
+from bobsled.evals.history import history
+from bobsled.evals.mining import Miner
+from bobsled.evals.place import Place
+from bobsled.evals.written import read_suite
+from bobsled.project.policy import Policy
+
+Repeats = Annotated[int, Field(gt=0, le=100)]
+Prompts = dict[SuiteName, Annotated[str, Field(pattern=r"\S")] | None]
+
+
+def eval_suites(engine: Engine) -> Row:
+    """The suites that were mined or loaded, and the latest run of each."""
+    store = engine.store
+    paths = {repository.id: repository.path for repository in store.repositories.values()}
+    suites = [
+        {
+            "name": row["suite"],
+            "role": row["role"],
+            "tasks": row["tasks"],
+            "repository": paths.get(row["repository_id"]),
+        }
+        for row in store.latest("eval_suites", "suite")
+    ]
+    return {"suites": suites, "runs": list(_runs(engine).values())}
+
+
+def _runs(engine: Engine) -> dict[str, Row]:
+    before = activities(engine)
+    runs = {
+        r["suite"]: {key: r[key] for key in Progress.model_fields} for r in engine.store.latest("eval_runs", "suite")
+    }
+    lost = {"state": "interrupted", "message": "It was cut off. Run the same command to go on."}
+    ended = {name: run | lost if run["state"] in ("running", "paused") else run for name, run in runs.items()}
+    return ended | {name: activity.progress.model_dump() for name, activity in (before | activities(engine)).items()}
+
+
+def eval_progress(engine: Engine, suite: str) -> Row:
+    """Cheap while the suite is active, so that it can be polled."""
+    if activity := activities(engine).get(suite):
+        return activity.progress.model_dump() | {"active": True, "wait_seconds": activity.wait_seconds}
+    return _runs(engine).get(suite, {"suite": suite, "state": None}) | {"active": False}
+
+
+def eval_stop(engine: Engine, suite: str) -> Row:
+    if (activity := activities(engine).get(suite)) is None:
+        raise InvalidInput(
+            "invalid_input", f"The suite {suite} is not being run or mined, so there is nothing to stop."
+        )
+    activity.cancel.set()
+    activity.ended.wait()
+    progress = activity.progress
+    return (progress.but(state="stopped") if progress.state == "mining" else progress).model_dump()
+
+
+def eval_mine(
+    engine: Engine,
+    repo: Path,
+    env: Offered,
+    suite: SuiteName,
+    limit: PositiveInt = 50,
+    commits: PositiveInt = 500,
+    role: Literal["build"] | ReviewRole = "build",
+    only: tuple[str, ...] = (),
+) -> Row:
+    """Make a suite of up to `limit` tasks from the target branch's last `commits` commits."""
+    store, started, repository = engine.store, time.monotonic(), require_registered(engine, repo)
+    policy, variables = trusted_policy(engine, repository, env)
+    ready_environment(policy, variables)
+    _require_checks(policy, only)
+    project = engine.plant.project(repository)
+    landed = history(project.mirror, project.mirror.fetch(target_of(project, repository, env)[0].commit), commits)
+    with acting(engine, Progress(suite=suite, state="mining", total=len(landed))) as activity:
+        require_same_kind(earlier := kept_suite(store, suite), role, repository.id)
+        place = Place(policy, engine.plant.context(policy, activity.cancel), engine.plant.home, variables["PATH"])
+        record = partial(record_checks, store, policy, repository.id)
+        miner = Miner(project.mirror, place, only or tuple(policy.config.checks), record)
+        tasks, skipped = mine(miner, project, landed, role, limit, earlier.tasks if earlier else (), activity)
+        stopped = activity.cancel.is_set()
+        if stopped and earlier:
+            tasks += [task for task in earlier.tasks if task.id not in {found.id for found in tasks}]
+        if tasks:
+            save_suite(store, Suite(name=suite, role=role, repository_id=repository.id, tasks=tuple(tasks)), earlier)
+    return {
+        "suite": suite,
+        "role": role,
+        "tasks": [task.model_dump(include={"id", "commit", "text", "has_bug"}) for task in tasks],
+        "skipped": [skip.model_dump() for skip in skipped],
+        "seconds": time.monotonic() - started,
+        "stopped": stopped,
+    }
+
+
+def _require_checks(policy: Policy, names: tuple[str, ...]) -> None:
+    checks = policy.config.checks
+    if not checks:
+        raise Refusal(
+            "no_checks", f"Tasks are judged by the repository's checks. Add one under `checks` in {CONFIG_PATH}."
+        )
+    if unknown := [name for name in names if name not in checks]:
+        remedy = f"Use one of {', '.join(checks)}, or make the suite again."
+        raise InvalidInput("invalid_input", f"{CONFIG_PATH} has no check named {unknown[0]}. {remedy}")
+
+
+def eval_load(engine: Engine, repo: Path, env: Offered, file: Path) -> Row:
+    """Make a suite of a YAML file."""
+    store, repository, written = engine.store, require_registered(engine, repo), read_suite(file)
+    policy, project = trusted_policy(engine, repository, env)[0], engine.plant.project(repository)
+    target, name, role = target_of(project, repository, env)[0].commit, written.name, written.suite.role
+    require_same_kind(earlier := kept_suite(store, name), role, repository.id)
+    known = {task.id: task for task in earlier.tasks} if earlier else {}
+    tasks = written.tasks(
+        project.mirror, project.user.path, policy.config, lambda at: project.user.resolve(at or target), known
+    )
+    tried = {row["task"] for row in rows(store, "eval_results", suite=name)}
+    if changed := [task.id for task in tasks if task.id in tried and known.get(task.id) != task]:
+        remedy = "Give it a new id, or the suite a new `name`."
+        raise InvalidInput(
+            "invalid_input", f"{file}: the task {changed[0]} has results, and has changed since. {remedy}"
+        )
+    save_suite(store, Suite(name=name, role=role, repository_id=repository.id, tasks=tasks), earlier)
+    return {"suite": name, "role": role, "tasks": len(tasks)}
+
+
+def _suite(engine: Engine, name: str) -> tuple[Suite, Repository]:
+    if (suite := kept_suite(engine.store, name)) is None:
+        remedy = f"Make it with `bobsled eval mine --suite {name}`, or give the path of a YAML file."
+        raise InvalidInput("unknown_suite", f"There is no suite of tasks named {name}. {remedy}")
+    return suite, require_registered(engine, Path(engine.store.repositories[suite.repository_id].path))
+
+
+def eval_run(
+    engine: Engine,
+    env: Offered,
+    suite: str,
+    pairs: tuple[str, ...] = (),
+    prompts: Prompts | None = None,
+    repeats: Repeats = 1,
+    budget: Amount | None = None,
+    race: bool = False,
+    scheduler: str | None = None,
+    jobs: PositiveInt | None = None,
+    estimate_only: bool = False,
+) -> Row:
+    """Run the tries that have no result yet. `prompts` maps names to texts; no text means the repository's own."""
+    plant, (kept, repository) = engine.plant, _suite(engine, suite)
+    policy, variables = trusted_policy(engine, repository, env)
+    budgets, arms = policy.config.budgets, arms_of(engine.store, kept, policy, pairs, prompts or {})
+    plan = Plan(kept, policy, arms, repeats, budget or budgets.change_usd)
+    if needed := tuple(name for task in kept.tasks for name in task.checks):
+        _require_checks(policy, needed)
+    if race and len(arms) < 2:
+        raise InvalidInput("invalid_input", "A race needs two or more pairs or prompts. Add one with --pair.")
+    estimate = plan.estimate(engine.store)
+    if estimate_only:
+        return estimate
+    if not scheduler:
+        ready_environment(policy, variables)
+        availability = Availability(plant, policy, variables)
+        for arm in arms:
+            availability.obstacle(arm.pair, kept.role)
+        if availability.refusals:
+            raise availability.refusals[0]
+
+    from bobsled.engine.eval_loop import Run, ThisMachine, Workers  # It brings numpy, which most planes never need.
+    from bobsled.evals.cluster import Cluster
+
+    project = plant.project(repository)
+    with acting(engine, Progress(suite=suite, state="running")) as activity, ExitStack() as stack:
+        place = Place(policy, plant.context(policy, activity.cancel), plant.home, variables["PATH"])
+        workers: Workers = ThisMachine(place, project, budgets.max_parallel)
+        if scheduler:
+            workers = cluster = Cluster(scheduler, policy, variables, activity.cancel)
+            stack.callback(cluster.close)
+        workers.places = jobs or workers.places
+        return Run(plant, project, plan, workers, activity, race=race).carry_out() | {"estimate": estimate}
+
+
+OPERATIONS: tuple[Callable[..., object], ...] = (eval_suites, eval_progress, eval_stop, eval_mine, eval_load, eval_run)

@@ -1,0 +1,110 @@
+"""Mined suites, estimates and runs, for people."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import click
+
+from bobsled.cli.render.console import heading, line, table, text
+from bobsled.client.transport import Json
+from bobsled.sdk.text import inert
+from bobsled.sdk.words import cost_of
+
+_MOST_SHOWN = 10
+
+
+def _dollars(amount: float | None) -> str:
+    return "unknown" if amount is None else f"${amount:,.2f}"
+
+
+def mined(found: Json) -> None:
+    tasks, skipped = found["tasks"], found["skipped"]
+    kinds = {True: "planted bug", False: "clean control"}
+    if skipped:
+        table(("Skipped", "Because"), ((skip["commit"][:12], skip["reason"]) for skip in skipped))
+        line()
+    if tasks:
+        table(("Task", ""), ((t["id"], kinds.get(t["has_bug"]) or t["text"].partition("\n")[0]) for t in tasks))
+        line()
+    count = f"Kept {len(tasks)} of {len(tasks) + len(skipped)} commits in {found['seconds']:.0f} s"
+    line(count, ", and was then stopped." if found["stopped"] else ".")
+    if tasks:
+        line(f"Next: bobsled eval run {found['suite']} --pair RUNNER/MODEL --pair RUNNER/MODEL")
+    else:
+        line("No suite was saved. If a check fails on old commits, name the one that runs the tests with --check.")
+
+
+def forecast_lines(estimate: Json) -> Iterator[str]:
+    done = estimate["total"] - estimate["to_run"]
+    yield f"{estimate['suite']} ({estimate['role']}): {estimate['to_run']} tries to run, {done} done already."
+    for arm in estimate["arms"]:
+        notes = "; a login, so not billed" * (not arm["billed"]) + "; simulated" * arm["simulated"]
+        yield inert(f"  {arm['name']}: {arm['to_run']} tries, {_dollars(arm['cost_usd'])} ({arm['basis']}{notes})")
+    yield f"Estimated cost: {_dollars(estimate['cost_usd'])}. Budget: {_dollars(estimate['budget_usd'])}."
+    billed = [arm["cost_usd"] for arm in estimate["arms"] if arm["billed"]]
+    if None in billed:
+        yield "The budget holds only for costs that are reported, or that `prices` in the config can give."
+    if sum(filter(None, billed)) > estimate["budget_usd"]:
+        yield "It is likely to stop at its budget. Raise that with --budget."
+    yield estimate["power"]
+
+
+def forecast(estimate: Json) -> None:
+    for row in forecast_lines(estimate):
+        line(row)
+
+
+def ran(run: Json) -> None:
+    if arms := run.get("arms"):
+        reviews = any(arm["recall"] is not None or arm["false_alarms"] is not None for arm in arms)
+        headers = ("Asked for", "Ran as", "Resolved", *("Recall", "False alarms") * reviews, "Tokens", "Cost")
+        table(headers, (_arm_row(arm, reviews) for arm in arms))
+    if missing := run.get("no_result"):
+        heading("No result")
+        table(("", "", ""), ((row["task"], row["arm"], row["reason"]) for row in missing[:_MOST_SHOWN]), whole=2)
+    state = text(run["state"], "green" if run["state"] == "completed" else "yellow")
+    line(f"\n{run['suite']}: ", state, f", {run['done']} of {run['total']} done, cost {_dollars(run['cost_usd'])}.")
+    if run["message"]:
+        line(run["message"])
+    if run["state"] == "completed":
+        line(f"Next: bobsled eval compare {run['suite']}")
+
+
+def _arm_row(arm: Json, reviews: bool) -> list[str]:
+    shares = ("-" if arm[key] is None else f"{arm[key]:.0%}" for key in ("recall", "false_alarms") * reviews)
+    return [
+        arm["name"] + " (simulated)" * arm["simulated"],
+        ", ".join([*arm["ran_as"], *[f"{arm['unconfirmed']} unconfirmed"] * bool(arm["unconfirmed"])]),
+        f"{arm['resolved']} of {arm['runs']}",
+        *shares,
+        "unknown" if arm["tokens"] is None else f"{arm['tokens']:,}",
+        cost_of(arm),
+    ]
+
+
+def _account(now: Json) -> str:
+    cost = "" if now["cost_usd"] is None else f" {_dollars(now['cost_usd'])}"
+    return inert(f"{now['state']} {now['done']}/{now['total']}{cost} {now['message']}".strip())
+
+
+@contextmanager
+def progress_bar(at_terminal: bool) -> Iterator[Callable[[Json], None]]:
+    """On standard error: a bar at a terminal, and elsewhere a line for each step."""
+    if not at_terminal:
+        said = [""]
+
+        def say(now: Json) -> None:
+            if said[0] != _account(now):
+                said[0] = _account(now)
+                click.echo(said[0], err=True)
+
+        yield say
+        return
+
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (BarColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("", total=None)
+        yield lambda now: bar.update(task, completed=now["done"], total=now["total"], description=_account(now))

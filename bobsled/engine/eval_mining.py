@@ -1,0 +1,56 @@
+"""Walks a branch's history, several commits at a time, until a suite has enough tasks."""
+
+from collections import deque
+from collections.abc import Sequence
+from concurrent.futures import Future
+
+from bobsled.contracts.names import AgentRole
+from bobsled.contracts.suites import EvalTask, Skip
+from bobsled.engine.eval_activity import Activity
+from bobsled.engine.plant import Project
+from bobsled.errors import Refusal
+from bobsled.evals.history import Landed
+from bobsled.evals.mining import Miner
+
+
+def mine(
+    miner: Miner,
+    project: Project,
+    commits: Sequence[Landed],
+    role: AgentRole,
+    limit: int,
+    known: Sequence[EvalTask],
+    activity: Activity,
+) -> tuple[list[EvalTask], list[Skip]]:
+    """Newest first, whichever check ends first. If it is stopped, what it has so far."""
+    places = miner.place.policy.config.budgets.max_parallel
+    proven = {task.origin: task for task in known}
+    tasks: list[EvalTask] = []
+    skipped: list[Skip] = []
+
+    def examine(commit: Landed) -> EvalTask | Skip:
+        with project.slot(places):
+            return proven.get(miner.origin(commit)) or miner.examine(commit)
+
+    waiting = deque(commits)
+    running: deque[Future[EvalTask | Skip]] = deque()
+    with activity.threads(places) as pool:
+        while (waiting or running) and len(tasks) < limit and not activity.cancelled():
+            while waiting and len(running) < limit - len(tasks):
+                running.append(pool.submit(examine, waiting.popleft()))
+            if not activity.finished([running[0]]):
+                continue
+            try:
+                found = running.popleft().result()
+            except Refusal:
+                if activity.cancelled():
+                    break
+                raise
+            if isinstance(found, Skip):
+                skipped.append(found)
+            else:
+                tasks.append(miner.for_review(found, tasks) if role != "build" and found.hidden else found)
+            message = f"{len(tasks)} kept, {len(skipped)} skipped"
+            activity.progress = activity.progress.but(done=len(tasks) + len(skipped), message=message)
+        pool.shutdown(cancel_futures=True)
+    return tasks, skipped

@@ -1,0 +1,175 @@
+"""What a run would do: its arms, its tries, and what each agent is told."""
+
+import random
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import PurePosixPath
+
+from pydantic import ValidationError
+
+from bobsled.contracts.base import digest
+from bobsled.contracts.config import Config, Pair, Runner
+from bobsled.contracts.names import Profile
+from bobsled.contracts.suites import EvalTask, Suite
+from bobsled.contracts.views import Row
+from bobsled.engine.briefing import output_kind
+from bobsled.engine.eval_journal import rows
+from bobsled.engine.store import Store
+from bobsled.errors import InvalidInput
+from bobsled.evals import forecast
+from bobsled.git import diffs
+from bobsled.git.mirror import Mirror
+from bobsled.project.policy import Policy
+from bobsled.project.prompts import bundle, instructions_digest
+from bobsled.project.snapshot import PROMPTS, Snapshot, instructions_at
+from bobsled.workflow.due import RunAgent
+from bobsled.workflow.routing import lineup_for, profile_for, runner_of
+
+CURRENT = "current"
+
+
+@dataclass(frozen=True)
+class Arm:
+    """A pair with a prompt."""
+
+    pair: Pair
+    runner: Runner
+    profile: Profile
+    prompt: str | None
+    snapshot: Snapshot
+    prompt_digest: str
+
+    @property
+    def name(self) -> str:
+        return f"{self.pair} [{self.prompt}]" if self.prompt else str(self.pair)
+
+
+@dataclass(frozen=True)
+class Try:
+    id: str
+    task: EvalTask
+    arm: Arm
+    repeat: int
+
+
+@dataclass(frozen=True)
+class Plan:
+    suite: Suite
+    policy: Policy
+    arms: tuple[Arm, ...]
+    repeats: int
+    budget: float
+
+    @cached_property
+    def by_task(self) -> list[list[Try]]:
+        """Shuffled, as a race needs, and always alike, so that a resumed one sees what the first saw."""
+        tasks = random.Random(self.suite.name).sample(self.suite.tasks, len(self.suite.tasks))
+        return [[self._try(t, arm, n) for n in range(1, self.repeats + 1) for arm in self.arms] for t in tasks]
+
+    @cached_property
+    def tries(self) -> list[Try]:
+        return [one for group in self.by_task for one in group]
+
+    def _try(self, task: EvalTask, arm: Arm, repeat: int) -> Try:
+        # Not the task's origin: a suite that is mined again, with another check, still has its results.
+        what = [self.suite.name, task.id, task.start, str(arm.pair), arm.runner.simulated, arm.prompt_digest, repeat]
+        return Try(digest(what), task, arm, repeat)
+
+    def prompt_for(self, one: Try, mirror: Mirror) -> str:
+        role, task, checks = self.suite.role, one.task, self.policy.public_config.checks
+        policies = {name: file for name, file in self.policy.files.items() if role in (file.roles or (role,))}
+        # The notes are those of the task's own time: today's may describe the fix.
+        notes = instructions_at(mirror, task.base)
+        listed = (f"{name}: {shlex.join(checks[name].run)} (in {checks[name].cwd})" for name in task.checks)
+        sections = [
+            *((f"Policy: {name}", file.wording()) for name, file in policies.items()),
+            *((f"The repository's notes for agents: {path}", text) for path, text in notes.items()),
+            ("The checks that must pass", "\n".join(listed)),
+            ("Your task", task.text),
+            ("The owned paths", "**" * (role == "build")),
+            ("The whole diff", diffs.patch(mirror, task.base, task.start).decode(errors="replace").replace("\0", " ")),
+        ]
+        return bundle(role, output_kind(RunAgent(role)), one.arm.snapshot, sections)
+
+    def results(self, store: Store) -> dict[str, Row]:
+        wanted = {one.id for one in self.tries}
+        return {r["id"]: r for r in rows(store, "eval_results", suite=self.suite.name) if r["id"] in wanted}
+
+    def estimate(self, store: Store) -> Row:
+        suite, done = self.suite, self.results(store)
+        same = {"repository_id": suite.repository_id, "role": suite.role}
+        earlier = [row for row in rows(store, "eval_results", **same) if row["cost_usd"] is not None]
+
+        def of_arm(arm: Arm) -> Row:
+            key = (arm.pair.runner, arm.pair.model, arm.runner.simulated)
+            seen = [r["cost_usd"] for r in earlier if (r["runner"], r["requested_model"], r["simulated"]) == key]
+            each, basis = forecast.cost_of_one(suite.role, arm.pair.model, seen, self.policy.prices)
+            left = sum(one.arm is arm and one.id not in done for one in self.tries)
+            return {
+                "name": arm.name,
+                "to_run": left,
+                "cost_usd": 0.0 if not left else None if each is None else each * left,
+                "basis": basis,
+                "billed": not arm.runner.uses_login,
+                "simulated": arm.runner.simulated,
+            }
+
+        arms, gap = [of_arm(arm) for arm in self.arms], forecast.detectable_gap(len(suite.tasks), len(self.arms))
+        costs = [arm["cost_usd"] for arm in arms]
+        return {
+            "suite": suite.name,
+            "role": suite.role,
+            "tasks": len(suite.tasks),
+            "total": len(self.tries),
+            "to_run": len(self.tries) - len(done),
+            "arms": arms,
+            "cost_usd": None if None in costs else sum(costs),
+            "budget_usd": self.budget,
+            "detectable_gap": gap,
+            "power": forecast.in_words(gap, len(suite.tasks)),
+        }
+
+
+def arms_of(
+    store: Store, suite: Suite, policy: Policy, pairs: Sequence[str], prompts: Mapping[str, str | None]
+) -> tuple[Arm, ...]:
+    """With no pairs given, those of the role's route. A prompt with no text is the repository's own."""
+    config, role = policy.config, suite.role
+    routed = role in config.routes or "default" in config.routes or not pairs
+    lineup = lineup_for(role, "routine", config)[0] if routed else None
+    chosen = dict.fromkeys([_pair(text, config) for text in pairs] or (lineup.pairs if lineup else ()))
+    names = {row["prompt_digest"]: row["prompt"] for row in rows(store, "eval_results", suite=suite.name, source="run")}
+    arms: dict[tuple[Pair, str], Arm] = {}
+    for name, text in (prompts or {CURRENT: None}).items():
+        snapshot = policy.snapshot if text is None else _with_prompt(policy.snapshot, role, text)
+        found, label = instructions_digest(role, snapshot), None if text is None else name
+        # Results are pooled by their prompt's name, so one name never stands for two texts.
+        names.setdefault(found, f"{name}@{found[:8]}" if label in names.values() else label)
+        for pair in chosen:
+            runner = runner_of(pair, config)
+            usual: Profile = "read_only" if role != "build" else "brokered" if runner.uses_login else "isolated"
+            profile = profile_for(role, lineup, runner) if lineup else usual
+            arms[pair, found] = Arm(pair, runner, profile, names[found], snapshot, found)
+    return tuple(arms.values())
+
+
+def _with_prompt(snapshot: Snapshot, role: str, text: str) -> Snapshot:
+    def is_replaced(path: str) -> bool:
+        return path.startswith(f"{PROMPTS}/") and PurePosixPath(path).stem.lower() == role
+
+    kept = {path: data for path, data in snapshot.files.items() if not is_replaced(path)}
+    return replace(snapshot, files=kept | {f"{PROMPTS}/{role}.md": text.encode()})
+
+
+def _pair(text: str, config: Config) -> Pair:
+    runner, _, model = text.partition("/")
+    try:
+        pair = Pair(runner=runner, model=model)
+    except ValidationError:
+        raise InvalidInput("invalid_input", f"{text!r} is not a pair. Write RUNNER/MODEL, as claude/sonnet.") from None
+    if config.runner(pair.runner) is None:
+        known = ", ".join(config.runner_names())
+        raise InvalidInput("invalid_input", f"There is no runner named {runner}. Use one of: {known}.")
+    return pair
