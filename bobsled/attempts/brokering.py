@@ -21,7 +21,8 @@ _KEPT_AT_EACH_END = 15_000
 
 def open_broker(request: AgentRequest, context: Context, bench: Workbench, transcript: Transcript, log: Log) -> Broker:
     commands = _Commands(request, context, bench, transcript, log)
-    shop = Workshop(Files(bench.folder.workspace, bench.seen_at), commands.redactor, commands.run, commands.sync)
+    files = Files(bench.folder.workspace, bench.seen_at)
+    shop = Workshop(files, commands.redactor, commands.run, commands.sync, commands.claim)
     oversight = Oversight(context.authorize, context.record, lambda *event: transcript.add(Event(*event)))
     return Broker(request.profile, shop, oversight)
 
@@ -57,6 +58,11 @@ class _Commands:
         if failure:
             raise Failed(self._output(log))
         return self._output(log)
+
+    def claim(self, path: str) -> None:
+        folder = self._runners_bench.folder
+        if (baseline := folder.read_baseline()).made_test()(path):
+            folder.save_baseline(baseline.but(claimed=(*baseline.claimed, path)))
 
     def _new_log(self) -> Log:
         return Log(self._bench.folder.broker_log, self.redactor, _KEPT_AT_EACH_END)

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +18,7 @@ from bobsled.contracts.names import Profile
 from bobsled.errors import BobsledError
 
 _LONGEST_PATH = 4096
+_LONGEST_NAME = 100
 
 
 @dataclass(frozen=True)
@@ -60,7 +62,7 @@ class Broker:
     def _call(self, name: str, arguments: dict[str, Any]) -> Outcome:
         self._idle_since = None
         try:
-            outcome = Outcome(self._carry_out(name, _parsed(name, arguments)))
+            outcome = Outcome(self._carry_out(name, self._understood(name, arguments)))
         except Denied as denial:
             outcome = Outcome(f"Denied: {denial}", failed=True)
         except (Failed, BobsledError, ValueError) as error:
@@ -71,6 +73,17 @@ class Broker:
         finally:
             self._idle_since = time.monotonic()
         return Outcome(self._shop.redactor.text(outcome.text), outcome.failed)
+
+    def _understood(self, name: str, arguments: dict[str, Any]) -> Tool:
+        # Redacted before it is cut, which could leave part of a secret.
+        name = self._shop.redactor.text(name)[:_LONGEST_NAME]
+        try:
+            return _parsed(name, arguments)
+        except Failed as error:
+            reason = self._shop.redactor.text(str(error))[:_LONGEST_PATH]
+            with suppress(Exception):  # Nothing runs either way, and the agent needs the reason.
+                self._oversight.record(Action(tool="invalid", argv=(name,)), reason)
+            raise
 
     def _carry_out(self, name: str, tool: Tool) -> str:
         action = self._admit(name, tool)
@@ -121,7 +134,7 @@ class Broker:
 
 def _parsed(name: str, arguments: dict[str, Any]) -> Tool:
     if name not in TOOLS:
-        raise Failed(f"The broker has no tool named {name[:100]!r}.")
+        raise Failed(f"The broker has no tool named {name!r}.")
     try:
         return TOOLS[name].model_validate(arguments)
     except ValidationError as error:

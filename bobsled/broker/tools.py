@@ -44,6 +44,12 @@ class Workshop:
     """Takes the arguments, a folder, a time limit and a stop signal. The output is redacted and bounded."""
     sync: Callable[[threading.Event], str]
     """Raises Failed."""
+    claim: Callable[[str], None]
+    """Marks a path as the agent's own work, even where set-up made it or its folder."""
+
+    def write(self, path: str, content: bytes) -> None:
+        self.files.write(path, content)
+        self.claim(path)
 
 
 class Tool(BaseModel):
@@ -139,7 +145,7 @@ class Write(Tool):
         return Action(tool="write", paths=(self.path,), content_digest=digest_bytes(_encoded(self.content)))
 
     def perform(self, shop: Workshop, path: str, stop: threading.Event) -> str:
-        shop.files.write(path, _encoded(self.content))
+        shop.write(path, _encoded(self.content))
         return f"Wrote {path}."
 
 
@@ -164,7 +170,7 @@ class Patch(Tool):
             raise Failed(f"`old` occurs {count} times in {path}. Give text that occurs exactly once.")
         if len(content) + count * (len(new) - len(old)) > 2 * LARGEST_FILE:
             raise Failed(f"{path} would grow too large.")
-        shop.files.write(path, content.replace(old, new))
+        shop.write(path, content.replace(old, new))
         return f"Patched {path}."
 
 

@@ -112,13 +112,14 @@ class Usage(Record):
 class Action(Record):
     """One call to the broker, as it is authorized and recorded before it runs."""
 
-    tool: Literal["read", "list", "search", "write", "patch", "run", "sync_dependencies"]
+    tool: Literal["read", "list", "search", "write", "patch", "run", "sync_dependencies", "invalid"]
+    """`invalid` is a call to no known tool, or with malformed arguments."""
     paths: tuple[str, ...] = ()
     """From the workspace's root, with links resolved. For `write` and `patch`, every path that would change."""
     deletes: tuple[str, ...] = ()
     """Those of `paths` that would be removed."""
     argv: tuple[str, ...] = ()
-    """For `search`, the pattern."""
+    """For `search`, the pattern. For `invalid`, the name that was called."""
     content_digest: str | None = None
     """Of the text that a `write` or `patch` puts in."""
 

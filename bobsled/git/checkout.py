@@ -29,11 +29,15 @@ class Baseline(Record):
     """Untracked files, and folders with a final slash."""
     changed: dict[str, str] = {}
     """Tracked files, each with its stamp."""
+    claimed: tuple[str, ...] = ()
+    """Files among `made` that an agent has since written by name, through the broker."""
 
     def made_test(self) -> Callable[[str], bool]:
-        """Tells whether an untracked path is one of `made`, or inside one."""
-        made = set(self.made)
-        return lambda path: path in made or any(f"{folder}/" in made for folder in PurePosixPath(path).parents)
+        """Tells whether an untracked path is one of `made`, or inside one, and not claimed."""
+        made, claimed = set(self.made), set(self.claimed)
+        return lambda path: (
+            path not in claimed and (path in made or any(f"{up}/" in made for up in PurePosixPath(path).parents))
+        )
 
 
 @dataclass(frozen=True)

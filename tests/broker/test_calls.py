@@ -127,6 +127,24 @@ def test_special_files_and_bad_arguments_fail_without_hanging(yard: Yard):
         assert words in text
 
 
+def test_a_call_that_cannot_be_understood_is_recorded(yard: Yard):
+    yard.secrets["PASSWORD"] = "dummy-password"
+    _, said = calling(yard, ("run", {"argv": "ls -l"}), ("format_disk", {}), ("x" * 90 + "dummy-password", {}))
+    assert [(action.tool, *action.argv) for action, _ in yard.actions[:2]] == [
+        ("invalid", "run"),
+        ("invalid", "format_disk"),
+    ]
+    assert [denial for _, denial in yard.actions] == said
+    assert "dummy" not in str(yard.actions)
+
+
+def test_a_file_written_by_name_is_kept_even_in_a_folder_that_set_up_made(yard: Yard):
+    setup = ("sh", "-c", "mkdir -p gen; echo x > gen/auto.txt")
+    write = ("write", {"path": "gen/mine.txt", "content": "mine\n"})
+    result, _ = calling(yard, write, shell("touch gen/cache"), ("sync_dependencies", {}), setup=(setup,))
+    assert yard.diff(result) == {"gen/mine.txt": "A"}
+
+
 def test_the_runner_cannot_write_and_the_isolated_profile_has_only_sync(yard: Yard):
     script = "done(str([os.access(path, os.W_OK) for path in ('.', 'hello.txt', '.git')]))"
     assert yard.run(script, profile="brokered").output["summary"] == "[False, False, False]"
