@@ -1,5 +1,6 @@
 """Runs one agent, from checkout to harvest, and collects what a crash left of one."""
 
+import time
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -71,6 +72,7 @@ def collect_agent(directory: Path, secrets: Mapping[str, str] | None = None) -> 
 
 
 def _attempt(request: AgentRequest, context: Context, transcript: Transcript, log: Log) -> AgentResult:
+    deadline = time.monotonic() + request.timeout_seconds
     adapter = adapter_for(request, context.secrets)
     writable = request.profile != "read_only"
     bench = Workbench(request.site, context, request.role, writable)
@@ -85,6 +87,8 @@ def _attempt(request: AgentRequest, context: Context, transcript: Transcript, lo
             account = context.runtime.redactor(context.secrets).text(failure.message)
             if not failure.by_command:
                 return _failed("setup", account)
+            if failure.exit.ending == "timeout":
+                return _failed("timeout", f"{account} If it needs longer, raise `budgets.attempt_minutes`.")
             account += f" Its output ends:\n{log.tail()}"
             if request.setup_must_pass:
                 account += "\nCorrect `setup` in .bobsled/config.yaml, or what it needs."
@@ -92,7 +96,7 @@ def _attempt(request: AgentRequest, context: Context, transcript: Transcript, lo
             prompt += f"\n\n## Set-up failed\n\nThe workspace is not fully set up; repair the cause. {account}\n"
     if context.cancel.is_set():
         return _failed("cancelled", "The run was cancelled before the agent started.")
-    return converse(Staging(request, context, bench, transcript, log), adapter, prompt)
+    return converse(Staging(request, context, bench, transcript, log), adapter, prompt, deadline)
 
 
 def _finish(folder: SiteFolder, result: AgentResult, secrets: Mapping[str, str], redactor: Redactor) -> AgentResult:

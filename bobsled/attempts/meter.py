@@ -58,16 +58,18 @@ class Meter:
         for reply in replies:
             if reply.usage:
                 served[reply.model].append(usage_of(reply.usage))
-        if not served:
+        relayed = bool(served)
+        if not relayed:
             own = self._before.usage_since(reading.usage) if adapter.usage_is_cumulative else reading.usage
             served[models[0] if len(models) == 1 else None].append(own)
         cost = self._before.cost_since(reading.cost_usd) if adapter.cost_is_cumulative else reading.cost_usd
         estimated = cost is None or adapter.cost_is_estimate
-        if cost is None:
+        if estimated:
             parts = [
                 estimate(name, summed(used), self._request.prices) if name else None for name, used in served.items()
             ]
-            cost = None if None in parts else sum(filter(None, parts), 0.0)
+            # A CLI's own figure is the list price of the model that it asked for, so it is the last resort.
+            cost = sum(filter(None, parts), 0.0) if None not in parts else None if relayed else cost
         return AgentResult(
             resolved_models=models,
             model_source="unreported" if not models else "relay" if replies else adapter.model_source,

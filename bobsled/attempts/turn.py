@@ -27,19 +27,19 @@ _REPAIR = (
 )
 
 
-def converse(staging: Staging, adapter: Adapter, prompt: str) -> AgentResult:
+def converse(staging: Staging, adapter: Adapter, prompt: str, deadline: float) -> AgentResult:
     """One turn, and one more in the same session if only the form of its answer was wrong."""
     request = staging.request
     if request.session_id is None:
         staging.bench.folder.totals.unlink(missing_ok=True)
     staging.transcript.add(Event("lifecycle", f"Starting {request.runner_name} with {request.model}."))
-    first = Turn(staging, adapter, request.timeout_seconds)
+    first = Turn(staging, adapter, deadline)
     result = first.run(prompt)
     if not first.flaw or not adapter.reading.session_id:
         return result
     staging.transcript.add(Event("lifecycle", f"Asking for the answer once more: {first.flaw}.", {"repair": True}))
     repair = _REPAIR.format(flaw=first.flaw)
-    second = Turn(staging, adapter.continued(), first.seconds_left, result, first.denials)
+    second = Turn(staging, adapter.continued(), deadline, result, first.denials)
     return second.run(repair if adapter.keeps_sessions else f"{prompt}\n\n## Your earlier answer\n\n{repair}")
 
 
@@ -48,11 +48,11 @@ class Turn:
         self,
         staging: Staging,
         adapter: Adapter,
-        seconds: float,
+        deadline: float,
         earlier: AgentResult | None = None,
         earlier_denials: tuple[str, ...] = (),
     ) -> None:
-        self.seconds_left = seconds
+        self._deadline = deadline
         self.flaw: str | None = None
         """What was wrong with the answer, if another turn could put that right."""
         self._staging = staging
@@ -83,10 +83,9 @@ class Turn:
                 self._let_others_start = stack.enter_context(login.starting(staging.context.cancel))
             staging.log.note(f"Runner: {shlex.quote(command.argv[0])}")
             self._save_progress()
-            started = time.monotonic()
             watch = Watch(
                 staging.context.cancel,
-                self.seconds_left,
+                self._deadline - time.monotonic(),
                 self._on_stdout,
                 self._on_stderr,
                 staging.request.idle_seconds,
@@ -95,7 +94,6 @@ class Turn:
                 must_halt=self._must_halt,
             )
             ended = staging.bench.execution.run(command, watch)
-            self.seconds_left -= time.monotonic() - started
         return self._conclude(ended)
 
     def _active_at(self) -> float:

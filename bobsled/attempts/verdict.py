@@ -17,10 +17,21 @@ from bobsled.runners.traffic import Traffic
 
 _LONGEST_QUOTE = 600
 _MOST_DENIALS = 20
+# Providers' whole phrases: a lone word may as well be a file's name, and these failures stop a runner being used.
 _SIGNS: dict[FailureKind, str] = {
-    "quota": r"rate.?limit|quota|usage limit|hit your .{0,20}limit|credit balance|billing|too many requests",
-    "login": r"authenticat|unauthorized|invalid.{0,3}api.?key|not logged in|/login|(sign|log) in again",
-    "overload": r"overloaded|high demand|at capacity|server_error",
+    "quota": (
+        r"rate.limit.(error|exceeded|reached)|(exceeded|hit|reached) (a|the|your) [\w' -]{0,30}rate limit"
+        r"|(been|was|are) rate.limited|(hit|reached) your [\w' -]{0,20}limit|usage.limit.(has been )?(reached|exceeded)"
+        r"|insufficient_quota|(?<!disk )quota.exceeded|exceeded your [\w ]{0,20}quota|you have no quota"
+        r"|credit balance is too low|out of (credits|extra usage)|billing_(error|hard_limit_reached)|too many requests"
+    ),
+    "login": (
+        r"authentication.(error|failed|required)|(failed to|not|could not) authenticated?|no authentication information"
+        r"|401:? unauthorized|invalid.{0,3}api.?key|not logged in|run /login|(sign|log) in again"
+    ),
+    "overload": (
+        r"overloaded_error|(is|are|currently|error:) overloaded|^overloaded$|high demand|at capacity|server_error"
+    ),
 }
 _STATUSES: dict[int, FailureKind] = {401: "login", 403: "login", 402: "quota", 429: "quota"}
 
@@ -141,7 +152,7 @@ class Verdict:
 
 
 def _by_words(message: str) -> FailureKind | None:
-    return next((kind for kind, sign in _SIGNS.items() if re.search(sign, message, re.IGNORECASE)), None)
+    return next((kind for kind, sign in _SIGNS.items() if re.search(rf"\b(?:{sign})\b", message, re.I)), None)
 
 
 def _printable(text: str) -> str:

@@ -4,6 +4,7 @@ import copy
 import os
 import shlex
 import threading
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -101,11 +102,12 @@ class Workbench:
     def run_as_setup(
         self, steps: Iterable[Step], log: Log, cancel: threading.Event, seconds: float
     ) -> SetupFailure | None:
-        """Run each step with set-up's network, up to the first that fails."""
+        """Run each step with set-up's network, up to the first that fails. They share the time."""
+        deadline = time.monotonic() + seconds
         for argv, cwd in steps:
             log.note(f"Set-up: {shlex.join(argv)}")
             command = self.network.for_setup(self._offline(argv, cwd), self.execution, log.note)
-            ended = self.execution.run(command, Watch(cancel, seconds, log.write))
+            ended = self.execution.run(command, Watch(cancel, deadline - time.monotonic(), log.write))
             if ended.code != 0:
                 message = f"The set-up command `{shlex.join(argv)}` {describe(ended, seconds)}."
                 log.note(message)

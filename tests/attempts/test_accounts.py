@@ -49,7 +49,13 @@ def test_there_is_one_repair_at_most_and_only_for_an_answer(yard: Yard, result: 
 
 @pytest.mark.parametrize(("limits", "expected"), [(Limits(tokens=219), 2), (Limits(usd=0.49), 2), (Limits(usd=0.2), 1)])
 def test_limits_span_both_turns(yard: Yard, limits: Limits, expected: int):
-    result = yard.run(_WRONG_THEN_RIGHT.replace("summary", "still_wrong"), limits=limits)
+    # Both answers are invalid, as a valid one would be kept. Neither turn alone passes the first two limits.
+    script = """
+        sh("touch first")
+        used = dict(usage={"input_tokens": 100, "output_tokens": 10}, cost_usd=0.25)
+        emit(type="result", output={"verdict": "approve"}, session_id="mine", **used)
+    """
+    result = yard.run(script, limits=limits)
     assert (result.failure.kind, turns(result), yard.diff(result)) == ("budget", expected, {"first": "A"})
 
 
@@ -61,6 +67,32 @@ def test_a_valid_answer_is_kept_even_if_it_passed_a_limit(yard: Yard):
 def test_the_time_limit_spans_both_turns(yard: Yard):
     result = yard.run("time.sleep(2); emit(type='result', output={'verdict': 'approve'})", timeout_seconds=3.5)
     assert (result.failure.kind, turns(result)) == ("timeout", 2)
+
+
+@pytest.mark.parametrize(("steps", "stopped"), [(1, "The runner"), (2, "The set-up command")])
+def test_set_up_and_the_agent_share_the_time_limit(yard: Yard, steps: int, stopped: str):
+    failure = yard.run("time.sleep(2); done()", setup=(("sleep", "2"),) * steps, timeout_seconds=3.5).failure
+    assert (failure.kind, failure.message.startswith(stopped)) == ("timeout", True)
+
+
+@pytest.mark.parametrize(
+    ("said", "kind"),
+    [
+        ("SyntaxError in src/billing/invoice.py", "runner_error"),
+        ("No module named quota, imported by rate_limit.py", "runner_error"),
+        ("OSError: Disk quota exceeded", "runner_error"),
+        ("Cannot read src/login/authentication.py", "runner_error"),
+        ("No overloaded function matches", "runner_error"),
+        ("You exceeded your current quota, please check your plan and billing details.", "quota"),
+        ("You've hit your usage limit.", "quota"),
+        ("Claude AI usage limit reached", "quota"),
+        ("Rate limit reached for gpt-5", "quota"),
+        ("Invalid API key. Please run /login", "login"),
+        ("Overloaded", "overload"),
+    ],
+)
+def test_only_a_providers_whole_phrase_types_an_error(yard: Yard, said: str, kind: str):
+    assert yard.run(f"done(is_error=True, error={said!r})").failure.kind == kind
 
 
 @pytest.mark.parametrize("limits", [Limits(tokens=1000), Limits(usd=0.01)])

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from bobsled.contracts.attempts import Usage
-from bobsled.contracts.config import Runner
+from bobsled.contracts.config import Price, Runner
 from tests.support.clis import CLIS
 from tests.support.scripted_model import KEY, Answer, Call, Read, Run, Say, ScriptedModel, Write, edits_of
 from tests.support.sites import Yard, events_of
@@ -47,7 +47,7 @@ def test_builds_with_its_own_tools_and_never_holds_the_key(yard: Yard, model: Sc
     assert "status-42" in model.requests[-1].text
     assert (result.resolved_models, result.model_source) == (("another-model",), "relay")
     assert result.usage == Usage(input_tokens=100 * len(model.requests), output_tokens=20 * len(model.requests))
-    assert (result.cost_usd is not None) == (cli == "claude")
+    assert result.cost_usd is None
     kinds = {event.type for event in events_of(result)}
     assert kinds >= {"file", "command", "lifecycle"}
     assert not kinds & {"unknown", "error"}
@@ -103,6 +103,13 @@ def test_claude_guessed_price_is_not_a_cost(yard: Yard, model: ScriptedModel):
     model.script("in-house-model", Answer({"summary": "Done."}))
     result = yard.run(runner(model, "claude"), model="in-house-model")
     assert (result.failure, result.cost_usd) == (None, None)
+
+
+def test_claude_is_charged_at_the_price_of_the_served_model(yard: Yard, model: ScriptedModel):
+    model.script(MODELS["claude"], Answer({"summary": "Done."}), served_as="dear")
+    prices = {"dear": Price(input=1000, output=1000), "claude-*": Price(input=1, output=1)}
+    result = yard.run(runner(model, "claude"), model=MODELS["claude"], prices=prices)
+    assert (result.failure, result.cost_usd, result.cost_estimated) == (None, pytest.approx(0.12), True)
 
 
 def test_a_slow_reply_is_not_silence(yard: Yard, model: ScriptedModel):

@@ -7,7 +7,7 @@ from typing import Any, get_args
 import pytest
 
 from bobsled.attempts.agent import run_agent
-from bobsled.contracts.config import Environment, Runner
+from bobsled.contracts.config import Environment, Price, Runner
 from bobsled.contracts.outputs import OutputKind
 from bobsled.runners.answers import object_in, strict_schema
 from tests.support.scripted_model import KEY_VARIABLE, Say, ScriptedModel
@@ -55,6 +55,14 @@ def test_an_error_dressed_as_success_is_never_an_answer(
     )
     result = yard.run(runner, role=role, output=output)
     assert (result.output, result.failure.kind, result.resolved_models) == (None, kind, ())
+
+
+@pytest.mark.parametrize(("prices", "cost"), [({"served": Price(input=1000, output=1000)}, 0.12), ({}, 0.001)])
+def test_with_no_relay_a_known_price_comes_before_the_clis_figure(yard: Yard, prices: dict[str, Price], cost: float):
+    used = {"usage": {"input_tokens": 100, "output_tokens": 20}, "total_cost_usd": 0.001}
+    reply = {"type": "assistant", "message": {"model": "served", "content": []}}
+    runner = printing(yard, "claude", reply, {"type": "result", "structured_output": {"summary": ""}} | used)
+    assert yard.run(runner, prices=prices).cost_usd == pytest.approx(cost)
 
 
 def test_a_brokered_cli_that_never_asks_for_its_tools_has_not_done_the_work(yard: Yard):
