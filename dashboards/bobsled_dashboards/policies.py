@@ -36,17 +36,21 @@ def _controls(controls: list[Json], when_empty: str) -> Html:
     return table(("Control", "Holds as", "Owner", "What it says"), rows, when_empty)
 
 
+def _suite_of(repo: str) -> str:
+    return f"adapter suite of {repo}"
+
+
 @action
 def run_adapter_suite(desk: Desk, repo: str) -> None:
     def run() -> None:
         for name in desk.client.work("adapter_names", repo=repo)["runners"]:
             desk.client.work("eval_adapter", name=name, repo=repo)
 
-    desk.feed.in_background("suite", run)
+    desk.feed.in_background(_suite_of(repo), run)
 
 
 def _suite(desk: Desk, repo: str, results: list[Json]) -> Html:
-    running, problem = "suite" in desk.feed.running, desk.feed.failures.get("suite")
+    running, problem = _suite_of(repo) in desk.feed.running, desk.feed.failures.get(_suite_of(repo))
     start = (
         chip("running") if running else button("button.btn.small", "Run it", run_adapter_suite.__name__, {"repo": repo})
     )

@@ -1,7 +1,7 @@
 """Editing routes and budgets. Edits gather in a draft, which the control plane judges as it is typed."""
 
 from bobsled.client.transport import Json
-from bobsled.errors import InvalidInput
+from bobsled.errors import BobsledError, InvalidInput
 from bobsled.sdk import words
 from bobsled_dashboards import forms
 from bobsled_dashboards.desk import Desk, action
@@ -20,13 +20,26 @@ def _merged(base: Json, more: Json) -> Json:
     }
 
 
+def _drafted(desk: Desk, repo: str, more: Json | None) -> Json:
+    return _merged(desk.drafts[repo].get("settings", {}), more or {})
+
+
 def with_draft(desk: Desk, repo: str, more: Json | None = None) -> Json:
-    return desk.client.work("routing", repo=repo, settings=_merged(desk.drafts[repo], more or {}))
+    return desk.client.work("routing", repo=repo, settings=_drafted(desk, repo, more))
 
 
-def _keep(desk: Desk, repo: str, more: Json) -> None:
+def _on_screen(desk: Desk, repo: str) -> Json:
+    """A draft that no longer fits is set aside, so that a further edit can mend it."""
+    try:
+        return with_draft(desk, repo)
+    except BobsledError:
+        return desk.client.work("routing", repo=repo)
+
+
+def _keep(desk: Desk, repo: str, more: Json, policy: str) -> None:
+    """A draft holds its `settings`, and the digest of the `policy` that its first edit was made to."""
     with_draft(desk, repo, more)
-    desk.drafts[repo] = _merged(desk.drafts[repo], more)
+    desk.drafts[repo] = {"policy": policy} | desk.drafts[repo] | {"settings": _drafted(desk, repo, more)}
 
 
 def independence(found: Json) -> Content:
@@ -63,7 +76,7 @@ def _pairs(text: str) -> list[Json] | None:
 
 @action
 def pick_role(desk: Desk, repo: str) -> None:
-    roles = {spoken(role): role for role in ("default", *with_draft(desk, repo)["roles"])}
+    roles = {spoken(role): role for role in ("default", *_on_screen(desk, repo)["roles"])}
     risks = {"Any": "", "Low": "low", "Routine": "routine", "High": "high"}
     fields = {"role": forms.choice("Role", roles), "risk": forms.choice("At risk", risks)}
     desk.ask(Form("Which route?", "Edit", lambda values: edit_route(desk, repo, **values), fields))
@@ -71,7 +84,7 @@ def pick_role(desk: Desk, repo: str) -> None:
 
 @action
 def edit_route(desk: Desk, repo: str, role: str, risk: str | None) -> None:
-    found = with_draft(desk, repo)
+    found = _on_screen(desk, repo)
     written = found["written"]["routes"]
     whole = written.get(role) or written.get("default") or {}
     present = whole.get("by_risk", {}).get(risk, whole)
@@ -105,6 +118,9 @@ def edit_route(desk: Desk, repo: str, role: str, risk: str | None) -> None:
             tag("div.card", results, independence(outcome)),
         )
 
+    def send(values: Values) -> None:
+        _keep(desk, repo, settings(values), found["policy"])
+
     def listed(key: str) -> str:
         return ", ".join(f"{pair['runner']}/{pair['model']}" for pair in present.get(key, ()))
 
@@ -119,19 +135,19 @@ def edit_route(desk: Desk, repo: str, role: str, risk: str | None) -> None:
     if role in ("build", "default"):
         fields["escalate_to"] = forms.line("Escalate to", listed("escalate_to"), "When its work fails the checks")
     about = tag("h3", spoken(role).capitalize(), risk and f", at {risk} risk")
-    desk.ask(Form("Edit a route", "Apply", lambda values: _keep(desk, repo, settings(values)), fields, about, preview))
+    desk.ask(Form("Edit a route", "Apply", send, fields, about, preview))
 
 
 @action
 def edit_budgets(desk: Desk, repo: str) -> None:
-    budgets = with_draft(desk, repo)["budgets"]
+    found = _on_screen(desk, repo)
     labels = {f"{scope}_{unit}": f"{label} for each {scope}" for unit, label in UNITS.items() for scope in SCOPES}
     labels |= {"max_rework_rounds": "Rework rounds", "max_parallel": "Attempts at once"}
-    shown = {key: f"{budgets[key]:.15g}" for key in labels}
+    shown = {key: f"{found['budgets'][key]:.15g}" for key in labels}
 
     def send(values: Values) -> None:
         if changed := {key: _number(text.strip()) for key, text in values.items() if text.strip() != shown[key]}:
-            _keep(desk, repo, {"budgets": changed})
+            _keep(desk, repo, {"budgets": changed}, found["policy"])
 
     desk.ask(Form("Edit budgets", "Apply", send, {key: forms.line(label, shown[key]) for key, label in labels.items()}))
 
@@ -149,9 +165,20 @@ def discard_routing(desk: Desk, repo: str) -> None:
 
 
 @action
-def save_routing(desk: Desk, repo: str, policy: str) -> None:
+def carry_routing_over(desk: Desk, repo: str, policy: str) -> None:
+    """The person has seen what the draft does to this newer policy."""
+    if desk.drafts[repo]:
+        desk.drafts[repo]["policy"] = policy
+
+
+@action
+def save_routing(desk: Desk, repo: str) -> None:
+    # A second click finds it saved.
+    if not (draft := desk.drafts[repo]):
+        return
+
     def send(values: Values) -> None:
-        change = desk.client.work("save_routing", repo=repo, settings=desk.drafts[repo], policy=policy, **values)
+        change = desk.client.work("save_routing", repo=repo, **draft, **values)
         discard_routing(desk, repo)
         desk.go(view="inbox", change=change["id"])
 

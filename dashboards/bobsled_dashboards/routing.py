@@ -24,6 +24,8 @@ from bobsled_dashboards.parts import (
     title,
 )  # fmt: skip
 
+_STAND_INS = {"fallbacks": "fallback", "escalate_to": "if checks fail"}
+
 
 def needs_a_repository(heading: str) -> Content:
     first = link("a", "Register one in Mission Control", {"view": "mission"})
@@ -47,25 +49,48 @@ def draw(desk: Desk) -> Content:
     repo = repository["path"]
     heading = title("Routing", f"Who does each role in {name_of(repo)}, and what they may spend.", others)
     try:
-        found = editing.with_draft(desk, repo)
+        saved = desk.client.work("routing", repo=repo)
     except BobsledError as error:
         return [heading, not_ready(error, repository)]
-    this = {"repo": repo}
-    unsaved = desk.drafts[repo] and banner(
-        "plain",
-        "You have unsaved edits. Saving makes a config change, which you then approve.",
-        button("button.btn", "Discard", editing.discard_routing.__name__, dict(this)),
-        button("button.btn.primary", "Save", editing.save_routing.__name__, {**this, "policy": found["policy"]}),
-    )
-    add = button("button.btn.small", "Edit another role", editing.pick_role.__name__, dict(this))
-    rows = (_route(repo, risks, route, found["results"]) for risks, route in words.by_likeness(found["routes"]))
+    found, unsaved = _draft(desk, repo, saved)
+    add = button("button.btn.small", "Edit another role", editing.pick_role.__name__, {"repo": repo})
+    rows = (_route(repo, risks, route, saved) for risks, route in words.by_likeness(found["routes"]))
+    budgets = _budgets(repo, found["budgets"], saved["budgets"])
     return [
         heading,
         unsaved or tag("div", hidden="hidden"),
         card("Routes", table(("Role", "Pair", "Stand-ins", "Measured here", ""), rows), actions=add),
-        tag("div.side-by-side", card("Independence", editing.independence(found)), _budgets(repo, found["budgets"])),
+        tag("div.side-by-side", card("Independence", editing.independence(found)), budgets),
         _runners(desk, repo),
     ]
+
+
+def _draft(desk: Desk, repo: str, saved: Json) -> tuple[Json, Html | None]:
+    """The routing to show, and what to say of any unsaved edits."""
+    if not (draft := desk.drafts[repo]):
+        return saved, None
+    discard = button("button.btn", "Discard", editing.discard_routing.__name__, {"repo": repo})
+    try:
+        found = editing.with_draft(desk, repo)
+    except BobsledError as error:
+        told = "Your unsaved edits no longer fit the config, which is shown without them. Edit again, or discard them."
+        return saved, banner("bad", f"{told}\nWith them: {error.message}", discard)
+    if draft["policy"] != found["policy"]:
+        given = {"repo": repo, "policy": found["policy"]}
+        keep = button("button.btn.primary", "Keep my edits", editing.carry_routing_over.__name__, given)
+        told = "The config changed while you were editing. What your unsaved edits would now replace is marked below."
+        return found, banner("waiting", told, discard, keep)
+    save = button("button.btn.primary", "Save", editing.save_routing.__name__, {"repo": repo})
+    told = "You have unsaved edits. Saving makes a config change, which you then approve."
+    return found, banner("plain", told, discard, save)
+
+
+def _edited(old: str, new: str) -> Html | None:
+    return row(chip("unsaved", "waiting"), tag("span.small.breaks", f"{old} → {new}")) if old != new else None
+
+
+def _named(pairs: list[Json]) -> str:
+    return ", ".join(f"{pair['runner']}/{pair['model']}" for pair in pairs if pair["runner"]) or "none"
 
 
 def _pair(pair: Json) -> Html:
@@ -73,7 +98,7 @@ def _pair(pair: Json) -> Html:
     return row(tag("span.breaks", f"{pair['runner']}/{pair['model']}"), simulated(pair), unusable)
 
 
-def _route(repo: str, risks: str, route: Json, results: list[Json]) -> tuple[Content, ...]:
+def _route(repo: str, risks: str, route: Json, saved: Json) -> tuple[Content, ...]:
     role = [tag("span.whole", spoken(route["role"])), risks != "any" and soft(f"{risks} risk")]
     given: Json = {
         "repo": repo,
@@ -86,31 +111,37 @@ def _route(repo: str, risks: str, route: Json, results: list[Json]) -> tuple[Con
     if route["runner"] is None:
         return role, chip("no route", "bad"), None, None, change
     about = soft(f"{route['family'] or 'unknown'} family · {spoken(route['profile'])} · {route['source']}")
-    stand_ins = [
-        row(soft(why), _pair(p))
-        for key, why in (("fallbacks", "fallback"), ("escalate_to", "if checks fail"))
-        for p in route[key]
-    ]
+    stand_ins = [row(soft(why), _pair(p)) for key, why in _STAND_INS.items() for p in route[key]]
+    # A row stands for several risks, which may have differed before the edit.
+    before = [
+        r for r in saved["routes"] if r["role"] == route["role"] and (risks == "any" or r["risk"] in risks.split(", "))
+    ] or [{"runner": None}]
+    new_pair = dict.fromkeys(_edited(_named([old]), _named([route])) for old in before)
+    new_stand_ins = dict.fromkeys(
+        _edited(f"{why}: {_named(old.get(key, []))}", f"{why}: {_named(route[key])}")
+        for key, why in _STAND_INS.items()
+        for old in before
+    )
     return (
         role,
-        [_pair(route), about],
-        stand_ins or tag("span.soft", "none"),
-        editing.measured(route["role"], route, results),
+        [_pair(route), about, new_pair],
+        [stand_ins or tag("span.soft", "none"), new_stand_ins],
+        editing.measured(route["role"], route, saved["results"]),
         change,
     )
 
 
-def _budgets(repo: str, budgets: Json) -> Html:
-    rows = (
-        (label, *(f"{budgets[f'{scope}_{unit}']:,.10g}" for scope in editing.SCOPES))
-        for unit, label in editing.UNITS.items()
-    )
+def _budgets(repo: str, budgets: Json, saved: Json) -> Html:
+    def amount(key: str) -> Content:
+        new = f"{budgets[key]:,.10g}"
+        return _edited(f"{saved[key]:,.10g}", new) or new
+
+    rows = ((label, *(amount(f"{scope}_{unit}") for scope in editing.SCOPES)) for unit, label in editing.UNITS.items())
     change = button(
         "button.btn.small", "Edit", editing.edit_budgets.__name__, {"repo": repo}, aria_label="Edit budgets"
     )
-    more = tag(
-        "div.padded", soft(f"{budgets['max_rework_rounds']} rework rounds; {budgets['max_parallel']} attempts at once.")
-    )
+    limits = row(amount("max_rework_rounds"), " rework rounds; ", amount("max_parallel"), " attempts at once.")
+    more = tag("div.padded", soft(limits))
     return card("Budgets", table(("", *(f"Each {scope}" for scope in editing.SCOPES)), rows), more, actions=change)
 
 
