@@ -1,5 +1,6 @@
 """Who did something: a person, or a runner and model."""
 
+from collections.abc import Sequence
 from datetime import UTC
 from typing import Literal
 
@@ -48,9 +49,10 @@ class Routing(Record):
 
 
 class Pause(Record):
-    """A runner is not used, for any change, until its quota resets."""
+    """A runner, or one overloaded model of it, is not used for any change until its provider will serve again."""
 
     account: str
+    """For an overload it ends in `/MODEL`."""
     runner: str
     until: AwareDatetime
     reported: bool
@@ -145,3 +147,15 @@ class Attempt(Record):
         return Author(
             kind="agent", runner=self.runner, harness=self.harness, models=self.resolved_models, families=self.families
         )
+
+
+def open_session(attempts: Sequence[Attempt]) -> Attempt | None:
+    """The last attempt, with its session's id, if a question or its provider cut that session short."""
+    if not attempts:
+        return None
+    last = attempts[-1]
+    turns = [attempt for attempt in attempts if attempt.site == last.site]
+    # A session that was never served holds nothing, and its CLI may not have saved it.
+    interrupted = last.was_turned_away and (len(turns) > 1 or bool(last.output_tokens))
+    session_id = next((turn.session_id for turn in reversed(turns) if turn.session_id), None)
+    return last.but(session_id=session_id) if session_id and (last.outcome == "question" or interrupted) else None

@@ -10,7 +10,7 @@ from bobsled.attempts.agent import begin_run, collect_agent, run_agent
 from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure, Limits
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Pair
-from bobsled.contracts.identity import Attempt, Routing
+from bobsled.contracts.identity import Attempt, Routing, open_session
 from bobsled.contracts.outputs import Build, parse_output
 from bobsled.engine.availability import Availability, pause, ready_environment
 from bobsled.engine.branch import refuse_rewritten_target, save_work
@@ -28,7 +28,7 @@ from bobsled.workflow.agents import Assess, FinishAttempt, StartAttempt
 from bobsled.workflow.budgets import allowances
 from bobsled.workflow.due import RunAgent
 from bobsled.workflow.families import endpoint_family, harness_of
-from bobsled.workflow.holds import WaitForQuota
+from bobsled.workflow.holds import Block, WaitForQuota
 from bobsled.workflow.routing import lineup_for, profile_for, runner_of
 from bobsled.workflow.tasks import task_named
 
@@ -48,12 +48,13 @@ def start(handle: Handle, work: RunAgent) -> Callable[[], None] | None:
         if work.role != "verify":
             raise
         problem = refusal.message
-    waiting = (
-        Assess(None, problem=problem)
-        if work.role == "verify"
-        else WaitForQuota(tuple(availability.pauses), choice.routing.passed_over)
-    )
-    handle.submit(waiting)
+    if work.role == "verify":
+        handle.submit(Assess(None, problem=problem))
+    elif availability.pauses:
+        handle.submit(WaitForQuota(tuple(availability.pauses), choice.routing.passed_over))
+    else:
+        again = f"See `bobsled logs {handle.id}`; to try again, run `bobsled resume {handle.id}`."
+        handle.submit(Block(availability.given_up[0], "\n".join((*choice.routing.passed_over, again))))
     return None
 
 
@@ -65,7 +66,7 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Call
     prompt = plant.redactor(policy).text(prompt_for(handle, work, conflicts))
     left = allowances(change, config, plant.store.spent_today(change.repository_id), on_login=runner.uses_login)
     attempt_id = uuid.uuid4().hex[:12]
-    asked = _session_to_continue(change, work, pair.runner)
+    asked = _session_to_continue(change, work, pair)
     site = plant.site(
         asked.site if asked else attempt_id, handle.project, policy, source, handle.target.commit, variables["PATH"]
     )
@@ -134,15 +135,13 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Call
     return run
 
 
-def _session_to_continue(change: Change, work: RunAgent, runner: str) -> Attempt | None:
-    last = change.attempts[-1] if change.attempts else None
-    if last is None or last.outcome != "question" or not last.session_id:
+def _session_to_continue(change: Change, work: RunAgent, pair: Pair) -> Attempt | None:
+    last = open_session(change.attempts)
+    # A stand-in starts afresh, so that one model's reasoning never passes for another's.
+    if last is None or (last.was_turned_away and last.model != pair.model):
         return None
-    return (
-        last
-        if (last.role, last.task_id, last.runner, last.run) == (work.role, work.task_id, runner, change.run)
-        else None
-    )
+    same = (last.role, last.task_id, last.runner, last.run) == (work.role, work.task_id, pair.runner, change.run)
+    return last if same else None
 
 
 def collect(handle: Handle) -> None:
@@ -190,8 +189,8 @@ def _finish(handle: Handle, attempt: Attempt, result: AgentResult, policy: Polic
         summary=output.summary if isinstance(output, Build) else None,
         workspace_kept=attempt.profile != "read_only" and not result.harvest and _failed_in_environment(result),
     )
-    if result.failure and (runner := policy.config.runner(attempt.runner)):
-        pause(store, attempt.runner, runner, result.failure, handle.change)
+    if runner := policy.config.runner(attempt.runner):
+        pause(store, finished, runner, handle.change)
     drafts = drafts_in(output, attempt, handle.change, policy, store)
     change = handle.submit(FinishAttempt(finished, output, drafts, harvested.paths, harvested.problems), policy=policy)
     task = task_named(change.tasks, attempt.task_id)

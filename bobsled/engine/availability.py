@@ -1,8 +1,9 @@
 """Whether a pair can run now, found out before any workspace or model call; and pauses for a spent quota."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
+from itertools import takewhile
 
 from bobsled.attempts.preflight import check_environment, check_runner
 from bobsled.contracts import events as ev
@@ -10,8 +11,8 @@ from bobsled.contracts.attempts import Failure
 from bobsled.contracts.base import digest
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Pair, Runner
-from bobsled.contracts.identity import Pause
-from bobsled.contracts.names import AgentRole
+from bobsled.contracts.identity import Attempt, Pause
+from bobsled.contracts.names import AgentRole, BlockReason
 from bobsled.engine.plant import Plant
 from bobsled.engine.store import Store, new_event, now
 from bobsled.errors import Refusal
@@ -20,6 +21,7 @@ from bobsled.workflow.routing import Choice, choose, runner_of
 
 _FIRST_WAIT = {"quota": timedelta(minutes=5), "overload": timedelta(seconds=30)}
 _SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=1), timedelta(hours=4)
+_MOST_GUESSES = 8
 
 
 def _located(policy: Policy, refusal: Refusal, *place: str) -> Refusal:
@@ -41,22 +43,43 @@ def account_of(name: str, runner: Runner) -> str:
     return digest([name, runner.kind, runner.command, runner.base_url, runner.credential_env])[:16]
 
 
-def pause(store: Store, name: str, runner: Runner, failure: Failure, change: Change) -> None:
-    """Stop using a runner until its reset. With none given, each further refusal doubles the wait."""
-    if failure.kind not in _FIRST_WAIT:
+def _model_account(name: str, runner: Runner, model: str) -> str:
+    return f"{account_of(name, runner)}/{model}"
+
+
+def _refusals_in_a_row(change: Change, name: str, model: str) -> list[Failure]:
+    ended = (a for a in reversed(change.attempts) if (a.runner, a.model) == (name, model) and a.ended_at)
+    return [attempt.failure for attempt in takewhile(lambda a: a.was_turned_away, ended) if attempt.failure]
+
+
+def _has_no_end(refusals: Sequence[Failure]) -> bool:
+    """The latest comes first."""
+    return len(refusals) >= _MOST_GUESSES and not any(refusal.resets_at for refusal in refusals[:_MOST_GUESSES])
+
+
+def pause(store: Store, attempt: Attempt, runner: Runner, change: Change) -> None:
+    """Stop using what turned an attempt away until its reset. With none given, each refusal doubles the wait."""
+    name, failure = attempt.runner, attempt.failure
+    if failure is None or not attempt.was_turned_away:
         return
-    recent = [attempt for attempt in change.attempts if attempt.runner == name and attempt.ended_at]
-    in_a_row = next((n for n, a in enumerate(reversed(recent)) if not a.was_turned_away), len(recent))
+    earlier = _refusals_in_a_row(change, name, attempt.model)
+    if _has_no_end([failure, *earlier]):
+        # It is a person's turn now, and their `resume` must not meet a pause.
+        return
     first = _SHORTEST_WAIT if failure.resets_at else _FIRST_WAIT[failure.kind]
-    until = max(now() + min(first * 2 ** min(in_a_row, 16), _LONGEST_WAIT), failure.resets_at or now())
+    until = max(now() + min(first * 2 ** min(len(earlier), 16), _LONGEST_WAIT), failure.resets_at or now())
+    account = account_of(name, runner) if failure.kind == "quota" else _model_account(name, runner, attempt.model)
     paused = Pause(
-        account=account_of(name, runner),
-        runner=name,
-        until=until,
-        reported=failure.resets_at is not None,
-        cause=failure.message,
+        account=account, runner=name, until=until, reported=failure.resets_at is not None, cause=failure.message
     )
     store.append([new_event(ev.RunnerPaused(pause=paused))])
+
+
+def _failed_tries(change: Change, role: AgentRole, task_id: str | None) -> list[Attempt]:
+    """At this piece of work, since the change last moved other than by waiting. So `resume` tries every pair again."""
+    moves = [step.at for step in change.steps if step.trigger not in ("block", "quota_reset")]
+    failed = takewhile(lambda a: a.failure and (a.role, a.task_id) == (role, task_id), reversed(change.attempts))
+    return [attempt for attempt in failed if not moves or attempt.started_at >= moves[-1]]
 
 
 @dataclass
@@ -67,11 +90,18 @@ class Availability:
     pauses: list[Pause] = field(default_factory=list)
     """Those that were met while choosing."""
     refusals: list[Refusal] = field(default_factory=list)
+    given_up: list[BlockReason] = field(default_factory=list)
+    """For each pair met that has just failed this change in a way that no wait will mend."""
 
     def choose(self, change: Change, role: AgentRole, task_id: str | None = None) -> Choice:
-        """Raises Refusal if no pair can run and none is merely paused."""
-        choice = choose(change, role, task_id, self.policy.config, lambda pair: self.obstacle(pair, role))
-        if choice.pair is None and not self.pauses:
+        """Raises Refusal if no pair can run and none is paused or given up on."""
+        failed = _failed_tries(change, role, task_id)
+
+        def obstacle(pair: Pair) -> str | None:
+            return self._give_up(pair, failed, change) or self.obstacle(pair, role)
+
+        choice = choose(change, role, task_id, self.policy.config, obstacle)
+        if choice.pair is None and not (self.pauses or self.given_up):
             tried = choice.routing.passed_over
             first = self.refusals[0]
             raise Refusal(first.code, first.message if len(tried) == 1 else "\n".join(("No pair can run.", *tried)))
@@ -84,9 +114,24 @@ class Availability:
         except Refusal as refusal:
             self.refusals.append(refusal)
             return refusal.message
-        if paused := self.plant.store.pause_of(account_of(pair.runner, runner)):
+        accounts = account_of(pair.runner, runner), _model_account(pair.runner, runner, pair.model)
+        if paused := next(filter(None, map(self.plant.store.pause_of, accounts)), None):
             self.pauses.append(paused)
             return str(paused)
+        return None
+
+    def _give_up(self, pair: Pair, failed: Sequence[Attempt], change: Change) -> str | None:
+        # By pair and not by runner, since a 403 may be about one model.
+        last = next((a for a in failed if (a.runner, a.model) == (pair.runner, pair.model)), None)
+        if last is None or last.failure is None:
+            return None
+        problem = f"{last.failure.message}{' Its edits are kept.' * bool(last.work)}"
+        if last.failure.kind == "login":
+            self.given_up.append("login")
+            return problem
+        if _has_no_end(refusals := _refusals_in_a_row(change, pair.runner, pair.model)):
+            self.given_up.append("quota")
+            return f"turned away {len(refusals)} times in a row, with no reset time. {problem}"
         return None
 
     def _require_ready(self, name: str, runner: Runner, role: AgentRole) -> None:

@@ -102,7 +102,9 @@ class Store:
             case ev.RepositoryAdded() | ev.RepositoryTrusted() | ev.RepositoryRemoved() as payload:
                 self.repositories[payload.repository.id] = states[payload.repository.id] = payload.repository
             case ev.RunnerPaused(pause=pause):
-                self._pauses[pause.account] = states[pause.account] = pause
+                # Attempts that ran at once are refused one after another, and a guess must not shorten a known wait.
+                longer = max(pause, self._pauses.get(pause.account, pause), key=lambda each: each.until)
+                self._pauses[pause.account] = states[pause.account] = longer
             case ev.RunnerReleased(account=account):
                 self._pauses[account] = states[account] = self._pauses[account].but(until=event.at)
             case _ if event.change_id:

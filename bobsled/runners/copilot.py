@@ -69,7 +69,8 @@ class CopilotAdapter(Adapter):
         request, execution, state = self.request, stage.execution, stage.execution.seen(stage.state)
         argv = (
             *(self.program, *_ALWAYS, "--model", request.model, *self._tools(stage)),
-            f"--resume={self._session_id}" if request.session_id else f"--session-id={self._session_id}",
+            # This continues the session if it was saved. `--resume` fails on one that was stopped before then.
+            f"--session-id={self._session_id}",
         )
         unpacked = self._unpacked(stage)
         env = {"COPILOT_HOME": state, _CACHE_VARIABLE: execution.seen(unpacked), **_OFFLINE}

@@ -10,8 +10,8 @@ from bobsled.workflow.decision import Decision
 
 
 def limit_of(key: str, change: Change, config: Config) -> float:
-    """A person's new limit for this change, or else the config's."""
-    return change.limits.get(key) or float(getattr(config.budgets, key))
+    """The larger of a person's limit for this change and the config's, so that raising either one counts."""
+    return max(change.limits.get(key, 0), float(getattr(config.budgets, key)))
 
 
 def allowances(change: Change, config: Config, today: Spend, *, on_login: bool) -> tuple[Allowance, ...]:
