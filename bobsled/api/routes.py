@@ -81,6 +81,7 @@ OPERATIONS: dict[str, Operation] = {
         routing.runner_settings,
         routing.runners,
         routing.trial,
+        ledger.eval_counts,
         ledger.ledger_accept_loss,
         ledger.ledger_export,
         ledger.ledger_import,

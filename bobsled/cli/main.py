@@ -22,6 +22,7 @@ GROUPS = {
     "Gates": ("gates", ("inbox", "approve", "reject", "rework", "review", "waive")),
     "Routing": ("routing", ("runners", "routes", "trial")),
     "Evals": ("evals", ("eval",)),
+    "Notebooks": ("eval_analysis", ("notebooks",)),
     "For agents run by hand": ("onboarding", ("project", "hook")),
     "The record": ("record", ("ledger", "sql")),
 }

@@ -110,6 +110,10 @@ class Tables:
         with self._ledger.cursor() as cursor:
             return {row[0] for row in cursor.execute("SELECT id FROM eval_results WHERE suite = ?", [suite]).fetchall()}
 
+    def eval_counts(self) -> dict[str, int]:
+        with self._ledger.cursor() as cursor:
+            return dict(cursor.execute("SELECT suite, count(*) FROM eval_results GROUP BY suite").fetchall())
+
     def eval_results(self, suite: str) -> list[views.Row]:
         with self._ledger.cursor() as cursor:
             found = cursor.execute("SELECT to_json(t) FROM eval_results t WHERE suite = ?", [suite]).fetchall()

@@ -2,9 +2,10 @@
 
 from bobsled.client.transport import Json
 from bobsled.errors import BobsledError
+from bobsled_dashboards import evals
 from bobsled_dashboards.desk import Desk, action
-from bobsled_dashboards.inert import Content, Html, button, tag
-from bobsled_dashboards.parts import card, chip, chosen_repository, empty, name_of, soft, spoken, table, title
+from bobsled_dashboards.inert import Content, Html, button, html, tag
+from bobsled_dashboards.parts import card, chip, choices, chosen_repository, empty, name_of, soft, spoken, table, title
 from bobsled_dashboards.routing import needs_a_repository, not_ready
 
 _HEADING = "Policies and evals"
@@ -15,7 +16,12 @@ def draw(desk: Desk) -> Content:
     if repository is None:
         return needs_a_repository(_HEADING)
     heading = title(_HEADING, f"What holds in {name_of(repository['path'])}, and who answers for it.", others)
+    on_evals = desk.route.get("tab") == "evals"
+    options = (("Policies", desk.here(tab=None, suite=None), not on_evals), ("Evals", desk.here(tab="evals"), on_evals))
+    heading = html(heading, tag("nav.tabs", choices("a", options), aria_label="Policies or evals"))
     try:
+        if on_evals:
+            return [heading, evals.draw(desk, repository["path"])]
         found = desk.client.work("controls", repo=repository["path"])
     except BobsledError as error:
         return [heading, not_ready(error, repository)]

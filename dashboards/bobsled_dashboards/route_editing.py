@@ -64,7 +64,7 @@ def measured(role: str, pair: Json, results: list[Json]) -> Content:
         ]
 
     own = [r for r in results if (r["role"], r["runner"], r["model"]) == (role, pair["runner"], pair["model"])]
-    return list(map(described, own)) or chip("unmeasured", "quiet")
+    return [row(chip(pair["evidence"])), pair["evidence_note"] and soft(pair["evidence_note"]), map(described, own)]
 
 
 def _pairs(text: str) -> list[Json] | None:
@@ -186,7 +186,7 @@ def save_routing(desk: Desk, repo: str) -> None:
         about = [
             tag(
                 "p",
-                "These pairs have not been measured in their roles here. Say why they should replace the present ones.",
+                "No eval backs these pairs. Promote one from Evals, or say why it should replace the present one.",
             )
         ]
         about += [tag("div.mono", entry) for entry in unmeasured]

@@ -96,3 +96,9 @@ def tables(engine: Engine) -> Row:
 def table(engine: Engine, name: str) -> bytes:
     engine.store.save()
     return engine.store.tables.as_arrow(name)
+
+
+def eval_counts(engine: Engine) -> Row:
+    """How many results each suite has."""
+    engine.store.save()
+    return engine.store.tables.eval_counts()

@@ -62,7 +62,7 @@ def promote(
     found = assess(results, suite, role, pairs, steps_of(role, route), repository.id, present.snapshot, margin)
     if objection := " ".join(filter(None, (found.objection, _lost_independence(before, after)))):
         if not (reason := engine.plant.redactor(present).text(override.strip())):
-            raise Refusal("unmeasured", f"{objection} Run more of the suite, or go ahead with --override REASON.")
+            raise Refusal("unmeasured", f"{objection} Run more of the suite, or give a reason to override this.")
         found = found.but(objection=objection, override=reason)
 
     files = config_of(proposed, target) | {evidence_path(role): f"{found.model_dump_json(indent=2)}\n".encode()}

@@ -1,0 +1,105 @@
+"""Evals: the suites, a run's progress, cost against success, and the route that the results recommend."""
+
+from base64 import b64encode
+from functools import lru_cache
+
+from bobsled.client.transport import Client, Json
+from bobsled.errors import BobsledError
+from bobsled_dashboards import forms
+from bobsled_dashboards.desk import Desk, action
+from bobsled_dashboards.forms import Form, Values
+from bobsled_dashboards.inert import Content, Html, button, html, link, tag
+from bobsled_dashboards.parts import card, chip, empty, row, said, simulated, soft, spoken, table
+
+_NONE_YET = (
+    "No suite yet. `bobsled eval mine` makes one from this repository's history, `bobsled eval run` runs it, and "
+    "`bobsled eval import` brings results from elsewhere."
+)
+_UNDER_WAY = ("mining", "running", "paused")
+
+
+def draw(desk: Desk, repo: str) -> Content:
+    found, counts = desk.client.call("eval_suites"), desk.client.call("eval_counts")
+    suites, runs = {suite["name"]: suite for suite in found["suites"]}, {run["suite"]: run for run in found["runs"]}
+    if not (names := sorted({*suites, *runs, *counts})):
+        return card("Suites", empty(_NONE_YET))
+    chosen = desk.route["suite"] if desk.route.get("suite") in counts else min(counts, default=None)
+
+    def cells(name: str) -> tuple[Content, ...]:
+        current = name == chosen and "page"
+        label = link("a.pill", name, desk.here(suite=name), aria_current=current) if name in counts else name
+        suite = suites.get(name)
+        about = suite and f"{suite['tasks']:,} {spoken(suite['role'])} tasks"
+        return label, about or (name not in runs and "imported"), f"{counts.get(name, 0):,}", _progress(runs.get(name))
+
+    listing = card("Suites", table(("Suite", "Tasks", "Results", "Latest run"), map(cells, names)))
+    if chosen is None:
+        return listing
+    policy = desk.client.work("routing", repo=repo)["policy"]
+    return [listing, _analysis(desk.client, chosen, repo, (counts[chosen], policy))]
+
+
+def _progress(run: Json | None) -> Content:
+    if run is None:
+        return None
+    under_way = run["state"] in _UNDER_WAY
+    bar = under_way and tag("progress", value=str(run["done"]), max=run["total"] or 1, aria_label="Progress")
+    stop = under_way and button("button.btn.small", "Stop", stop_eval.__name__, {"suite": run["suite"]})
+    spent = f", ${run['cost_usd']:,.2f}" if run["cost_usd"] else ""
+    return [
+        row(chip(run["state"]), bar, f"{run['done']:,} of {run['total']:,}{spent}", stop),
+        run["message"] and said(run["message"], "div.soft.small"),
+    ]
+
+
+@lru_cache(maxsize=8)
+def _analysis(client: Client, suite: str, repo: str, _as_of: tuple[int, str]) -> Html:
+    """Worked out again only when there are more results, or another policy."""
+    # These bring pandas, which no other page should wait for.
+    from bobsled.analysis import charts, tables
+    from bobsled.sdk.evals import Evals
+
+    evals = Evals(client)
+    compared, recommended = evals.compare(suite), None
+    try:
+        advice = _recommendation(recommended := evals.recommend(suite, repo=repo), repo)
+    except BobsledError as error:
+        advice = card("Recommendation", empty(error.message))
+    priced = any(arm["mean_cost_usd"] is not None for arm in compared["pairs"])
+    chart, pairs = charts.frontier(compared, recommended) if priced else charts.rates(compared), tables.pairs(compared)
+    # As an image, nothing in it can run.
+    source = f"data:image/svg+xml;base64,{b64encode(chart.svg.encode()).decode()}"
+    picture = tag("img", src=source, alt=chart.title, style="max-width: 100%; border-radius: 6px")
+    about = (said(compared["verdict"]), map(soft, compared["notes"]), tag("div", picture))
+    body = (tag("div.padded.stack.tight", about), table(pairs.headers, pairs.rows))
+    return html(advice, card(f"Results of {suite}", body, actions=simulated(compared)))
+
+
+def _recommendation(found: Json, repo: str) -> Html:
+    route = found["recommended"] and found[found["recommended"]]
+    given = route and {"repo": repo, "suite": found["suite"], "role": found["role"], "steps": route["steps"]}
+    config = found["config"] and tag("div.mono.said", found["config"])
+    return card(
+        "Recommendation",
+        tag("div.padded.stack.tight", said(found["verdict"]), config, map(soft, found["notes"])),
+        actions=[simulated(found), given and button("button.btn.primary", "Promote", promote.__name__, given)],
+    )
+
+
+@action
+def stop_eval(desk: Desk, suite: str) -> None:
+    desk.client.call("eval_stop", suite=suite)
+
+
+@action
+def promote(desk: Desk, **given: object) -> None:
+    def send(values: Values) -> None:
+        desk.go(view="inbox", change=desk.client.work("promote", **given, **values)["id"])
+
+    try:
+        send({})
+    except BobsledError as error:
+        if error.code != "unmeasured":
+            raise
+        reason = {"override": forms.lines("Reason", hint="It is recorded, and the route is labelled as an override.")}
+        desk.ask(Form("The evidence falls short", "Promote anyway", send, reason, said(error.message), dangerous=True))

@@ -1,0 +1,41 @@
+"""From results to a promoted route, in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.results import record
+
+COSTS = {"gpt-5": 1.0, "gpt-5-mini": 0.1}
+
+
+@pytest.fixture
+def world(world):
+    """The ledger is filled before the dashboard starts."""
+    world.register()
+    for suite, tasks in (("few", 40), ("many", 200)):
+        present = [task % 5 != 4 for task in range(tasks)]
+        record(world, {"gpt-5": present, "gpt-5-mini": [*present[:-1], True]}, suite, COSTS)
+    return world
+
+
+def test_a_recommendation_is_promoted_and_its_route_shows_as_measured(world, tab):
+    tab.open("view=policies&tab=evals&suite=many")
+    tab.sees("Use maker/gpt-5-mini alone")
+    chart = tab.sheet.get_by_role("img", name="Cost against success")
+    assert chart.evaluate("image => image.decode().then(() => image.naturalWidth)") > 0
+    tab.button("Promote").click()
+    tab.button("Approve and land").click()
+    expect(tab.button("Approve and land")).to_have_count(0)
+    tab.open("view=routing")
+    tab.sees("many: Against the route it replaces: +0.5 points on 200 tasks")
+    assert tab.errors == []
+
+
+def test_too_little_evidence_asks_for_a_reason(world, tab):
+    tab.open("view=policies&tab=evals&suite=few")
+    tab.button("Promote").click()
+    tab.sees("does not rule out a loss of more than 5 points")
+    assert world.bob("status")["changes"] == []
+    tab.fill("The evidence falls short", "Promote anyway", Reason="A trial week.")
+    expect(tab.button("Approve and land")).to_be_visible()
+    assert "A trial week." in world.git("log", "--all", "--format=%b")
