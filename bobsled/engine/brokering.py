@@ -21,7 +21,8 @@ class Gatekeeper:
         if change.attempt(self.attempt.id).outcome != "running":
             return "This attempt has been cancelled."
         locks = action.paths and any(file.rule and file.rule.locked_paths for file in policy.files.values())
-        existing = frozenset(self.handle.mirror.entries(self.attempt.base, *action.paths) if locks else ())
+        matters = locks or action.deletes
+        existing = frozenset(self.handle.mirror.entries(self.attempt.base, *action.paths) if matters else ())
         return objection_to(action, change, policy.config, policy.files, existing)
 
     def record(self, action: Action, objection: str | None) -> None:

@@ -98,10 +98,12 @@ def objection_to(
         return None
     if records := list(filter(is_record, action.paths)):
         return f"{records[0]} is one of Bobsled's records, which no agent may write."
-    if outside := trespasses(action.paths, owned_paths(change), config):
+    # Deleting a file that the target lacks only takes it out of the diff.
+    paths = [path for path in action.paths if path in existing or path not in action.deletes]
+    if outside := trespasses(paths, owned_paths(change), config):
         return f"{next(iter(outside.values()))}. If you need it, list it in `needs_paths`."
     for name, policy in policies.items():
-        for path in action.paths:
+        for path in paths:
             if (rule := policy.rule) and (not policy.paths or matches(path, policy.paths)):
                 barred = (*rule.forbidden_paths, *(rule.locked_paths if path in existing else ()))
                 if matches(path, barred):
