@@ -45,10 +45,24 @@ def draw(desk: Desk) -> Content:
     return [
         title(change["title"], row(labels_of(change), about), cancel),
         stages.timeline(change),
+        _ending(change),
         _standing(change),
         tag("nav.tabs", tabs, aria_label="Parts of the change"),
         _TABS.get(tab, _overview)(desk, change),
     ]
+
+
+def _ending(change: Json) -> Html | None:
+    if change["state"] not in ("cancelled", "failed"):
+        return None
+    step = change["transitions"][-1]
+    when = [" on ", moment(step["at"]), "."]
+    if change["state"] == "failed":
+        return banner("bad", [stages.trigger_of(step), when])
+    how = "Rejected" if step["trigger"] == "reject" else "Cancelled"
+    # A rejection's reason is the last thing that anyone said. Cancelling asks for none.
+    reason = how == "Rejected" and change["comments"] and tag("div", "Reason: ", change["comments"][-1]["text"])
+    return banner("plain", [f"{how} {stages.place_of(change)} by {stages.actor_of(step)}", when, reason])
 
 
 def _standing(change: Json) -> Html | None:
@@ -149,7 +163,7 @@ def _history(desk: Desk, change: Json) -> Content:
     steps = (
         (
             moment(s["at"]),
-            spoken(s["trigger"]),
+            stages.trigger_of(s),
             [tag("span.soft", f"{spoken(s['source'])} → "), spoken(s["target"])],
             s["actor"],
         )

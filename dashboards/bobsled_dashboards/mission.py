@@ -13,7 +13,6 @@ from bobsled_dashboards.parts import (
     choices,
     empty,
     health_of,
-    labels_of,
     name_of,
     pager,
     row,
@@ -32,17 +31,19 @@ _NEEDS_SHOWN, _PAGE = 5, 25
 
 def draw(desk: Desk) -> Content:
     ended, start = desk.route.get("list") == "ended", desk.number("from") or 0
-    overview = desk.client.call("overview", ended=ended, offset=start, limit=_PAGE)
-    trusted = [repository for repository in overview["repositories"] if repository["trusted"]]
+    overview = desk.client.work("overview", ended=ended, offset=start, limit=_PAGE)
+    trusted = [r for r in overview["repositories"] if r["trusted"] and not _has_lapsed(r)]
+    lapsed = list(filter(_has_lapsed, overview["repositories"]))
     actions = (
         desk.may_ask_to_notify and button("button.btn", "Turn on notifications", "ask_to_notify"),
         button("button.btn", "Register a repository", starting.register.__name__),
         bool(trusted) and button("button.btn.primary", "New change", starting.new_change.__name__, data_key="n"),
     )
     if overview["begun"]:
-        main = [_needs_me(desk), _changes(overview, ended, start)]
+        main = [_needs_me(desk, lapsed), _changes(overview, ended, start)]
     else:
         main, actions = [_first_steps(overview["repositories"], trusted)], (False, tag("span"), False)
+        main = [_needs_me(desk, lapsed), *main] if lapsed else main
     side = [_repositories(overview), _runners(desk, trusted), _news(overview)]
     problem = overview["ledger_problem"]
     return [
@@ -50,6 +51,10 @@ def draw(desk: Desk) -> Content:
         problem and banner("bad", f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."),
         tag("div.split", tag("div.stack", main), tag("div.stack", side)),
     ]
+
+
+def _has_lapsed(repository: Json) -> bool:
+    return bool(repository["obstacle"]) and repository["obstacle"]["code"] == "untrusted"
 
 
 def _first_steps(repositories: list[Json], trusted: list[Json]) -> Html:
@@ -88,10 +93,20 @@ def _first_steps(repositories: list[Json], trusted: list[Json]) -> Html:
     return card("Three steps to your first governed change", items, note)
 
 
-def _needs_me(desk: Desk) -> Html:
+def _needs_me(desk: Desk, lapsed: list[Json]) -> Html:
     waiting = desk.client.call("waiting", limit=_NEEDS_SHOWN)
     more = waiting["total"] > _NEEDS_SHOWN and link("a.small", f"All {waiting['total']:,}", {"view": "inbox"})
-    return card("Needs you", list(map(_need, waiting["changes"])) or empty("Nothing waits for you."), actions=more)
+    needs = [*map(_need_for_trust, lapsed), *map(_need, waiting["changes"])]
+    return card("Needs you", needs or empty("Nothing waits for you."), actions=more)
+
+
+def _need_for_trust(repository: Json) -> Html:
+    about = [
+        tag("h3", f"The settings of {name_of(repository['path'])} have changed"),
+        soft("Its changes cannot go on until you trust them again."),
+    ]
+    read = button("button.btn.small", "Read and trust", starting.set_up.__name__, {"repo": repository["path"]})
+    return spread(about, chip("needs trust", "waiting"), read, name="div.item")
 
 
 def _need(change: Json) -> Html:
@@ -102,7 +117,8 @@ def _need(change: Json) -> Html:
         else None
     )
     where = soft(name_of(change["repository"]), " · waiting ", ago(change["waiting_since"]))
-    first = spread([tag("h3", change["title"]), where], labels_of(change))
+    risk = change["risk"] == "high" and chip("high risk", "bad")
+    first = spread([tag("h3", change["title"]), where], state_of(change), risk, simulated(change))
     return link("a.item", tag("div.stack.tight", first, about), {"view": "inbox", "change": change["id"]})
 
 
@@ -132,11 +148,20 @@ def _changes(overview: Json, ended: bool, start: int) -> Html:
 
 def _repositories(overview: Json) -> Html:
     def item(repository: Json) -> Html:
-        state = soft(f"{repository['live']} active") if repository["trusted"] else None
-        label = "Settings" if repository["trusted"] else "Set up"
-        trust = button("button.btn.small", label, starting.set_up.__name__, {"repo": repository["path"]})
-        name = tag("span", name_of(repository["path"]), title=repository["path"])
-        return spread([name, state or row(chip("not trusted", "waiting"))], trust, name="div.item")
+        this, name, obstacle = {"repo": repository["path"]}, name_of(repository["path"]), repository["obstacle"]
+        state, label, act = soft(f"{repository['live']} active"), "Settings", starting.show_settings
+        if not repository["trusted"]:
+            state, label, act = row(chip("not trusted", "waiting")), "Set up", starting.set_up
+        elif _has_lapsed(repository):
+            state, label, act = row(state, chip("needs trust", "waiting")), "Trust", starting.set_up
+        elif obstacle:
+            state = row(state, tag("span", chip("config not usable", "bad"), title=obstacle["message"]))
+        return spread(
+            [tag("span", name, title=repository["path"]), state],
+            button("button.btn.small", label, act.__name__, this),
+            button("button.btn.small", "Remove", starting.remove.__name__, this, aria_label=f"Remove {name}"),
+            name="div.item",
+        )
 
     return card("Repositories", list(map(item, overview["repositories"])) or empty("None is registered."))
 

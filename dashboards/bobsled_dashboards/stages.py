@@ -26,6 +26,45 @@ STAGES = (
     Stage("Release", ("ready_to_deploy", "awaiting_release_approval", "deploying", "monitoring"), "release"),
 )
 _TOOLS = {"read_only": "reads only", "isolated": "own edits and shell", "brokered": "the broker's tools"}
+_TRIGGERS = {
+    "submit": "Draft finished",
+    "submit_quick": "Intent, spec and plan drafted as one",
+    "approve": "Approved",
+    "built": "Every task built",
+    "verified": "Checks passed",
+    "landed": "Approved and landed",
+    "no_deploy": "Nothing to deploy",
+    "deploy_failed": "The deployment failed",
+    "monitored": "Monitoring ended",
+    "policy_failed": "A policy was broken",
+    "findings": "Review findings to mend",
+    "out_of_scope": "Edits outside the plan",
+    "conflict": "Merge conflict",
+    "needs_paths": "The builder needs more paths",
+    "refresh": "Sent to be verified again",
+    "rework": "Sent back",
+    "edit": "Edited",
+    "reject": "Rejected",
+    "block": "Blocked",
+    "resume": "Resumed",
+    "cancel": "Cancelled",
+}
+_SUBMITTED = {"reviewing": "Reviews passed", "ready_to_deploy": "Ready to release"}
+
+
+def trigger_of(step: Json) -> str:
+    if step["trigger"] == "submit" and step["source"] in _SUBMITTED:
+        return _SUBMITTED[step["source"]]
+    return _TRIGGERS.get(step["trigger"]) or spoken(step["trigger"]).capitalize()
+
+
+def actor_of(step: Json) -> str:
+    return str(step["actor"]).partition(" <")[0]
+
+
+def place_of(change: Json) -> str:
+    stage = next(stage for stage in STAGES if change["stage"] in stage.states)
+    return f"at the {stage.gate} gate" if change["stage"].startswith("awaiting") else f"at the {stage.name} stage"
 
 
 def _its_stages(change: Json) -> tuple[list[Stage], int]:
@@ -95,8 +134,10 @@ def _cells(change: Json, stage: Stage, *, reached: bool, left: bool) -> Iterator
         if holders
         else tag("span.soft", "Bobsled's guards")
     )
-    step = next((s for s in reversed(change["transitions"]) if s["source"] in stage.states), None) if left else None
-    yield step and [spoken(step["trigger"]), soft(step["actor"].partition(" <")[0])]
+    # A quick change passes the spec's states by.
+    passed_by = "submit_quick" if stage.name == "Spec" else None
+    steps = [s for s in change["transitions"] if s["source"] in stage.states or s["trigger"] == passed_by]
+    yield left and steps and [trigger_of(steps[-1]), soft(actor_of(steps[-1]))]
 
 
 def _product(change: Json, stage: Stage, artifact: Json | None) -> Content:

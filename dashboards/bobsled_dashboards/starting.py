@@ -42,12 +42,38 @@ def set_up(desk: Desk, repo: str) -> None:
         _ask_for_config(desk, repo)
 
 
+@action
+def show_settings(desk: Desk, repo: str) -> None:
+    shown = desk.client.work("repo_privileged", repo=repo)
+    if shown["changed"] or not shown["trusted"]:
+        _ask_for_trust(desk, repo, shown)
+    else:
+        about = _privileged(repo, shown, "are trusted to run programs or grant access. Edit them in its config.")
+        desk.ask(Form("This repository's trusted settings", "Done", lambda _: None, about=about, wide=True))
+
+
+@action
+def remove(desk: Desk, repo: str) -> None:
+    def send(_: Values) -> None:
+        desk.client.call("repo_remove", repo=repo)
+        desk.drafts.pop(repo, None)
+        desk.notice = f"{repo} is no longer registered."
+
+    about = tag("p", f"Bobsled forgets {repo} and its trust. Its files are not touched, and its history is kept.")
+    desk.ask(Form("Remove this repository?", "Remove", send, about=about, dangerous=True))
+
+
 def _ask_for_trust(desk: Desk, repo: str, shown: Json) -> None:
     def send(_: Values) -> None:
         desk.client.work("repo_trust", repo=repo, seen=shown["digest"])
         desk.feed.forget_probes()
         desk.notice = f"{repo} is trusted."
 
+    about = _privileged(repo, shown, "run programs or grant access once you trust them.")
+    desk.ask(Form("Trust this repository's settings", "Trust", send, about=about, wide=True))
+
+
+def _privileged(repo: str, shown: Json, what_they_do: str) -> Content:
     source = "its working copy, which is not committed" if shown["source"] == "working_copy" else shown["target"]
     rows = (
         (
@@ -56,17 +82,14 @@ def _ask_for_trust(desk: Desk, repo: str, shown: Json) -> None:
         )
         for key in sorted({*shown["privileged"], *shown["changed"]})
     )
-    about = tag(
-        "p",
-        f"These settings of {repo}, read from {source}, run programs or grant access once you trust them.",
-    )
+    about = tag("p", f"These settings of {repo}, read from {source}, {what_they_do}")
     listed = tag("div.card", table(("Setting", "Value"), rows, "It has no privileged settings."))
-    desk.ask(
-        Form("Trust this repository's settings", "Trust", send, about=tag("div.stack.tight", about, listed), wide=True)
-    )
+    return tag("div.stack.tight", about, listed)
 
 
 def _ask_for_config(desk: Desk, repo: str) -> None:
+    previewed = ""
+
     def settings(values: Values) -> Json:
         if not (values["check"].strip() and values["model"].strip()):
             raise InvalidInput("invalid_input", "Give a check and a model, and the config appears here.")
@@ -79,13 +102,15 @@ def _ask_for_config(desk: Desk, repo: str) -> None:
         }
 
     def preview(values: Values) -> Content:
+        nonlocal previewed
+        previewed = ""
         made = desk.client.work("first_config", repo=repo, settings=settings(values))
+        previewed = made["text"]
         about = f"Confirming commits this as .bobsled/config.yaml on {made['target']}, approves it and trusts it."
         return tag("div.stack.tight", tag("p.soft", about), tag("div.card.padded.mono.said", made["text"]))
 
     def send(values: Values) -> None:
-        text = desk.client.work("first_config", repo=repo, settings=settings(values))["text"]
-        change = desk.client.work("first_config", repo=repo, settings=settings(values), confirmed=text)
+        change = desk.client.work("first_config", repo=repo, settings=settings(values), confirmed=previewed)
         desk.feed.forget_probes()
         if change["state"] == "completed":
             desk.notice = f"{repo} is set up."

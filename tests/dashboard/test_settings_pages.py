@@ -3,12 +3,14 @@
 import threading
 from types import SimpleNamespace
 
-from bobsled_dashboards import policies
+import pytest
+from bobsled_dashboards import policies, starting
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.feed import Feed
 from bobsled_dashboards.inert import html
 from playwright.sync_api import expect
 
+from bobsled.client.transport import Client
 from bobsled.errors import Refusal
 from tests.support.world import until
 
@@ -68,3 +70,46 @@ def test_each_repository_has_its_own_run_of_the_adapter_suite():
     may_end.set()
     until(lambda: not feed.running)
     assert ["It went wrong." in html(policies.draw(desk)) for desk in (one, two)] == [True, False]
+
+
+def test_trust_that_has_lapsed_is_shown_and_can_be_given_again(world, tab):
+    world.register().reach("intent")
+    tab.button("Settings").click()
+    tab.fill("This repository's trusted settings", "Done")
+    expect(tab.link("Say hello")).not_to_contain_text("risk")
+    world.configure(trust=False, checks={"test": ["true"]})
+    tab.open("view=mission&list=live")
+    expect(tab.sheet.get_by_text("needs trust")).to_have_count(2)
+    tab.button("Read and trust").click()
+    tab.sees("new or changed")
+    tab.fill("Trust this repository's settings", "Trust")
+    expect(tab.sheet.get_by_text("needs trust")).to_have_count(0)
+
+    world.commit({".bobsled/config.yaml": "checks: ["})
+    tab.open("view=mission")
+    tab.sees("config not usable")
+    world.repo.rename(world.root / "moved")
+    tab.open("view=mission&list=ended")
+    tab.sees("None has ended")
+
+
+def test_a_repository_is_removed_once_it_has_no_live_change(world, tab):
+    change = world.register().reach("intent")
+    tab.button("Remove repo").click()
+    tab.fill("Remove this repository?", "Remove")
+    tab.sees("It has live changes")
+    world.bob("cancel", change["id"])
+    tab.fill("Remove this repository?", "Remove")
+    tab.sees("None is registered")
+
+
+def test_a_first_config_is_confirmed_only_as_it_was_previewed(world):
+    world.commit({"src/greeting.txt": "hi\n"})
+    world.bob("repo", "add", str(world.repo))
+    asked = []
+    starting.set_up(Desk(Feed(Client(world.home, guest=True)), {}, asked.append), str(world.repo))
+    values = {"check": "true", "setup": "", "runner": "claude", "model": "sonnet", "key": ""}
+    asked[0].preview(values)
+    with pytest.raises(Refusal, match="not the config that you were shown"):
+        asked[0].send(values | {"check": "false"})
+    assert not (world.repo / ".bobsled").exists()
