@@ -38,7 +38,8 @@ def _unquoted(name: str) -> str:
 
 
 def split_by_file(patch: str) -> list[FilePatch]:
-    files = []
+    """One for each path. Git gives a file that changes its type, say to a link, as a removal and an addition."""
+    files: dict[str, list[str]] = {}
     # A file's own lines all begin with a marker, so none can pass for this header.
     for section in f"\n{patch}".removesuffix("\n").split("\ndiff --git ")[1:]:
         head, hunk, body = section.partition("\n@@")
@@ -46,8 +47,8 @@ def split_by_file(patch: str) -> list[FilePatch]:
         renamed = next((line.removeprefix("rename to ") for line in said if line.startswith("rename to ")), None)
         path = _unquoted(renamed) if renamed else _unquoted(names[len(names) // 2 + 1 :]).removeprefix("b/")
         notes = [line for line in said if not line.startswith(_SAID_BY_THE_PATH)]
-        files.append(FilePatch(path, notes + (f"@@{body}".split("\n") if hunk else [])))
-    return files
+        files.setdefault(path, []).extend(notes + (f"@@{body}".split("\n") if hunk else []))
+    return [FilePatch(path, lines) for path, lines in files.items()]
 
 
 def numbered(lines: Sequence[str]) -> Iterator[PatchLine]:

@@ -2,15 +2,16 @@
 
 from bobsled.client.transport import Json
 from bobsled.errors import InvalidInput
-from bobsled_dashboards import forms
+from bobsled_dashboards import comments, forms
 from bobsled_dashboards.desk import Desk, action
 from bobsled_dashboards.forms import Form, Values
 from bobsled_dashboards.inert import Html, button, tag
-from bobsled_dashboards.parts import said, soft
-from bobsled_dashboards.starting import encoded
+from bobsled_dashboards.parts import row, said, soft
+from bobsled_dashboards.starting import encoded, set_up
 
 _STAGES = {"draft_intent": "The intent", "designing": "The spec", "planning": "The plan", "building": "The build"}
 _UNITS = {"usd": "US dollars", "tokens": "tokens", "minutes": "minutes"}
+_WAIVERS_SHOWN = 6
 
 
 def _done(desk: Desk, change: Json, what: str) -> None:
@@ -19,13 +20,13 @@ def _done(desk: Desk, change: Json, what: str) -> None:
 
 
 @action
-def approve(desk: Desk, id: str, digest: str, queue: bool = False) -> None:
+def approve(desk: Desk, id: str, gate: str, digest: str, queue: bool = False) -> None:
     def send(_: Values) -> None:
         change = desk.client.work("approve", id=id, digest=digest, queue=queue)
-        desk.comments.pop(digest, None)
+        desk.comments.pop((id, gate), None)
         _done(desk, change, "Approved and landed" if change["landed_commit"] else "Queued" if queue else "Approved")
 
-    if unsent := len(desk.comments[digest]):
+    if unsent := len(desk.comments[id, gate]):
         about = tag("p", f"Approving drops your comments on lines ({unsent}). They reach the agent only with a rework.")
         desk.ask(Form("Drop your comments?", "Approve anyway", send, about=about))
     else:
@@ -42,12 +43,13 @@ def reject(desk: Desk, id: str, digest: str) -> None:
 
 
 @action
-def rework(desk: Desk, id: str, digest: str | None, stages: list[str]) -> None:
-    lines = desk.comments[digest or ""]
+def rework(desk: Desk, id: str, digest: str | None, stages: list[str], gate: str = "pr") -> None:
+    """A blocked change has no gate; comments left from its pr gate go with it."""
+    lines = [comments.as_sent(note) for note in desk.comments[id, gate]]
 
     def send(values: Values) -> None:
         _done(desk, desk.client.work("rework", id=id, digest=digest, lines=lines, **values), "Sent back")
-        lines.clear()
+        desk.comments.pop((id, gate), None)
 
     listed = (tag("div", soft(f"{line['path']}:{line['line']}"), tag("div.said", line["text"])) for line in lines)
     fields = {
@@ -58,19 +60,20 @@ def rework(desk: Desk, id: str, digest: str | None, stages: list[str]) -> None:
 
 
 @action
-def comment(desk: Desk, digest: str, path: str, line: int, quote: str, removed: bool) -> None:
+def comment(desk: Desk, id: str, gate: str, digest: str, path: str, line: int, quote: str, removed: bool) -> None:
     def send(values: Values) -> None:
         if not values["text"].strip():
             raise InvalidInput("invalid_input", "The comment is empty. Write what should change here.")
-        desk.comments[digest].append({"path": path, "line": line, "quote": quote, "removed": removed, **values})
+        place = {"path": path, "line": line, "quote": quote, "removed": removed}
+        desk.comments[id, gate].append({**place, **values, "digest": digest, "outdated": False})
 
     about = [soft(f"{path}:{line}"), tag("div.mono.said", quote)]
     desk.ask(Form("Comment on this line", "Add comment", send, {"text": forms.lines("Comment")}, about))
 
 
 @action
-def drop_comment(desk: Desk, digest: str, dropped: Json) -> None:
-    desk.comments[digest][:] = [kept for kept in desk.comments[digest] if kept != dropped]
+def drop_comment(desk: Desk, id: str, gate: str, dropped: Json) -> None:
+    desk.comments[id, gate] = [kept for kept in desk.comments[id, gate] if comments.as_sent(kept) != dropped]
 
 
 @action
@@ -154,12 +157,27 @@ def verify(desk: Desk, id: str) -> None:
     _done(desk, desk.client.work("verify", id=id), "Checking again")
 
 
+@action
+def trust_for(desk: Desk, id: str) -> None:
+    set_up(desk, desk.client.call("peek", id=id)["repository"])
+
+
+def trust_button(change_id: str) -> Html:
+    return button("button.btn.primary", "Review and trust", "trust_for", {"id": change_id})
+
+
+def cancel_button(change_id: str) -> Html:
+    return button("button.btn.danger", "Cancel", "cancel", {"id": change_id})
+
+
 def ways_on(change: Json) -> list[Html]:
     """The buttons for a blocked change, the likeliest first."""
     block, this = change["blocked"], {"id": change["id"]}
     ways: list[tuple[str, str, Json]] = [
         ("Answer" if block["reason"] == "question" else "Resume", "resume", {"block": block})
     ]
+    if block["reason"] == "untrusted":
+        ways.insert(0, ("Review and trust", "trust_for", {}))
     if change["can_review"]:
         ways.insert(
             block["reason"] not in ("independence", "review"),
@@ -168,12 +186,16 @@ def ways_on(change: Json) -> list[Html]:
     for name, status in change["checks"].items():
         if status == "target_broken":
             ways.append((f"This change fixes {name}", "resume", {"block": block, "fixes": name}))
-    ways += [(f"Waive {what.replace(':', ' ')}", "waive", {"what": what}) for what in change["can_waive"][:6]]
+    waivers = [(f"Waive {what.replace(':', ' ')}", "waive", {"what": what}) for what in change["can_waive"]]
+    ways += waivers[:_WAIVERS_SHOWN]
     if change["can_rework_to"] and block["reason"] != "question":
         ways.append(("Rework", "rework", {"digest": None, "stages": change["can_rework_to"]}))
-    return [
+    shown = [
         button(
             "button.btn" if position else "button.btn.primary", label, act, this | given, data_key=not position and "a"
         )
         for position, (label, act, given) in enumerate(ways)
     ]
+    if more := [button("button.btn", label, act, this | given) for label, act, given in waivers[_WAIVERS_SHOWN:]]:
+        shown.append(tag("details", tag("summary", f"{len(more)} more to waive"), row(more)))
+    return shown

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from bobsled.client.transport import Json
 from bobsled.sdk import words
 from bobsled.sdk.text import inert_log
+from bobsled_dashboards import comments
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, Html, button, highlighted, link, markdown, tag
-from bobsled_dashboards.parts import banner, card, chip, choices, empty, pager, row, said, simulated, soft, spread
+from bobsled_dashboards.parts import banner, card, chip, choices, empty, pager, row, said, soft, spread
 
 _KINDS = {"+": "added", "-": "removed", "@": "aside", " ": "kept", "": "source"}
 _LINES_A_PAGE = 300
@@ -17,19 +18,19 @@ _LONGEST_LINE = 5000
 
 def finding(item: Json, place: Content = None) -> Html:
     fate = words.fate_of(item)
-    head = row(
-        chip(item["severity"]), fate and chip(fate), place, soft(f"{item['id']} · {item['reviewer']}"), simulated(item)
-    )
+    head = row(chip(item["severity"]), fate and chip(fate), place, soft(f"{item['id']} · {item['reviewer']}"))
     return tag("div.stack.tight", head, said(item["message"]))
 
 
 @dataclass(frozen=True)
 class Lines:
-    """With a gate's `digest`, each line's number is a button for commenting on it."""
+    """With a gate (its change's `id`, its name as `gate`, its `digest`), each line's number is a button to comment."""
 
     desk: Desk
     findings: list[Json]
-    digest: str | None = None
+    at: Json | None = None
+    beside_reviews: bool = False
+    """The page shows the reviews too, so findings with no place in the diff need no list here."""
 
     def of_file(self, path: str, rows: list[Json]) -> Iterator[Html]:
         code = highlighted(path, ["" if r["kind"] == "@" else r["text"] for r in rows])
@@ -42,7 +43,7 @@ class Lines:
         first = True
         for line, text in zip(rows, code, strict=True):
             old, new = (tag("span", line[side]) for side in ("old", "new"))
-            if self.digest and line["kind"] != "@":
+            if self.at and line["kind"] != "@":
                 number = self._number(path, line, takes_tab=first)
                 old, new, first = (number, new, False) if line["kind"] == "-" else (old, number, False)
             sign, shown = ("", line["text"]) if line["kind"] == "@" else (line["kind"], text)
@@ -62,15 +63,18 @@ class Lines:
 
     def _number(self, path: str, line: Json, *, takes_tab: bool) -> Html:
         number, removed = line["new"] or line["old"], line["kind"] == "-"
-        given = {"digest": self.digest, "path": path, "line": number, "quote": line["text"][:300], "removed": removed}
+        given = {"path": path, "line": number, "quote": line["text"][: comments.QUOTED], "removed": removed}
         label = f"Comment on {'removed ' * removed}line {number}"
-        return button("button", number, "comment", given, aria_label=label, tabindex=None if takes_tab else "-1")
+        order = None if takes_tab else "-1"
+        return button("button", number, "comment", (self.at or {}) | given, aria_label=label, tabindex=order)
 
     def _comments(self, path: str, line: Json) -> Iterator[Html]:
+        if not self.at:
+            return
         here = (path, line["new"] or line["old"], line["kind"] == "-")
-        for note in self.desk.comments[self.digest] if self.digest else ():
-            if (note["path"], note["line"], note["removed"]) == here:
-                drop = button("button.btn.small", "Remove", "drop_comment", {"digest": self.digest, "dropped": note})
+        for note in self.desk.comments[self.at["id"], self.at["gate"]]:
+            if (note["path"], note["line"], note["removed"]) == here and not note["outdated"]:
+                drop = comments.remove_button(self.at["id"], self.at["gate"], note)
                 yield tag(
                     "div.remark", banner("plain", [soft("Your comment, sent with the rework"), note["text"]], drop)
                 )
@@ -80,13 +84,23 @@ class Lines:
         counts = {file["path"]: file for file in page["index"]}
         files = (
             [
-                spread(tag("span.mono", file["path"]), _counts(counts.get(file["path"])), name="div.file"),
+                spread(tag("span.mono", file["path"]), counts_of(counts.get(file["path"])), name="div.file"),
                 self.of_file(file["path"], file["rows"]),
             ]
             for file in page["shown"]
         )
         paging = pager(page, lambda start: self.desk.here(**{"from": start, "path": None, "line": None}), "lines")
-        return [self._index(page), paging, files, paging] if page["total"] else empty("No difference.")
+        body = [self._index(page), paging, files, paging] if page["total"] else empty("No difference.")
+        return [self._elsewhere(page), body]
+
+    def _elsewhere(self, page: Json) -> Html | None:
+        shown = {file["path"] for file in page["shown"]}
+        rest = [item for item in self.findings if item["path"] not in shown]
+        if self.beside_reviews or not rest:
+            return None
+        heading = "Findings outside the diff" if page["total"] <= page["size"] else "Findings outside this page"
+        listed = (tag("div.banner", finding(item, soft(words.place_of(item)))) for item in rest)
+        return tag("div.padded.stack.tight", tag("h3", heading), listed)
 
     def _index(self, page: Json) -> Html | None:
         if page["total"] <= page["size"]:
@@ -108,7 +122,7 @@ class Lines:
         return [self.of_file(path, rows), pager(page, lambda offset: self.desk.here(**{"from": offset}), "lines")]
 
 
-def _counts(file: Json | None) -> Content:
+def counts_of(file: Json | None) -> Content:
     return file and [
         tag("span.good.small", f"+{file['added']:,}"),
         tag("span.bad.small", f"\N{MINUS SIGN}{file['removed']:,}"),

@@ -8,6 +8,7 @@ from typing import Any
 from bobsled.client.transport import Client, Json
 from bobsled_dashboards.feed import Feed
 from bobsled_dashboards.forms import Form
+from bobsled_dashboards.inert import Content
 
 Route = dict[str, str]
 
@@ -19,15 +20,21 @@ class Desk:
     ask: Callable[[Form], None]
     arriving: bool = True
     """True while drawing a view that the person has just asked for, and False for a push."""
+    attended: bool = True
+    """True while drawing in answer to anything that the person did, so someone is there to see it."""
     polling: bool = False
     """Set by a view that shows something which grows with no event, such as live output."""
     notice: str = ""
     problem: str = ""
+    remedy: Content = None
+    """A button that goes with the problem."""
     may_ask_to_notify: bool = False
     decided: set[str | None] = field(default_factory=set)
     """The gates that were decided from this page, as its address named them."""
-    comments: defaultdict[str, list[Json]] = field(default_factory=lambda: defaultdict(list))
-    """Comments on lines, by the digest of the gate that they are about."""
+    looked: set[str] = field(default_factory=set)
+    """The digests for which this page has recorded a look."""
+    comments: defaultdict[tuple[str, str], list[Json]] = field(default_factory=lambda: defaultdict(list))
+    """Unsent comments on lines, by change and gate, so that they outlive a digest."""
     drafts: defaultdict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
     """Unsaved routes and budgets, by repository."""
 
@@ -35,10 +42,10 @@ class Desk:
     def client(self) -> Client:
         return self.feed.client
 
-    def here(self, **changes: object) -> dict[str, object]:
+    def here(self, /, **changes: object) -> dict[str, object]:
         return {**self.route, **changes}
 
-    def go(self, **route: str) -> None:
+    def go(self, /, **route: str) -> None:
         self.route, self.arriving = route, True
 
     def number(self, key: str) -> int | None:

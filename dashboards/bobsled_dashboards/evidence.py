@@ -1,5 +1,7 @@
 """Receipts, reviews side by side, and what else a code owner should know."""
 
+from collections import Counter
+
 from bobsled.client.transport import Json
 from bobsled.sdk import words
 from bobsled_dashboards.code import finding
@@ -21,8 +23,13 @@ from bobsled_dashboards.parts import (
 
 
 def receipts(change: Json, listed: list[Json]) -> Html:
+    runs: Counter[tuple[str, ...]] = Counter()
+
     def cells(receipt: Json) -> tuple[Content, ...]:
+        same = tuple(receipt[key] for key in ("kind", "name", "subject", "tree", "base"))
+        runs[same] += 1
         notes = (
+            runs[same] > 1 and chip(f"run {runs[same]}", "plain"),
             receipt["subject"] == "target" and chip("on the bare target"),
             receipt["stale"] and chip("stale"),
             simulated(receipt),
@@ -50,7 +57,10 @@ def _review(change: Json, review: Json) -> Html:
         where = {"tab": "diff", "path": item["path"], "line": item["line"]}
         return to_change(change["id"], words.place_of(item), "a.mono", **where) if item["path"] else None
 
-    labels = (chip(label, "simulated" if label == "simulated" else None) for label in words.review_labels(review))
+    # When every attempt is simulated, the label under the change's title has said it.
+    goes_unsaid = {"simulated"} if all(attempt["simulated"] for attempt in change["attempts"]) else set()
+    named = (label for label in words.review_labels(review) if label not in goes_unsaid)
+    labels = (chip(label, "simulated" if label == "simulated" else None) for label in named)
     summary = tag("div.padded.stack.tight", row(soft(review["reviewer"]), labels), said(review["summary"]))
     findings = (tag("div.item", finding(f, place(f))) for f in change["findings"] if f["review_id"] == review["id"])
     return card(spoken(review["role"]).capitalize(), summary, findings, actions=chip(review["verdict"]))

@@ -1,13 +1,15 @@
 """The approval inbox: what waits for this person, and all that they need in order to decide."""
 
+import re
 from collections.abc import Iterator
 
-from bobsled.client.transport import Json
+from bobsled.client.transport import Away, Json
+from bobsled.errors import BobsledError
 from bobsled.sdk import words
-from bobsled_dashboards import acting, evidence
-from bobsled_dashboards.code import Lines, diff_page
+from bobsled_dashboards import acting, comments, evidence
+from bobsled_dashboards.code import Lines, counts_of, diff_page
 from bobsled_dashboards.desk import Desk
-from bobsled_dashboards.inert import Content, Html, button, link, tag
+from bobsled_dashboards.inert import Content, Html, button, html, link, tag
 from bobsled_dashboards.parts import (
     ago,
     banner,
@@ -29,17 +31,26 @@ from bobsled_dashboards.parts import (
 )  # fmt: skip
 
 _PAGE = 30
+# By the class with which sheet.css shows each while the page has that key.
 _KEYS = {
-    "j k": "next, previous",
-    "a": "go to Approve",
-    "q": "go to Queue",
-    "r": "rework",
-    "x": "reject",
-    "↑ ↓": "between lines",
+    "next": ("j", "next"),
+    "previous": ("k", "previous"),
+    "approve": ("a", "go to Approve"),
+    "act": ("a", "the blue button"),
+    "queue": ("q", "go to Queue"),
+    "rework": ("r", "rework"),
+    "reject": ("x", "reject"),
+    "lines": ("↑ ↓", "between lines"),
 }
 
 
 def draw(desk: Desk) -> Content:
+    problem = desk.client.call("overview", limit=1)["ledger_problem"]
+    told = f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."
+    return [problem and banner("bad", told), _inbox(desk)]
+
+
+def _inbox(desk: Desk) -> Content:
     start = desk.number("list") or 0
     waiting = desk.client.call("waiting", offset=start, limit=_PAGE)
     ids = [change["id"] for change in waiting["changes"]]
@@ -57,15 +68,26 @@ def draw(desk: Desk) -> Content:
     paging = pager(
         {"start": start, "size": _PAGE, "total": waiting["total"]}, lambda n: {"view": "inbox", "list": n}, ""
     )
-    help_text = soft(tag("div", [[tag("kbd", key), " "] for key in keys.split()], what) for keys, what in _KEYS.items())
+    legend = (
+        tag(f"div.{name}", [[tag("kbd", key), " "] for key in keys.split()], what)
+        for name, (keys, what) in _KEYS.items()
+    )
     listing = tag(
         "div.stack",
         tag("h1", "Inbox"),
         tag("nav.card", items or empty("Nothing else waits for you."), paging),
-        help_text,
+        tag("div.keys.soft.small", legend),
     )
     following = next((change_id for change_id in (*ids[position + 1 :], *ids) if change_id != chosen), None)
-    return tag("div.split.list-first", listing, tag("div.stack", _decision(desk, chosen, following)))
+    try:
+        decision = html(_decision(desk, chosen, following))
+    except Away:
+        raise
+    except BobsledError as error:
+        listed = waiting["changes"][position] if position >= 0 else None
+        heading = listed and title(listed["title"], soft(to_change(chosen, chosen)))
+        decision = html(heading, banner("bad", error.message, listed and acting.cancel_button(chosen)))
+    return tag("div.split.list-first", listing, tag("div.stack", decision))
 
 
 def _item(change: Json, current: bool, key: str | None, start: int) -> Html:
@@ -83,7 +105,8 @@ def _decision(desk: Desk, change_id: str, following: str | None) -> Iterator[Con
     gate = change["gate"]
     # The address names the digest that was put before the person, so no push or click swaps another in unread.
     seen = desk.route.get("at")
-    yield title(change["title"], row(labels_of(change), soft(to_change(change["id"], change["id"]))))
+    cancel = bool(change["blocked"]) and acting.cancel_button(change["id"])
+    yield title(change["title"], row(labels_of(change), soft(to_change(change["id"], change["id"]))), cancel)
     onward = following and link("a.btn", "Next in the inbox", {"view": "inbox", "change": following})
     if gate and seen in (None, gate["digest"][:12]):
         desk.route["at"] = gate["digest"][:12]
@@ -121,7 +144,8 @@ def _blocked(desk: Desk, change: Json) -> Iterator[Content]:
     yield blocked_banner(change)
     yield evidence.standing(change)
     if change["candidate"]:
-        yield card("The diff", Lines(desk, _findings(change)).of_page(diff_page(desk, change["id"])))
+        lines = Lines(desk, _findings(change), beside_reviews=True)
+        yield card("The diff", lines.of_page(diff_page(desk, change["id"])))
 
 
 def _findings(change: Json) -> list[Json]:
@@ -129,8 +153,10 @@ def _findings(change: Json) -> list[Json]:
 
 
 def _gate(desk: Desk, change: Json, gate: Json) -> Iterator[Content]:
-    earlier = desk.client.call("look", id=change["id"], digest=gate["digest"])["earlier"]
-    lines = Lines(desk, _findings(change), gate["digest"] if change["can_rework_to"] else None)
+    earlier = desk.client.call("look", id=change["id"], digest=gate["digest"], record=False)["earlier"]
+    at = {"id": change["id"], "gate": gate["name"], "digest": gate["digest"]}
+    lines, page = Lines(desk, _findings(change), at if change["can_rework_to"] else None, beside_reviews=True), None
+    comments.reattach(desk, change, gate)
     if gate["stale"]:
         again = button("button.btn", "Verify it now", "verify", {"id": change["id"]})
         told = f"{change['target']} has moved since this was verified. Queued, it lands once it is verified there."
@@ -142,15 +168,40 @@ def _gate(desk: Desk, change: Json, gate: Json) -> Iterator[Content]:
         )
     if change["risk_paths"]:
         yield banner("waiting", f"High risk because of: {', '.join(change['risk_paths'])}")
+    yield comments.outdated(desk, change, gate)
     for artifact in change["artifacts"]:
         if artifact["name"] in gate["covers"] and not artifact["stale"]:
             yield from _artifact(desk, change, artifact, lines, earlier)
     if gate["name"] in ("pr", "release"):
-        yield evidence.standing(change)
         since = earlier["digest"] if earlier and desk.route.get("show") == "since" else None
+        page = diff_page(desk, change["id"], since)
+        yield _purpose(desk, change, diff_page(desk, change["id"]) if since else page)
+        yield evidence.standing(change)
         views = _views(desk, {None: "Whole diff"} | ({"since": "Since I last looked"} if earlier else {}))
-        yield card("The diff", lines.of_page(diff_page(desk, change["id"], since)), actions=earlier and views)
-    yield _bar(desk, change, gate)
+        yield card("The diff", lines.of_page(page), actions=earlier and views)
+    # Last, so that a gate which could not be shown is not counted as seen.
+    if desk.attended and gate["digest"] not in desk.looked:
+        desk.client.call("look", id=change["id"], digest=gate["digest"])
+        desk.looked.add(gate["digest"])
+    yield _bar(desk, change, gate, page)
+
+
+def _purpose(desk: Desk, change: Json, whole: Json) -> Html:
+    size = row(soft(f"{whole['files']:,} file{'s' * (whole['files'] != 1)}"), counts_of(whole))
+    if not any(artifact["name"] == "intent" for artifact in change["artifacts"]):
+        return size
+    try:
+        text = desk.client.call("artifact", id=change["id"], artifact="intent")["text"]
+    except BobsledError as error:
+        if error.code != "lost_file":
+            raise
+        text = error.message
+    opening = re.split(r"\n\s*\n", re.sub(r"(?m)^#+ .*", "", text.removeprefix("\ufeff")).strip())[0]
+    if not opening:
+        return size
+    whole_intent = to_change(change["id"], "The whole intent", "a.small", tab="artifacts", artifact="intent")
+    body = tag("div.padded", tag("div.clipped", opening), whole_intent)
+    return card("What it is for", body, actions=size)
 
 
 def _views(desk: Desk, views: dict[str | None, str]) -> list[Html]:
@@ -212,14 +263,20 @@ def tasks(change: Json) -> Html:
     return card("Tasks", table(("Task", "May change (enforced)", "Acceptance", "State"), rows))
 
 
-def _bar(desk: Desk, change: Json, gate: Json) -> Html:
-    this, unsent = {"id": change["id"], "digest": gate["digest"]}, len(desk.comments[gate["digest"]])
+def _bar(desk: Desk, change: Json, gate: Json, page: Json | None) -> Html:
+    drawn, unsent = {"id": change["id"], "digest": gate["digest"]}, len(desk.comments[change["id"], gate["name"]])
+    this = drawn | {"gate": gate["name"]}
+    about: list[Content] = ["Digest ", tag("span.mono", gate["digest"][:12], title=gate["digest"])]
+    if page and page["total"] > page["size"]:
+        shown = min(page["size"], page["total"] - page["start"])
+        about += [" · ", tag("span.waiting", f"{shown:,} of {page['total']:,} lines are on this page")]
     sends_back = f"Rework ({unsent})" if unsent else "Rework"
     queue = "button.btn.primary" if gate["stale"] else "button.btn"
     approval = "Approve and land" if gate["name"] == "pr" else "Approve"
+    unseen = gate["digest"] not in desk.looked
     return spread(
-        [f"For {words.deciders(gate)}", soft("Digest ", tag("span.mono", gate["digest"][:12], title=gate["digest"]))],
-        button("button.btn.danger", "Reject", "reject", this, data_key="x"),
+        [f"For {words.deciders(gate)}", tag("div.soft.small", about, data_unseen=unseen and "yes")],
+        button("button.btn.danger", "Reject", "reject", drawn, data_key="x"),
         change["can_rework_to"]
         and button("button.btn", sends_back, "rework", this | {"stages": change["can_rework_to"]}, data_key="r"),
         gate["can_queue"]

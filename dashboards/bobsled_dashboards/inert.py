@@ -2,13 +2,15 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import takewhile
 from posixpath import basename
 from urllib.parse import urlencode
 
 import nh3
 from markdown_it import MarkdownIt
+from markdown_it.token import Token
 from markupsafe import Markup, escape
 from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
@@ -21,9 +23,13 @@ Content = object
 """Html stays as it is, None and False are nothing, a list or generator is its items, and all else is text."""
 
 # Links and images would reach other places, and a link's definition is text that the reader would not see.
+# An entity could spell a character that `inert` would have escaped.
 _MARKDOWN = (
-    MarkdownIt("commonmark", {"html": False}).enable("table").disable(["image", "link", "autolink", "reference"])
+    MarkdownIt("commonmark", {"html": False})
+    .enable("table")
+    .disable(["image", "link", "autolink", "reference", "entity"])
 )
+_TABLE_SYNTAX = re.compile(r"[\s|\\>]")
 _MARKDOWN_TAGS = {
     "p", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "li", "em", "strong", "code", "pre", "blockquote", "hr", "br",
     "table", "thead", "tbody", "tr", "th", "td",
@@ -77,8 +83,36 @@ def message(text: str) -> Html:
 
 
 def markdown(text: str) -> Html:
-    rendered = _MARKDOWN.render(inert(text.removeprefix("\ufeff")))
-    return tag("div.prose", Markup(nh3.clean(rendered, tags=_MARKDOWN_TAGS, attributes={"ol": {"start"}})))
+    """People approve what they read here, so whatever Markdown would drop is shown as it was written."""
+    source = inert(text.removeprefix("\ufeff"))
+    tokens = _MARKDOWN.parse(source)
+    # The parser skips what is nested deeper than its limit.
+    if any(token.level >= _MARKDOWN.options["maxNesting"] - 1 for token in tokens):
+        return tag("div.prose", tag("pre", source))
+    rendered = _MARKDOWN.renderer.render(list(_whole(tokens, source.split("\n"))), _MARKDOWN.options, {})
+    attributes = {"ol": {"start"}, "li": {"value"}}
+    return tag("div.prose", Markup(nh3.clean(rendered, tags=_MARKDOWN_TAGS, attributes=attributes)))
+
+
+def _whole(tokens: list[Token], lines: list[str]) -> Iterator[Token]:
+    rest = iter(tokens)
+    for token in rest:
+        if token.type == "table_open" and token.map:
+            inside = list(takewhile(lambda inner: inner.type != "table_close", rest))
+            written = lines[slice(*token.map)]
+            head, _rule, *body = written
+            cells = "".join(inner.content for inner in inside)
+            if _TABLE_SYNTAX.sub("", cells) == _TABLE_SYNTAX.sub("", "".join((head, *body))):
+                yield from (token, *inside, Token("table_close", "table", -1))
+            else:
+                yield Token("code_block", "code", 0, content="\n".join(written))
+        elif token.type == "fence" and token.info.strip():
+            yield Token("html_block", "", 0, content=tag("pre", tag("em", token.info), tag("code", token.content)))
+        else:
+            # A list numbered 1, 1, 1 asks to be counted. Any other number is the author's own.
+            if token.type == "list_item_open" and token.info not in ("", "1"):
+                token.attrSet("value", token.info)
+            yield token
 
 
 @lru_cache(maxsize=256)

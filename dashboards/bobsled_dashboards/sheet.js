@@ -12,6 +12,7 @@ function morph(node, wanted) {
     }
     if (present.isEqualNode(child)) return
     if (child.nodeType !== Node.ELEMENT_NODE) return (present.nodeValue = child.nodeValue)
+    if (present.open) child.open = true
     for (const name of present.getAttributeNames()) if (!child.hasAttribute(name)) present.removeAttribute(name)
     for (const {name, value} of child.attributes) present.setAttribute(name, value)
     morph(present, child)
@@ -29,10 +30,19 @@ function draw(root, html) {
   if (following) root.querySelectorAll("[data-follow]").forEach((box) => (box.scrollTop = box.scrollHeight))
 }
 
-function onKey(root, event) {
-  const [origin] = event.composedPath()
-  const inForm = event.composedPath().some((node) => node.matches?.("input, textarea, [role=dialog], [role=listbox]"))
-  if (inForm || event.ctrlKey || event.metaKey || event.altKey) return
+function deepFind(node, selector) {
+  for (const element of node.querySelectorAll("*")) {
+    const found = element.matches(selector) ? element : element.shadowRoot && deepFind(element.shadowRoot, selector)
+    if (found) return found
+  }
+}
+
+function inWidget(name, selector) {
+  const widget = deepFind(document, `.${name}`)
+  return widget && deepFind(widget.shadowRoot ?? widget, selector)
+}
+
+function onShortcut(root, event, origin) {
   const step = {ArrowDown: 1, ArrowUp: -1}[event.key]
   if (step && origin.matches?.(".line button")) {
     const lines = [...root.querySelectorAll(".line button")]
@@ -46,6 +56,86 @@ function onKey(root, event) {
   target.hasAttribute("data-confirm") ? target.focus() : target.click()
 }
 
+// A dialog comes by way of the server. Keys pressed meanwhile are meant for it, and must not act on the page.
+function ownTheKeyboard(root, model) {
+  let sent = 0
+  let typedAhead = ""
+  let opener = null
+  const busy = () => model.answered < sent || model.asking > 0
+  const focused = () => root.getRootNode().activeElement
+  const rest = (on = root) => on.focus({preventScroll: true})
+  const decides = (node) => node?.matches?.("[data-confirm]")
+
+  function enterDialog() {
+    const field = inWidget(`first-field-${model.asking}`, "input, textarea")
+    field?.focus()
+    if (!field?.matches(":focus")) return false
+    if (typedAhead) {
+      field.setSelectionRange(field.value.length, field.value.length)
+      document.execCommand("insertText", false, typedAhead)
+    }
+    typedAhead = ""
+    return true
+  }
+
+  function whileBusy(event, origin) {
+    const inDialog = event.composedPath().some((node) => node.matches?.("[role=dialog], [role=listbox]"))
+    const inField = inDialog && origin.matches("input, textarea")
+    if (inField && event.key === "Enter" && (event.ctrlKey || event.metaKey)) {
+      event.preventDefault()
+      event.stopPropagation()
+      return inWidget(`verb-${model.asking}`, "button")?.click()
+    }
+    if (event.ctrlKey || event.metaKey || event.altKey) return
+    if (inField && typedAhead) enterDialog()
+    if (inDialog && !origin.matches("[role=dialog]")) return
+    if (event.key === "Enter") event.preventDefault()
+    if (event.key === "Backspace") typedAhead = typedAhead.slice(0, -1)
+    if (event.key.length > 1) return
+    event.preventDefault()
+    typedAhead += event.key
+    if (model.asking) enterDialog()
+  }
+
+  function onKey(event) {
+    const [origin] = event.composedPath()
+    if (busy()) return whileBusy(event, origin)
+    if (event.ctrlKey || event.metaKey || event.altKey) return
+    if (decides(origin) && (event.key === " " || event.repeat)) event.preventDefault()
+    // Someone who goes on typing did not mean to be on this button.
+    if (decides(origin) && event.key.length === 1) rest()
+    const inForm = event.composedPath().some((node) => node.matches?.("input, textarea, [role=dialog], [role=listbox]"))
+    if (!inForm) onShortcut(root, event, origin)
+  }
+
+  addEventListener("keydown", onKey, true)
+  root.addEventListener("keyup", (event) => event.key === " " && decides(event.target) && event.preventDefault())
+  model.on("asking", () => {
+    const asked = model.asking
+    const soon = (tries) => model.asking === asked && tries && !enterDialog() && setTimeout(soon, 50, tries - 1)
+    if (asked) return soon(40)
+    typedAhead = ""
+    setTimeout(() => busy() || root.contains(focused()) || rest(opener?.isConnected ? opener : root), 50)
+  })
+
+  // The page scrolls by keyboard only while the focus is inside it.
+  const keepFocus = () => model.asking || document.activeElement !== document.body || rest()
+  function takeFocus(tries) {
+    keepFocus()
+    if (tries && document.activeElement === document.body) setTimeout(takeFocus, 50, tries - 1)
+  }
+  root.tabIndex = -1
+  takeFocus(200)
+  model.on("html", keepFocus)
+  model.on("address", () => model.asking || root.contains(focused()) || rest())
+
+  return (message, target) => {
+    typedAhead = ""
+    opener = decides(target) ? null : target
+    model.send_msg({...message, number: ++sent})
+  }
+}
+
 function ownThePage(root, model) {
   // An address that the person went to may be completed by the server, which must not add to their history.
   let completing = false
@@ -57,7 +147,15 @@ function ownThePage(root, model) {
     model.send_msg({visit: location.search})
   })
   addEventListener("click", () => (completing = false), true)
-  addEventListener("keydown", (event) => onKey(root, event))
+  // A gate that a push put on an idle page has not been looked at until someone is there.
+  for (const sign of ["pointerdown", "keydown", "wheel"]) {
+    const present = () => {
+      const unseen = root.querySelector("[data-unseen]")
+      unseen?.removeAttribute("data-unseen")
+      if (unseen) model.send_msg({present: true})
+    }
+    addEventListener(sign, present, {capture: true, passive: true})
+  }
   model.on("address", () => {
     const grows = model.address.startsWith(`/${location.search}&at=`)
     history[completing || grows ? "replaceState" : "pushState"](null, "", model.address)
@@ -95,12 +193,13 @@ export function render({model}) {
   model.on("dark", shade)
   draw(root, model.html)
   shade()
+  const send = model.main ? ownTheKeyboard(root, model) : (message) => model.send_msg(message)
   root.addEventListener("click", (event) => {
     const target = event.target.closest("a[href], [data-act]")
     if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return
     event.preventDefault()
     const {act, given} = target.dataset
-    model.send_msg(act ? {act, given: JSON.parse(given)} : {visit: target.search})
+    send(act ? {act, given: JSON.parse(given)} : {visit: target.search}, target)
   })
   if (model.main) ownThePage(root, model)
   return root

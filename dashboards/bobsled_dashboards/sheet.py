@@ -19,6 +19,8 @@ class Sheet(JSComponent):
     main = param.Boolean(doc="Whether it also minds the address bar, the keyboard and notifications.")
     address = param.String()
     heading = param.String(default="Bobsled")
+    answered = param.Integer(doc="The number of the last click that has been dealt with.")
+    asking = param.Integer(doc="The number of the open dialog, or 0.")
 
     _esm = (_HERE / "sheet.js").read_text(encoding="utf-8")
     _stylesheets = [(_HERE / "sheet.css").read_text(encoding="utf-8")]
@@ -27,8 +29,8 @@ class Sheet(JSComponent):
         super().__init__(sizing_mode="stretch_width", **params)  # type: ignore[no-untyped-call]
         self._on_message = on_message
 
-    def show_content(self, *content: Content) -> None:
-        self.html = str(html(*content))
+    def show_content(self, *content: Content, **with_it: object) -> None:
+        self.param.update(**with_it, html=str(html(*content)))
 
     def notify(self, title: str, body: str, address: str) -> None:
         self._send_msg({"title": title, "body": body, "address": address})

@@ -17,10 +17,10 @@ from panel_material_ui.template.base import Page
 from bobsled.client.transport import Away, Client, Json
 from bobsled.errors import BobsledError
 from bobsled.sdk.text import inert
-from bobsled_dashboards import change, inbox, mission, policies, routing
+from bobsled_dashboards import acting, change, inbox, mission, policies, routing
 from bobsled_dashboards.desk import ACTIONS, Desk, action
 from bobsled_dashboards.feed import Feed
-from bobsled_dashboards.forms import Dialog, Form
+from bobsled_dashboards.forms import Dialog, Form, values_of
 from bobsled_dashboards.inert import Content, address, button, link, tag
 from bobsled_dashboards.parts import banner
 from bobsled_dashboards.sheet import Message, Sheet
@@ -60,6 +60,9 @@ class Shell:
         self._thread = ThreadPoolExecutor(1)
         self._redraw_due = False
         self._waiting, self._drawn_at = 0, 0.0
+        self._answered = self._asked = 0
+        self._subject: Json = {}
+        self._unsent: dict[str, Dialog] = {}
         self.desk = Desk(feed, route, self._ask)
         self.sheet = Sheet(lambda message: self.later(lambda: self._handle(message)), main=True, margin=(16, 20))
         self._dialogs = pn.Column(margin=0)
@@ -86,7 +89,8 @@ class Shell:
                     work()
             except Exception:
                 log.exception("The dashboard failed.")
-                self.sheet.show_content(banner("bad", "The dashboard failed; its terminal has the details. Reload."))
+                failed = banner("bad", "The dashboard failed; its terminal has the details. Reload.")
+                self.sheet.show_content(failed, answered=self._answered)
 
         # The page may have been closed.
         with suppress(RuntimeError):
@@ -116,24 +120,42 @@ class Shell:
         self.later(lambda: self._handle({"visit": f"?view={item['view']}"}))
 
     def _ask(self, form: Form) -> None:
-        self._dialogs.objects = [Dialog(form, self.later, self.draw, self.sheet.dark).view]
+        # A form that starts from other values is another form: an old draft must not replace a newer text.
+        key = repr((form.title, self._subject, values_of(form)))
+        number = self._asked = self._asked + 1
+
+        def closed(accepted: bool) -> None:
+            if self._asked == number:
+                self.sheet.asking = 0
+            if accepted:
+                self._unsent.pop(key, None)
+                self.desk.attended = True
+                self.draw()
+
+        dialog = Dialog(form, self.later, closed, dark=self.sheet.dark, number=number, earlier=self._unsent.get(key))
+        self._unsent[key], self.sheet.asking = dialog, number
+        self._dialogs.objects = [dialog.view]
 
     def _handle(self, message: Message) -> None:
-        desk = self.desk
+        desk, given = self.desk, message.get("given", {})
+        self._answered = message.get("number", self._answered)
         if "dark" in message:
             self.page.dark_theme = bool(message["dark"])
             return
+        desk.attended = "notifications" not in message
         if "notifications" in message:
             desk.may_ask_to_notify = message["notifications"] == "default"
-        else:
-            desk.notice = desk.problem = ""
+        elif "present" not in message:
+            desk.notice, desk.problem, desk.remedy = "", "", None
         try:
             if "visit" in message:
                 desk.go(**dict(parse_qsl(message["visit"].removeprefix("?"))))
             elif "act" in message:
-                ACTIONS[message["act"]](desk, **message["given"])
+                self._subject = given | {"digest": None}
+                ACTIONS[message["act"]](desk, **given)
         except BobsledError as error:
             desk.problem = error.message
+            desk.remedy = error.code == "untrusted" and "id" in given and acting.trust_button(given["id"])
         self.draw()
 
     def draw(self) -> None:
@@ -150,8 +172,10 @@ class Shell:
             )
         except BobsledError as error:
             body = banner("bad", error.message, link("a.btn", "Mission Control", {"view": "mission"}))
-        told = (desk.problem and banner("bad", desk.problem)) or (desk.notice and banner("good", desk.notice))
-        self.sheet.show_content(tag("div.stack", tag("div.told", told), body))
+        desk.attended = False
+        problem = desk.problem and banner("bad", desk.problem, desk.remedy)
+        told = problem or (desk.notice and banner("good", desk.notice))
+        self.sheet.show_content(tag("div.stack", tag("div.told", told), body), answered=self._answered)
         self.sheet.param.update(
             address=address(dict(desk.route)), heading=f"({self._waiting}) " * bool(self._waiting) + "Bobsled"
         )

@@ -61,7 +61,14 @@ def _page_of(files: list[FilePatch], start: int, path: str | None, line: int | N
     near = next((position for position, file in enumerate(files) if shown and file.path == shown[0]["path"]), 0)
     listed = files[max(min(near - 10, len(files) - _FILES_LISTED), 0) :][:_FILES_LISTED]
     index = [{"path": file.path, "added": file.added, "removed": file.removed} for file in listed]
-    return {"start": start, "size": LINES_A_PAGE, "total": total, "files": len(files), "index": index, "shown": shown}
+    counts = {"files": len(files), "added": sum(f.added for f in files), "removed": sum(f.removed for f in files)}
+    return {"start": start, "size": LINES_A_PAGE, "total": total, "index": index, "shown": shown} | counts
+
+
+def _lines_starting(files: list[FilePatch], path: str, quote: str, removed: bool) -> list[Row]:
+    rows = (row for file in files if file.path == path for row in numbered(file.lines))
+    numbers = ((row.old if removed else row.new, row.text) for row in rows if (row.kind == "-") == removed)
+    return [{"line": number, "text": text} for number, text in numbers if number and text.startswith(quote)]
 
 
 def diff_page(
@@ -71,8 +78,12 @@ def diff_page(
     path: str | None = None,
     line: int | None = None,
     since: str | None = None,
+    find: tuple[tuple[str, str, bool], ...] = (),
 ) -> Row:
-    """The page at `start`, or the one with a file's line. With `since`, what differs from that look at the gate."""
+    """The page at `start`, or the one with a file's line. With `since`, what differs from that look at the gate.
+
+    Each of `find` is a path, the start of a line, and whether it is removed. `found` has its matches on all pages.
+    """
     with engine.holding(id) as handle:
         base, commit = compared_commits(handle)
         change, mirror = handle.change, handle.mirror
@@ -85,7 +96,8 @@ def diff_page(
         # The target's own new commits are not the change's doing.
         own = {*mirror.difference(base, commit).content, *mirror.difference(seen.binding.base, seen.commit).content}
         files = [file for file in _files(mirror, seen.commit, commit) if file.path in own]
-    return _page_of(files, start, path, line) | {"commit": commit}
+    found = [_lines_starting(files, *wanted) for wanted in find]
+    return _page_of(files, start, path, line) | {"commit": commit, "found": found}
 
 
 def _version(change: Change, name: ArtifactName, digest: str | None) -> str:
@@ -110,11 +122,11 @@ def artifact_diff(
     return _page_of([FilePatch(f"{artifact}.md", lines)] if lines else [], start, None, None)
 
 
-def look(engine: Engine, id: str, digest: str) -> Row:
+def look(engine: Engine, id: str, digest: str, record: bool = True) -> Row:
     """Note that this person has this gate before them. Returns their look before it, if it showed something else."""
     with engine.holding(id) as handle:
         person = handle.project.user.operator()
-        change = handle.change if engine.store.problem else handle.note(Look(digest), person)
+        change = handle.note(Look(digest), person) if record and not engine.store.problem else handle.change
     mine = [seen for seen in change.looks if seen.person.email == person.email and seen.digest != digest]
     earlier = next((seen for seen in reversed(mine) if change.gate and seen.terms.gate == change.gate.name), None)
     return {
