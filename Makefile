@@ -1,16 +1,21 @@
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
 CLIS := .tools/clis
+INSPECT := .tools/inspect
 
-.PHONY: setup demo test lint bench docs pins
+.PHONY: setup demo test soak lint bench docs pins
 
 setup: .venv/installed
 
 demo: setup
 	@$(BIN)/bobsled demo
 
-test: setup $(CLIS)/installed
+test: setup $(CLIS)/installed $(INSPECT)/installed
 	$(BIN)/pytest -n 3
+	$(BIN)/pytest --nbval --nbval-current-env notebooks
+
+soak: setup
+	BOBSLED_SOAK=1 $(BIN)/pytest -s tests/analysis/test_racing.py
 
 lint: setup
 	$(BIN)/ruff check .
@@ -18,7 +23,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup
+bench: setup $(INSPECT)/installed
 	$(BIN)/python -m benchmarks.run
 
 docs: setup
@@ -36,6 +41,12 @@ $(UV):
 .venv/installed: pyproject.toml constraints.txt | $(UV)
 	test -x $(BIN)/python || $(UV) venv --quiet --python "$$(scripts/find-python || echo 3.12)" .venv
 	$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
+	touch $@
+
+# Inspect writes the logs that the importer is tested on. Its own pins stay out of Bobsled's environment.
+$(INSPECT)/installed: tests/analysis/inspect-requirements.txt | .venv/installed
+	test -x $(INSPECT)/bin/python || $(UV) venv --quiet --python $(BIN)/python $(INSPECT)
+	$(UV) pip install --quiet --python $(INSPECT)/bin/python --requirements $<
 	touch $@
 
 $(CLIS)/installed: tests/clis/package.json

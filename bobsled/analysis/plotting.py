@@ -8,6 +8,7 @@ from math import ceil, floor, log10
 
 WIDTH = 760
 BLUE, ORANGE, GREY, INK = "#1f66b3", "#c75b00", "#8a929c", "#1d232b"
+_HALO = ' stroke="#fff" stroke-width="4" paint-order="stroke"'
 # Control characters, and the marks that reorder what is shown.
 _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -55,7 +56,7 @@ class Canvas:
 
     def text(self, x: float, y: float, words: str, anchor: str = "start", colour: str = INK) -> None:
         place = f'x="{x:.1f}" y="{y + 4:.1f}" text-anchor="{anchor}"'
-        self._parts.append(f'<text {place} fill="{colour}">{markup_safe(words)}</text>')
+        self._parts.append(f'<text {place} fill="{colour}"{_HALO * (colour != INK)}>{markup_safe(words)}</text>')
 
     def line(self, points: Sequence[tuple[float, float]], colour: str, width: float = 1.5) -> None:
         path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas
 
-from bobsled.analysis.chains import Chain, CrossValidation, HeldOut
+from bobsled.analysis.chains import FOLDS, Chain, CrossValidation, HeldOut, Mask
 from bobsled.analysis.intervals import wilson
 from bobsled.analysis.paired import difference
 from bobsled.analysis.scores import COST_COVERAGE, Arm, Json, Scores
@@ -90,7 +90,7 @@ def _may_follow(a: Arm, b: Arm) -> bool:
     return a.pair != b.pair and (a.prompt, a.prompt_digest) == (b.prompt, b.prompt_digest)
 
 
-def _choose(scores: Scores, arms: list[int], shared: "np.typing.NDArray[np.bool_]", known: Json) -> Json:
+def _choose(scores: Scores, arms: list[int], shared: Mask, known: Json) -> Json:
     miss_rate, escalates = known["miss_rate"], known["role"] == "build"
     may_follow = np.array([[_may_follow(scores.arms[a], scores.arms[b]) for b in arms] for a in arms])
     resolved, cost = (matrix[arms][:, shared] for matrix in (scores.resolved, scores.cost))
@@ -111,7 +111,7 @@ def _choose(scores: Scores, arms: list[int], shared: "np.typing.NDArray[np.bool_
     alone, chain = validation.whole.best_single, validation.whole.cheapest_as_good(miss_rate)
     held, trusting = validation.cascade(miss_rate), validation.cascade(0).choices
     gap = difference(held.resolved, single.resolved)
-    cascade = described(chain, held) | {"diff": gap.diff, "ci_low": gap.ci_low, "ci_high": gap.ci_high}
+    cascade = described(chain, held) | {"diff": gap.diff, "diff_low": gap.ci_low, "diff_high": gap.ci_high}
     pays = len(chain) > 1 and cascade["cost_ratio"] < 1 and gap.diff >= -ACCEPTED_LOSS - 1e-9
     fade = [
         {"miss_rate": rate, **figures(validation.cascade(rate)), "kept": figures(validation.scored(trusting, rate))}
@@ -159,18 +159,21 @@ def _verdict(result: Json) -> str:
             f"Use {', then '.join(cascade['labels'])}, each when the checks fail. Held out, the chain resolves "
             f"{percent(cascade['rate'])} at {dollars(cascade['mean_cost_usd'])} a task, {cascade['cost_ratio']:.2f}x "
             f"the cost of the best single pair, {single['labels'][0]} ({alone}). The difference is "
-            f"{points(cascade['diff'])} points, 95% interval {points(cascade['ci_low'])} to "
-            f"{points(cascade['ci_high'])}."
+            f"{points(cascade['diff'])} points, 95% interval {points(cascade['diff_low'])} to "
+            f"{points(cascade['diff_high'])}."
         )
     verdict = f"Use {single['labels'][0]} alone. Held out, the best single pair resolves {alone}."
     no_chain = f" With checks that miss {result['miss_rate']:.0%} of failures, no chain proved as good for less."
-    return verdict + no_chain * (result["role"] == "build")
+    return verdict + no_chain if result["role"] == "build" else verdict
 
 
 def _notes(result: Json) -> list[str]:
+    unsettled = result["recommended"] and any(result[r]["folds_agreeing"] < FOLDS for r in ("best_single", "cascade"))
     notes = {
         SIMULATED: result["simulated"],
         result["miss_rate_note"]: result["role"] == "build",
+        "Not every fold chose these steps. Held-out figures score each fold's own choice, so they differ from "
+        "a pair's rate on the whole suite.": unsettled,
         "Part of a chain's gain is the luck of a second try, which the same pair might also have had.": (
             result["recommended"] == "cascade"
         ),

@@ -37,7 +37,7 @@ class _Text:
 
 def _blocks(suite: str, compared: Json, recommended: Json) -> Iterator[_Text | Table | Chart]:
     arms = compared["pairs"]
-    yield _Text("h1", f"Which pair should do {recommended['role']}? Suite {suite}")
+    yield _Text("h1", f"Suite {suite}: which pair should have the {recommended['role']} role?")
     if compared["simulated"]:
         yield _Text("warning", SIMULATED)
     runs = sum(arm["runs"] for arm in arms)

@@ -50,7 +50,7 @@ class Scores:
         groups = results.groupby(keys, dropna=False, sort=True).ngroup().to_numpy()
         rows = [part for _, part in results.groupby(groups)]
         firsts = results.iloc[np.unique(groups, return_index=True)[1]][keys].astype(object).to_numpy()
-        arms = [Arm(**{k: None if pandas.isna(v) else v for k, v in zip(keys, row, strict=True)}) for row in firsts]
+        arms = [Arm(*row) for row in np.where(pandas.isna(firsts), np.array(None), firsts)]
         columns, tasks = pandas.factorize(results["task"], sort=True)
         cells, shape = groups * len(tasks) + columns, (len(arms), len(tasks))
         means = {name: _means(results[name], cells, shape) for name in _MEASURES}
@@ -76,7 +76,8 @@ def _means(column: "pandas.Series[Any]", cells: Any, shape: tuple[int, int]) -> 
     values = column.astype("Float64").to_numpy(dtype=float, na_value=np.nan)
     known, size = ~np.isnan(values), shape[0] * shape[1]
     totals, counts = np.bincount(cells[known], values[known], size), np.bincount(cells[known], minlength=size)
-    return np.divide(totals, counts, out=np.full(size, np.nan), where=counts > 0).reshape(shape)
+    means: Floats = np.divide(totals, counts, out=np.full(size, np.nan), where=counts > 0)
+    return means.reshape(shape)
 
 
 def known_mean(values: Floats) -> float | None:

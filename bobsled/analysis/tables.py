@@ -25,7 +25,7 @@ class Table:
 def _table(title: str, items: Sequence[Json], columns: dict[str, Callable[[Json], str]]) -> Table:
     """A column with nothing in it is left out."""
     cells = {header: [cell(item) for item in items] for header, cell in columns.items()}
-    shown = {header: column for header, column in cells.items() if any(column)}
+    shown = {header: column for header, column in cells.items() if any(column) or not items}
     return Table(title, list(shown), [list(row) for row in zip(*shown.values(), strict=True)])
 
 

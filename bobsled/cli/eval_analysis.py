@@ -92,7 +92,8 @@ def notebooks(folder: Path) -> None:
     """Copy the notebooks into a folder. Any that is there already is kept."""
     package = Path(__file__).parents[1]
     # A wheel carries them inside the package; a checkout has them beside it.
-    shipped = sorted(package.glob("notebooks/*.ipynb")) or sorted(package.parent.glob("notebooks/*.ipynb"))
+    source = package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
+    shipped = sorted(path for path in source.iterdir() if path.suffix in (".ipynb", ".py", ".md"))
     kept = [path.name for path in shipped if (folder / path.name).exists()]
     copied = [path for path in shipped if path.name not in kept]
     try:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bobsled.evals.importing.rows import REQUIRED, ImportedRow, Rows, bad_input
+from bobsled.evals.importing.rows import AMBIGUOUS, REQUIRED, ImportedRow, Rows, bad_input
 
 _DELIMITERS = ",;\t|"
 _NEEDED = f"A table needs the columns {', '.join(REQUIRED)}."
@@ -28,6 +28,17 @@ def _require_columns(place: str, columns: Iterable[str]) -> None:
 
 
 def csv_rows(path: Path, text: str) -> Rows:
+    """`2,375` is ambiguous alone, but not in a column that also holds `0,25`."""
+    rows = list(_cells(path, text))
+    for column in ("cost_usd", "seconds"):
+        with_comma = [cells for _, cells in rows if re.fullmatch(r"\d+,\d+", cells.get(column, ""))]
+        if not all(AMBIGUOUS.fullmatch(cells[column]) for cells in with_comma):
+            for cells in with_comma:
+                cells[column] = cells[column].replace(",", ".")
+    yield from rows
+
+
+def _cells(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
     lines = io.StringIO(text, newline="").readlines()
     start, delimiter, columns = _header(lines)
     _require_columns(f"{path}, line {start + 1}", columns)

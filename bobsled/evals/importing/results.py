@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
+from unicodedata import normalize
 
 from bobsled.contracts.base import digest_bytes
 from bobsled.contracts.evals import EvalResult
@@ -32,7 +33,17 @@ def read_results(path: Path, suite: str, run_id: str | None = None) -> tuple[lis
         unscored += sum(not cells for _, cells in found)
     if not rows:
         raise bad_input(str(path), "it holds no scored results.")
+    _require_one_spelling(path, rows)
     return _identified(rows, suite, run_id), unscored
+
+
+def _require_one_spelling(path: Path, rows: list[ImportedRow]) -> None:
+    """A slip of the keyboard would otherwise split a pair in two."""
+    spellings: dict[tuple[str, ...], tuple[str, str]] = {}
+    for pair in dict.fromkeys((row.runner, row.model) for row in rows):
+        first = spellings.setdefault(tuple(normalize("NFKC", name).casefold().rstrip(".") for name in pair), pair)
+        if first != pair:
+            raise bad_input(str(path), f"it has both {'/'.join(first)} and {'/'.join(pair)}. Spell them alike.")
 
 
 def _files(path: Path) -> list[Path]:
@@ -81,7 +92,8 @@ def _identified(rows: list[ImportedRow], suite: str, default_run: str | None) ->
         seen[key, row.simulated] += row.run_id is None
         repeat = max(seen[key, row.simulated], 1)
         name = f"{digest_bytes(ascii((suite, key, row.simulated, repeat)).encode())[:32]}-{row.resolved:d}"
-        results[name] = EvalResult(**(vars(row) | {"run_id": run_id}), id=name, suite=suite, source="import")
+        added = {"id": name, "suite": suite, "source": "import", "run_id": run_id}
+        results[name] = EvalResult.model_validate(vars(row) | added)
     return list(results.values())
 
 

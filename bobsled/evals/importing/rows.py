@@ -14,6 +14,7 @@ Placed = tuple[str, Mapping[str, Any]]
 """Where a row is, in words for an error, and its cells."""
 Rows = Iterator[Placed]
 REQUIRED = ("runner", "model", "task", "resolved")
+AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 _NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _TRUTHS = dict.fromkeys(("1.0", "1.00", "1,0", "pass", "passed", "resolved"), True) | dict.fromkeys(
     ("0.0", "0.00", "0,0", "fail", "failed", "unresolved"), False
@@ -25,6 +26,8 @@ def _name(value: object) -> object:
     """A table that went through pandas or a spreadsheet holds 17, or 17.0, where there was an id."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    if isinstance(value, str) and re.search("[\x00-\x1f\ud800-\udfff]", value):
+        raise ValueError("remove its line break or control character")
     return str(value) if isinstance(value, int | float) else value
 
 
@@ -36,7 +39,7 @@ def _number(value: object, info: ValidationInfo) -> object:
     if not isinstance(value, str):
         return value
     digits = re.sub(r"\s|^(US)?\$|^USD|\$$|USD$", "", value)
-    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits) and not str(info.field_name).endswith("tokens"):
+    if AMBIGUOUS.fullmatch(digits) and not str(info.field_name).endswith("tokens"):
         raise ValueError(f"it could be {digits.replace(',', '.')} or {digits.replace(',', '')}; write one of those")
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", digits):
         return digits.replace(",", "")

@@ -1,0 +1,34 @@
+"""Importing, comparing, recommending and reporting, through the command line and a control plane."""
+
+import subprocess
+import sys
+
+import bobsled
+
+PAIRS = {"claude,haiku": ("1100", 0.01), "codex,gpt-5-mini": ("1100", 0.1), "codex,gpt-5": ("1110", 1)}
+
+
+def test_from_a_table_to_a_report(world):
+    lines = (f"{pair},t{n},{outcomes[n % 4]},{cost}" for pair, (outcomes, cost) in PAIRS.items() for n in range(60))
+    (table := world.root / "results.csv").write_text("\n".join(("runner,model,task,resolved,cost_usd", *lines)))
+    assert [world.bob("eval", "import", table, "--suite", "s")["rows"] for _ in range(2)] == [180, 0]
+    assert world.error("eval", "import", table, "--suite", "a/b", status=2)["code"] == "invalid_input"
+    compared = world.bob("eval", "compare", "s")
+    with bobsled.connect(world.home) as bob:
+        assert (bob.evals.compare("s"), len(bob.evals.results("s"))) == (compared, 180)
+    assert "These have some: s." in world.error("eval", "compare", "other", status=2)["message"]
+
+    assert "claude/haiku > codex/gpt-5" in world.run("eval", "recommend", "s", "--miss-rate", "0").stdout
+    world.register()  # Its security reviewer is of the claude family.
+    advice = world.bob("eval", "recommend", "s", "--miss-rate", "0")
+    assert advice["cascade"]["steps"] == ["codex/gpt-5-mini", "codex/gpt-5"]
+    assert "claude family" in advice["left_out"][0]["reason"]
+
+    for name, start in (("r.html", "<!doctype html>"), ("r.md", "## Suite s")):
+        assert world.bob("eval", "report", "s", "-o", world.root / name) == {"path": str(world.root / name)}
+        assert (world.root / name).read_text().startswith(start)
+
+
+def test_statistics_stay_out_of_the_control_plane_and_of_help():
+    code = "import sys, bobsled.api.server, bobsled.cli.eval_analysis; print({'scipy', 'pandas'} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
