@@ -3,10 +3,18 @@
 import sys
 
 import bobsled
-from benchmarks import broker, dashboard, relay
+from benchmarks import broker, dashboard, eval_runs, evals, relay
 from benchmarks.harness import BOBSLED, Bench, bench
 
-_OTHERS = (["ledger", "verify"], ["check"], ["routes"], ["runners"], ["project"], ["project", "--check"])
+_OTHERS = (
+    ["ledger", "verify"],
+    ["check"],
+    ["routes"],
+    ["runners"],
+    ["project"],
+    ["project", "--check"],
+    ["eval", "policies"],
+)
 QUERY = "select runner, count(*) from attempts group by all"
 
 
@@ -34,7 +42,14 @@ def command_line() -> None:
             commands(b, b.bob("wait", b.bob("new", "One that waits")["id"])["id"])
 
 
-PARTS = {"cli": command_line, "relay": relay.main, "broker": broker.main, "dashboard": dashboard.main}
+PARTS = {
+    "cli": command_line,
+    "relay": relay.main,
+    "broker": broker.main,
+    "dashboard": dashboard.main,
+    "evals": evals.main,
+    "eval_runs": eval_runs.main,
+}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -72,16 +72,19 @@ def _analysis(client: Client, suite: str, repo: str, _as_of: tuple[int, str]) ->
     picture = tag("img", src=source, alt=chart.title, style="max-width: 100%; border-radius: 6px")
     about = (said(compared["verdict"]), map(soft, compared["notes"]), tag("div", picture))
     body = (tag("div.padded.stack.tight", about), table(pairs.headers, pairs.rows))
-    return html(advice, card(f"Results of {suite}", body, actions=simulated(compared)))
+    omitted = tables.left_out(recommended) if recommended and recommended["left_out"] else None
+    results = card(f"Results of {suite}", body, actions=simulated(compared))
+    return html(advice, results, omitted and card(omitted.title, table(omitted.headers, omitted.rows)))
 
 
 def _recommendation(found: Json, repo: str) -> Html:
     route = found["recommended"] and found[found["recommended"]]
     given = route and {"repo": repo, "suite": found["suite"], "role": found["role"], "steps": route["steps"]}
     config = found["config"] and tag("div.mono.said", found["config"])
+    omitted = bool(found["left_out"]) and soft(f"Pairs left out, for the reasons below: {len(found['left_out'])}.")
     return card(
         "Recommendation",
-        tag("div.padded.stack.tight", said(found["verdict"]), config, map(soft, found["notes"])),
+        tag("div.padded.stack.tight", said(found["verdict"]), config, omitted, map(soft, found["notes"])),
         actions=[simulated(found), given and button("button.btn.primary", "Promote", promote.__name__, given)],
     )
 

@@ -1,9 +1,13 @@
 """From results to a promoted route, in Chromium."""
 
+import subprocess
+
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.history import written_suite
 from tests.support.results import record
+from tests.support.world import BOBSLED
 
 COSTS = {"gpt-5": 1.0, "gpt-5-mini": 0.1}
 
@@ -39,3 +43,17 @@ def test_too_little_evidence_asks_for_a_reason(world, tab):
     tab.fill("The evidence falls short", "Promote anyway", Reason="A trial week.")
     expect(tab.button("Approve and land")).to_be_visible()
     assert "A trial week." in world.git("log", "--all", "--format=%b")
+
+
+def test_a_run_shows_its_progress_and_can_be_stopped(world, tab):
+    world.script(design_spec={"asked": "slow", "sh": "sleep 200"})
+    tab.open("view=policies&tab=evals")
+    argv = [BOBSLED, "eval", "run", written_suite(world, 1), "--pair=maker/quick", "--pair=maker/slow", "--jobs=2"]
+    with subprocess.Popen(argv, cwd=world.repo, env=world.env, stdout=subprocess.DEVNULL):
+        try:
+            tab.sees("1 of 2")
+            expect(tab.sheet.get_by_role("progressbar")).to_have_attribute("value", "1")
+            tab.button("Stop").click()
+            tab.sees("stopped")
+        finally:
+            world.run("eval", "run", "docs", "--stop")

@@ -171,7 +171,7 @@ def test_editing_a_route_is_validated_and_becomes_a_config_change_with_its_reaso
     tab.fill("Edit budgets", "Apply", US_dollars_for_each_change="40")
     tab.button("Save").click()
     tab.fill("Give a reason", "Save")
-    tab.sees("No eval backs build:")
+    tab.sees("No eval backs security_review:")
     tab.fill("Give a reason", "Save", Reason="Opus is being retired.")
     tab.button("Approve and land").click()
     tab.sees("Approved and landed")

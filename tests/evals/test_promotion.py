@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.history import written_suite
 from tests.support.results import record
 
 CHEAP = ("--pair", "maker/gpt-5-mini")
@@ -86,3 +87,10 @@ def test_bad_input_is_named(world):
         ("has that route already", "own", "--pair", "maker/gpt-5"),
     ):
         assert words in world.error("eval", "promote", *arguments, status=2)["message"]
+
+
+def test_the_results_of_a_run_count_once_its_runner_is_not_declared_simulated(world):
+    world.config["runners"]["maker"] = world.config["runners"]["maker"] | {"simulated": False}
+    world.register().bob("eval", "run", written_suite(world, 6), "--pair=maker/gpt-5", *CHEAP)
+    change = world.bob("eval", "promote", "docs", *CHEAP, "--margin", "50")
+    assert change["title"] == "Route design_spec to maker/gpt-5-mini"

@@ -14,6 +14,7 @@ from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, account_of, ready_environment
 from bobsled.engine.core import Engine
 from bobsled.engine.operations.repositories import registered, require_registered, trusted_policy
+from bobsled.engine.promotion import standing_of
 from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.engine.workspaces import discard
@@ -91,7 +92,7 @@ def explain_routes(engine: Engine, policy: Policy, variables: dict[str, str]) ->
     verifies: tuple[AgentRole, ...] = ("verify",) if "verify" in config.routes else ()
     return {
         "routes": [
-            _route(role, risk, config, availability)
+            _route(role, risk, policy, availability)
             for risk in RISKS
             for role in (*_BEFORE_REVIEW, *verifies, *reviews_at(risk))
         ],
@@ -100,7 +101,8 @@ def explain_routes(engine: Engine, policy: Policy, variables: dict[str, str]) ->
     }
 
 
-def _route(role: AgentRole, risk: Risk, config: Config, availability: Availability) -> Row:
+def _route(role: AgentRole, risk: Risk, policy: Policy, availability: Availability) -> Row:
+    config = policy.config
     try:
         lineup, source = routing.lineup_for(role, risk, config)
         builders = (routing.as_requested(routing.lineup_for("build", risk, config)[0], config),)
@@ -119,12 +121,13 @@ def _route(role: AgentRole, risk: Risk, config: Config, availability: Availabili
         }
 
     first = described(lineup.pair, stands_in=False)
-    fallbacks = [described(pair, stands_in=True) for pair in lineup.fallbacks]
+    fallbacks = [described(pair, stands_in=True) for pair in routing.fallbacks_for(role, lineup, builders, config)]
     usable = next((pair for pair in (first, *fallbacks) if pair["problem"] is None), None)
     return first | {
         "role": role,
         "risk": risk,
         "source": source,
+        **standing_of(role, lineup, policy.snapshot),
         "now": usable and f"{usable['runner']}/{usable['model']}",
         "fallbacks": fallbacks,
         "escalate_to": [described(pair, stands_in=True) for pair in lineup.escalate_to if role == "build"],
