@@ -101,17 +101,17 @@ def edit_route(desk: Desk, repo: str, role: str, risk: str | None) -> None:
 
     def preview(values: Values) -> Content:
         outcome = with_draft(desk, repo, settings(values))
-        routes = (
+        routes = [
             r
             for r in outcome["routes"]
             if r["runner"] and role in ("default", r["role"]) and risk in (None, "", r["risk"])
-        )
+        ]
         problems = dict.fromkeys(
             p["problem"] for r in routes for p in (r, *r["fallbacks"], *r["escalate_to"]) if p["problem"]
         )
-        results = role != "default" and tag(
-            "div.item", soft("Measured here"), measured(role, values, outcome["results"])
-        )
+        typed = (role, values["runner"], values["model"].strip())
+        own = next((r for r in routes if (r["role"], r["runner"], r["model"]) == typed), None)
+        results = own and tag("div.item", soft("Measured here"), measured(role, own, outcome["results"]))
         return tag(
             "div.stack.tight",
             (banner("waiting", problem) for problem in problems),
