@@ -8,6 +8,7 @@ from bobsled_dashboards.inert import highlighted, html, markdown
 from playwright.sync_api import expect
 
 from bobsled.sdk.text import inert
+from tests.flow.test_ledger_commands import tamper
 from tests.support.world import until
 
 
@@ -217,3 +218,12 @@ def test_every_way_on_is_offered():
     assert ways[0].striptags() == "Review and trust"
     assert "3 more to waive" in html(ways)
     assert "Waive finding f9" in html(ways)
+
+
+def test_the_inbox_warns_when_nothing_can_be_recorded(world, tab):
+    world.register().reach("intent")
+    tamper(world, "delete from events where seq > (select max(seq) - 2 from events)")
+    world.bob("status")
+    tab.open("view=inbox")
+    expect(tab.sheet.locator("h1").first).to_have_text("Inbox")
+    tab.sees("Nothing is recorded until it is settled")
