@@ -9,6 +9,7 @@ from bobsled.contracts.evidence import Receipt
 from bobsled.contracts.suites import Suite
 from bobsled.contracts.views import Row
 from bobsled.engine.store import Store, new_event
+from bobsled.environments.redaction import Redactor
 from bobsled.errors import InvalidInput
 from bobsled.evals.place import Checked
 from bobsled.project.policy import Policy
@@ -34,7 +35,8 @@ def require_same_kind(earlier: Suite | None, role: str, repository_id: str) -> N
         raise InvalidInput("invalid_input", f"{earlier.name} is already {what}. Give this suite another name.")
 
 
-def save_suite(store: Store, suite: Suite, earlier: Suite | None) -> None:
+def save_suite(store: Store, suite: Suite, earlier: Suite | None, redactor: Redactor) -> None:
+    suite = suite.but(tasks=tuple(task.but(text=redactor.text(task.text)) for task in suite.tasks))
     if suite != earlier:
         (file,) = store.retain(suite.model_dump_json().encode())
         saved = ev.SuiteSaved(

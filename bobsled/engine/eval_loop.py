@@ -28,7 +28,8 @@ from bobsled.workflow.due import RunAgent
 
 _FIRST_WAIT_SECONDS = {"quota": 300, "overload": 30}
 _LONGEST_WAIT_SECONDS = 4 * 3600
-_MOST_LOSSES = 3
+_MOST_LOSSES, _MOST_GUESSES = 3, 8
+_FOR_EVERY_TRY = ("login", "quota", "overload")
 
 
 class Workers(Protocol):
@@ -53,6 +54,12 @@ class ThisMachine:
 
     def forget(self, job_id: str) -> None:
         forget(self.place.home, job_id)
+
+
+def _accounts(arm: Arm) -> dict[str, str]:
+    """What each kind of refusal pauses, for changes too."""
+    account = account_of(arm.pair.runner, arm.runner)
+    return {"quota": account, "overload": f"{account}/{arm.pair.model}"}
 
 
 class Run:
@@ -93,7 +100,7 @@ class Run:
 
     def _hand_out(self, pool: ThreadPoolExecutor) -> list[Pause]:
         """Start what can start. Returns the pauses that hold other tries back."""
-        found = {arm.name: self._store.pause_of(account_of(arm.pair.runner, arm.runner)) for arm in self._plan.arms}
+        found = {arm.name: self._pause_of(arm) for arm in self._plan.arms}
         pauses = []
         for one in list(self._queue):
             if len(self._running) >= self._workers.places:
@@ -147,10 +154,10 @@ class Run:
             self._workers.forget(one.id)
         arm, failure = one.arm, outcome.agent.failure
         if outcome.resolved is not None:
-            self._refusals[arm.pair.runner] = self._faults_in_a_row[arm.name] = 0
+            self._refusals[arm.name] = self._faults_in_a_row[arm.name] = 0
         elif self._activity.cancelled():
             self._queue.insert(0, one)
-        elif failure and failure.kind in _FIRST_WAIT_SECONDS and not outcome.collected:
+        elif failure and not outcome.collected and self._is_worth_a_wait(arm, failure):
             self._pause(arm, failure)
             self._queue.insert(0, one)
         elif failure and (outcome.collected or failure.kind == "interrupted") and self._losses[one.id] < _MOST_LOSSES:
@@ -165,21 +172,27 @@ class Run:
         """An arm that keeps failing for reasons outside the model is not paid to fail on every task."""
         arm, failure = one.arm, outcome.agent.failure
         self._faults_in_a_row[arm.name] += 1
-        hopeless = self._faults_in_a_row[arm.name] >= _MOST_LOSSES or (failure and failure.kind == "login")
+        hopeless = self._faults_in_a_row[arm.name] >= _MOST_LOSSES or (failure and failure.kind in _FOR_EVERY_TRY)
         others = [other for other in self._queue if hopeless and other.arm is arm]
         self._queue = [other for other in self._queue if not (hopeless and other.arm is arm)]
         for lost in (one, *others):
             reason = outcome.message if lost is one else f"Not tried, because: {outcome.message}"
             self._missing[lost.id] = {"task": lost.task.id, "arm": arm.name, "reason": reason}
 
+    def _is_worth_a_wait(self, arm: Arm, failure: Failure) -> bool:
+        has_an_end = failure.resets_at is not None or self._refusals[arm.name] < _MOST_GUESSES
+        return failure.kind in _FIRST_WAIT_SECONDS and has_an_end
+
+    def _pause_of(self, arm: Arm) -> Pause | None:
+        return next(filter(None, map(self._store.pause_of, _accounts(arm).values())), None)
+
     def _pause(self, arm: Arm, failure: Failure) -> None:
-        name = arm.pair.runner
         first = 1 if failure.resets_at else _FIRST_WAIT_SECONDS[failure.kind]
-        wait = timedelta(seconds=min(first * 2 ** self._refusals[name], _LONGEST_WAIT_SECONDS))
-        self._refusals[name] += 1
+        wait = timedelta(seconds=min(first * 2 ** self._refusals[arm.name], _LONGEST_WAIT_SECONDS))
+        self._refusals[arm.name] += 1
         pause = Pause(
-            account=account_of(name, arm.runner),
-            runner=name,
+            account=_accounts(arm)[failure.kind],
+            runner=arm.pair.runner,
             until=max(now() + wait, failure.resets_at or now()),
             reported=failure.resets_at is not None,
             cause=failure.message,

@@ -100,7 +100,13 @@ class Plan:
     def estimate(self, store: Store) -> Row:
         suite, done = self.suite, self.results(store)
         same = {"repository_id": suite.repository_id, "role": suite.role}
-        earlier = [row for row in rows(store, "eval_results", **same) if row["cost_usd"] is not None]
+        in_changes = (
+            row | {"requested_model": row["model"]}
+            for row in store.pair_results(suite.repository_id)
+            if row["role"] == suite.role
+            for _ in range(row["attempts"])
+        )
+        earlier = [row for row in (*rows(store, "eval_results", **same), *in_changes) if row["cost_usd"] is not None]
 
         def of_arm(arm: Arm) -> Row:
             key = (arm.pair.runner, arm.pair.model, arm.runner.simulated)

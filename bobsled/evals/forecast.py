@@ -1,8 +1,11 @@
 """What a run is likely to cost, and what it could show, before anything is spent."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Mapping, Sequence
-from math import ceil, sqrt
-from statistics import NormalDist, fmean
+from functools import cache
+from itertools import accumulate
+from math import exp, lgamma, log, sqrt
+from statistics import fmean
 
 from bobsled.contracts.attempts import Usage
 from bobsled.contracts.config import Price
@@ -12,23 +15,37 @@ from bobsled.contracts.names import AgentRole
 DISAGREEMENT = 0.25
 """The share of tasks that two pairs are assumed to split on."""
 _POWER, _ALPHA = 0.8, 0.05
+_MOST_EXACT = 400
 _BUILDING = Usage(input_tokens=1_000_000, cache_read_tokens=850_000, output_tokens=15_000)
 _READING = Usage(input_tokens=250_000, cache_read_tokens=180_000, output_tokens=5_000)
 
 
+@cache
 def detectable_gap(tasks: int, arms: int) -> float | None:
-    """The gap in success rate that a paired test finds four times in five. None if even a clean sweep would not do."""
+    """The gap in success rate that the exact McNemar test finds four times in five. None if no gap would do."""
+    if tasks > _MOST_EXACT:
+        return max(0.01, round((detectable_gap(_MOST_EXACT, arms) or 1) * sqrt(_MOST_EXACT / tasks), 2))
     alpha = _ALPHA / max(1, arms * (arms - 1) // 2)
-    if 2 * 0.5**tasks > alpha:
-        return None
-    significant, powerful = NormalDist().inv_cdf(1 - alpha / 2), NormalDist().inv_cdf(_POWER)
+    points = bisect_left(range(1, 101), _POWER, key=lambda point: _power(point / 100, tasks, alpha)) + 1
+    return points / 100 if points <= 100 else None
 
-    def is_found(gap: float) -> bool:
-        split = max(DISAGREEMENT, gap)
-        # McNemar's power, less the half task that the exact test gives up.
-        return gap * sqrt(tasks) - 1 / sqrt(tasks) >= significant * sqrt(split) + powerful * sqrt(split - gap**2)
 
-    return next((points / 100 for points in range(1, 100) if is_found(points / 100)), 1.0)
+def _power(gap: float, tasks: int, alpha: float) -> float:
+    split = max(DISAGREEMENT, gap)
+    power = 0.0
+    for disputed, chance in enumerate(_binomial(tasks, split)):
+        if chance > 1e-6:
+            significant = bisect_right(list(accumulate(_binomial(disputed, 0.5))), alpha / 2)
+            power += chance * sum(_binomial(disputed, (split - gap) / 2 / split)[:significant])
+    return power
+
+
+def _binomial(n: int, p: float) -> list[float]:
+    """Written out because scipy takes a second to load, and the control plane has no other use for it."""
+    if p in (0, 1):
+        return [float(k == n * p) for k in range(n + 1)]
+    ways = (lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) for k in range(n + 1))
+    return [exp(logged + k * log(p) + (n - k) * log(1 - p)) for k, logged in enumerate(ways)]
 
 
 def in_words(gap: float | None, tasks: int) -> str:
@@ -36,7 +53,7 @@ def in_words(gap: float | None, tasks: int) -> str:
     if gap is None:
         return f"{count} cannot show any difference between pairs, however large."
     return (
-        f"{count} can detect a gap of about {ceil(round(gap * 100, 6))} points four times in five, if pairs split on "
+        f"{count} can detect a gap of about {gap * 100:.0f} points four times in five, if pairs split on "
         f"{max(gap, DISAGREEMENT):.0%} of tasks. Repeats are not more tasks."
     )
 

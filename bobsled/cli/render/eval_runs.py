@@ -17,6 +17,10 @@ def _dollars(amount: float | None) -> str:
     return "unknown" if amount is None else f"${amount:,.2f}"
 
 
+def _tries(count: int) -> str:
+    return "1 try" if count == 1 else f"{count} tries"
+
+
 def mined(found: Json) -> None:
     tasks, skipped = found["tasks"], found["skipped"]
     kinds = {True: "planted bug", False: "clean control"}
@@ -36,10 +40,10 @@ def mined(found: Json) -> None:
 
 def forecast_lines(estimate: Json) -> Iterator[str]:
     done = estimate["total"] - estimate["to_run"]
-    yield f"{estimate['suite']} ({estimate['role']}): {estimate['to_run']} tries to run, {done} done already."
+    yield f"{estimate['suite']} ({estimate['role']}): {_tries(estimate['to_run'])} to run, {done} done already."
     for arm in estimate["arms"]:
         notes = "; a login, so not billed" * (not arm["billed"]) + "; simulated" * arm["simulated"]
-        yield inert(f"  {arm['name']}: {arm['to_run']} tries, {_dollars(arm['cost_usd'])} ({arm['basis']}{notes})")
+        yield inert(f"  {arm['name']}: {_tries(arm['to_run'])}, {_dollars(arm['cost_usd'])} ({arm['basis']}{notes})")
     yield f"Estimated cost: {_dollars(estimate['cost_usd'])}. Budget: {_dollars(estimate['budget_usd'])}."
     billed = [arm["cost_usd"] for arm in estimate["arms"] if arm["billed"]]
     if None in billed:
@@ -58,7 +62,7 @@ def ran(run: Json) -> None:
     if arms := run.get("arms"):
         reviews = any(arm["recall"] is not None or arm["false_alarms"] is not None for arm in arms)
         headers = ("Asked for", "Ran as", "Resolved", *("Recall", "False alarms") * reviews, "Tokens", "Cost")
-        table(headers, (_arm_row(arm, reviews) for arm in arms))
+        table(headers, (_arm_row(arm, reviews) for arm in arms), whole=0)
     if missing := run.get("no_result"):
         heading("No result")
         table(("", "", ""), ((row["task"], row["arm"], row["reason"]) for row in missing[:_MOST_SHOWN]), whole=2)

@@ -105,7 +105,8 @@ def eval_mine(
         if stopped and earlier:
             tasks += [task for task in earlier.tasks if task.id not in {found.id for found in tasks}]
         if tasks:
-            save_suite(store, Suite(name=suite, role=role, repository_id=repository.id, tasks=tuple(tasks)), earlier)
+            made = Suite(name=suite, role=role, repository_id=repository.id, tasks=tuple(tasks))
+            save_suite(store, made, earlier, engine.plant.redactor(policy))
     return {
         "suite": suite,
         "role": role,
@@ -143,7 +144,8 @@ def eval_load(engine: Engine, repo: Path, env: Offered, file: Path) -> Row:
         raise InvalidInput(
             "invalid_input", f"{file}: the task {changed[0]} has results, and has changed since. {remedy}"
         )
-    save_suite(store, Suite(name=name, role=role, repository_id=repository.id, tasks=tasks), earlier)
+    made = Suite(name=name, role=role, repository_id=repository.id, tasks=tasks)
+    save_suite(store, made, earlier, engine.plant.redactor(policy))
     return {"suite": name, "role": role, "tasks": len(tasks)}
 
 
