@@ -34,7 +34,8 @@ def policies() -> int:
     root = working_copy(repo_path())
     require_config(snapshot := snapshot_of_working_copy(root), str(root))
     policy = load_policy(snapshot, os.environ)
-    outcomes = [judge(case, policy.config, policy.files) for cases in policy_cases(snapshot) for case in cases]
+    shipped, own = policy_cases(snapshot)
+    outcomes = [judge(case, policy.config, policy.files) for case in (*shipped, *own)]
     passed = all(outcome.passed for outcome in outcomes)
-    emit({"passed": passed, "cases": list(map(asdict, outcomes))}, "routing.cases")
+    emit({"passed": passed, "own": len(own), "cases": list(map(asdict, outcomes))}, "routing.cases")
     return 0 if passed else 1

@@ -17,9 +17,14 @@ def bare_names(model: str) -> list[str]:
     return [name, *(name[prefix.end() :] for prefix in prefixes)]
 
 
+def spellings(model: str) -> list[str]:
+    """Its bare names, with and without its release date."""
+    return [name for bare in bare_names(model) for name in (bare, _RELEASE.sub("", bare, count=1))]
+
+
 def price_of(model: str, prices: Mapping[str, Price]) -> Price | None:
     """The first entry whose glob names the model, with or without its release date."""
-    names = [name for bare in bare_names(model) for name in (bare, _RELEASE.sub("", bare, count=1))]
+    names = spellings(model)
     return next((price for glob, price in prices.items() if any(fnmatchcase(n, glob.lower()) for n in names)), None)
 
 

@@ -24,8 +24,12 @@ class Promotion(Record):
     replaces: tuple[str, ...]
     margin: float
     comparison: Comparison | None
+    recall: Comparison | None
+    """For a review role, on the planted bugs alone."""
     results: str
     """The digest of the ids of the results that were compared."""
+    unconfirmed: int
+    """How many of them do not say which model ran."""
     prompt_digest: str
     objection: str | None
     """Why the evidence falls short, if it does."""

@@ -145,7 +145,7 @@ def arms_of(
     config, role = policy.config, suite.role
     routed = role in config.routes or "default" in config.routes or not pairs
     lineup = lineup_for(role, "routine", config)[0] if routed else None
-    chosen = dict.fromkeys([_pair(text, config) for text in pairs] or (lineup.pairs if lineup else ()))
+    chosen = dict.fromkeys([pair_named(text, config) for text in pairs] or (lineup.pairs if lineup else ()))
     names = {row["prompt_digest"]: row["prompt"] for row in rows(store, "eval_results", suite=suite.name, source="run")}
     arms: dict[tuple[Pair, str], Arm] = {}
     for name, text in (prompts or {CURRENT: None}).items():
@@ -169,7 +169,7 @@ def _with_prompt(snapshot: Snapshot, role: str, text: str) -> Snapshot:
     return replace(snapshot, files=kept | {f"{PROMPTS}/{role}.md": text.encode()})
 
 
-def _pair(text: str, config: Config) -> Pair:
+def pair_named(text: str, config: Config) -> Pair:
     runner, _, model = text.partition("/")
     try:
         pair = Pair(runner=runner, model=model)

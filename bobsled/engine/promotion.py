@@ -9,12 +9,14 @@ from pydantic import ValidationError
 
 from bobsled.contracts.base import digest
 from bobsled.contracts.config import Lineup, Pair
+from bobsled.contracts.models import spellings
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.promotion import Comparison, Promotion
 from bobsled.contracts.views import Row
 from bobsled.engine.store import now
 from bobsled.project.prompts import instructions_digest
 from bobsled.project.snapshot import ROUTE_EVIDENCE, Snapshot
+from bobsled.workflow.routing import review_role
 
 CURRENT_FOR = timedelta(days=30)
 DEFAULT_MARGIN = 0.05
@@ -45,13 +47,14 @@ def standing_of(role: AgentRole, lineup: Lineup, snapshot: Snapshot) -> Row:
         return {"evidence": "unmeasured", "evidence_note": None}
     if kept.objection or not kept.comparison:
         return {"evidence": "override", "evidence_note": kept.override}
-    return {"evidence": "measured", "evidence_note": f"{kept.suite}: {described(kept.comparison)}"}
+    return {"evidence": "measured", "evidence_note": f"{kept.suite}: {described(kept)}"}
 
 
 def _ran(result: Row, pair: Pair) -> bool:
-    """An alias or an undated name stands for the model that answered to it, and for no other that was swapped in."""
-    asked = result["requested_model"] == pair.model and pair.model.lower() in result["model"].lower()
-    return result["runner"] == pair.runner and (result["model"] == pair.model or asked)
+    """Asked for and served. A try that another model answered speaks for neither, so none is compared with itself."""
+    asked, served = pair.model.lower().partition("[")[0], spellings(result["model"])
+    by_alias = any(name.startswith("claude-") and asked in name.split("-") for name in served)
+    return (result["runner"], result["requested_model"]) == (pair.runner, pair.model) and (asked in served or by_alias)
 
 
 def _scores(results: Sequence[Row], steps: Sequence[Pair]) -> dict[str, float]:
@@ -70,6 +73,13 @@ def _scores(results: Sequence[Row], steps: Sequence[Pair]) -> dict[str, float]:
     }
 
 
+def _compared(results: Sequence[Row], steps: Sequence[Pair], present: Sequence[Pair]) -> Comparison | None:
+    from bobsled.analysis.paired import paired  # It brings numpy, which would slow every start of the control plane.
+
+    found = paired(_scores(results, steps), _scores(results, present))
+    return Comparison(**{name: getattr(found, name) for name in Comparison.model_fields}) if found else None
+
+
 def assess(
     results: Sequence[Row],
     suite: str,
@@ -80,8 +90,6 @@ def assess(
     snapshot: Snapshot,
     margin: float = DEFAULT_MARGIN,
 ) -> Promotion:
-    from bobsled.analysis.paired import paired  # It brings numpy, which would slow every start of the control plane.
-
     prompt, objection = instructions_digest(role, snapshot), None
     demands = {
         f"none is for the role {role}": lambda r: r["role"] == role,
@@ -94,8 +102,18 @@ def assess(
         if not (results := list(filter(meets, results))):
             objection = f"No result of {suite} counts: {fault}."
             break
-    found = paired(_scores(results, steps), _scores(results, present))
-    comparison = Comparison(**{name: getattr(found, name) for name in Comparison.model_fields}) if found else None
+    pairs = (*steps, *present)
+    results = [result for result in results if any(_ran(result, pair) for pair in pairs)]
+    comparison = _compared(results, steps, present)
+    recall = _compared([result for result in results if result["has_bug"]], steps, present)
+    if comparison is None:
+        names = ", ".join(dict.fromkeys(map(str, pairs)))
+        objection = objection or f"No task has a live, current result for each of {names}."
+    # Among mostly clean diffs, a reviewer that approves everything would score well.
+    elif review_role(role) and recall is None:
+        objection = f"{suite} has no planted bug that both were tried on."
+    elif short := [(c, on) for c, on in ((comparison, "tasks"), (recall, "planted bugs")) if c and c.ci_low < -margin]:
+        objection = f"{_difference(*short[0])} That does not rule out a loss of more than {margin * 100:g} points."
     return Promotion(
         role=role,
         suite=suite,
@@ -103,9 +121,11 @@ def assess(
         replaces=tuple(map(str, present)),
         margin=margin,
         comparison=comparison,
-        results=digest(sorted(r["id"] for r in results if any(_ran(r, pair) for pair in (*steps, *present)))),
+        recall=recall,
+        results=digest(sorted(result["id"] for result in results)),
+        unconfirmed=sum(not result["model_confirmed"] for result in results),
         prompt_digest=prompt,
-        objection=objection or _shortfall(comparison, margin, (*steps, *present)),
+        objection=objection,
         at=now(),
     )
 
@@ -114,14 +134,16 @@ def _when(result: Row) -> datetime:
     return datetime.fromisoformat(result["at"]).replace(tzinfo=UTC)
 
 
-def _shortfall(comparison: Comparison | None, margin: float, pairs: Sequence[Pair]) -> str | None:
-    if comparison is None:
-        return f"No task has a live, current result for each of {', '.join(dict.fromkeys(map(str, pairs)))}."
-    if comparison.ci_low >= -margin:
-        return None
-    return f"{described(comparison)} That does not rule out a loss of more than {margin * 100:g} points."
-
-
-def described(comparison: Comparison) -> str:
+def _difference(comparison: Comparison, on: str) -> str:
     diff, low, high = (f"{share * 100:+.1f}" for share in (comparison.diff, comparison.ci_low, comparison.ci_high))
-    return f"Against the route it replaces: {diff} points on {comparison.n} tasks (95% interval {low} to {high})."
+    return f"Against the route it replaces: {diff} points on {comparison.n} {on} (95% interval {low} to {high})."
+
+
+def described(found: Promotion) -> str:
+    sentences = (
+        found.comparison and _difference(found.comparison, "tasks"),
+        found.recall and _difference(found.recall, "planted bugs"),
+        found.margin != DEFAULT_MARGIN and f"The margin was {found.margin * 100:g} points.",
+        found.unconfirmed and f"In {found.unconfirmed} results the model that ran is unconfirmed.",
+    )
+    return " ".join(sentence for sentence in sentences if isinstance(sentence, str))

@@ -15,7 +15,7 @@ from bobsled.ledger.columns import JOURNALS, READABLE, STATES, TABLES, change_ro
 from bobsled.ledger.store import Ledger
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 4
+CACHE_VERSION = 5
 _ALL = TABLES | {"states": STATES}
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
 # Failures of the machine or the provider are not the pair's.

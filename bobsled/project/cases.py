@@ -18,6 +18,6 @@ def _read(name: str, source: bytes) -> dict[str, PolicyCase]:
 
 def policy_cases(snapshot: Snapshot) -> tuple[list[PolicyCase], list[PolicyCase]]:
     """The shipped cases that the repository has not replaced, and its own."""
-    own = _read(POLICY_CASES, snapshot.files.get(POLICY_CASES, b""))
+    own = {name: case for path in POLICY_CASES for name, case in _read(path, snapshot.files.get(path, b"")).items()}
     shipped = _read("policy_cases.yaml", (files("bobsled.project") / "policy_cases.yaml").read_bytes())
     return [case for name, case in shipped.items() if name not in own], list(own.values())

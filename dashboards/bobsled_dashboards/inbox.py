@@ -29,6 +29,7 @@ from bobsled_dashboards.parts import (
     title,
     to_change,
 )  # fmt: skip
+from bobsled_dashboards.stages import place_of
 
 _PAGE = 30
 # By the class with which sheet.css shows each while the page has that key.
@@ -45,7 +46,7 @@ _KEYS = {
 
 
 def draw(desk: Desk) -> Content:
-    problem = desk.client.call("overview", limit=1)["ledger_problem"]
+    problem = desk.client.call("waiting", limit=1)["ledger_problem"]
     told = f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."
     return [problem and banner("bad", told), _inbox(desk)]
 
@@ -135,7 +136,7 @@ def _decision(desk: Desk, change_id: str, following: str | None) -> Iterator[Con
 
 def blocked_banner(change: Json) -> Html:
     block = change["blocked"]
-    heading = "The agent asks" if block["reason"] == "question" else f"Blocked while {spoken(change['stage'])}"
+    heading = "The agent asks" if block["reason"] == "question" else f"Blocked {place_of(change)}"
     body = tag("div.stack.tight", tag("h2", heading), said(block["cause"]), row(acting.ways_on(change)))
     return tag("div.banner" if block["reason"] in ("question", "quota") else "div.banner.bad", body)
 

@@ -40,7 +40,7 @@ def test_a_loosened_config_fails_a_shipped_case_until_the_repository_replaces_it
 
 def test_own_cases_follow_the_policies_and_roles(world):
     world.configure(trust=False)
-    world.commit({CASES: OWN})
+    world.commit({CASES.replace("yaml", "yml"): OWN})
     assert failed(world, 1) == ["a released migration is locked", "only the lead approves code"]
     world.commit(LOCKED)
     world.configure(trust=False, roles={"code_owner": ["lead@example.com"]})

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from bobsled.client.transport import Client
+from bobsled.errors import BobsledError
 from tests.support.history import written_suite
 from tests.support.results import record
 
@@ -51,6 +53,7 @@ def test_what_falls_short_is_refused_with_the_cause(world):
         "they were imported": (outcomes(200), {"repository_id": None, "source": "import"}),
         "another prompt": (outcomes(200), {"prompt_digest": "0" * 64}),
         "over 30 days old": (outcomes(200), {"at": long_ago}),
+        "result for each of maker/gpt-5-mini, maker/gpt-5": (outcomes(200), {"model": "gpt-5-mini"}),
         "No task has a live, current result": ({"gpt-5-mini": [True] * 200}, {}),
     }
     world.register()
@@ -60,7 +63,17 @@ def test_what_falls_short_is_refused_with_the_cause(world):
         error = world.error("eval", "promote", f"suite{number}", *CHEAP, status=3)
         assert (error["code"], cause in error["message"]) == ("unmeasured", True), error
     assert world.bob("status", "--all")["changes"] == []
-    assert world.bob("eval", "promote", "suite0", *CHEAP, "--margin", "15")["origin"] == "config"
+    with pytest.raises(BobsledError, match="margin"):
+        Client(world.home).work("promote", repo=world.repo, suite="suite1", steps=CHEAP[1:], margin=5)
+    world.bob("eval", "promote", "suite0", *CHEAP, "--margin", "15")
+    assert "The margin was 15 points." in world.git("log", "--all", "--format=%b")
+
+
+def test_a_reviewer_that_approves_everything_is_not_carried_by_the_clean_diffs(world):
+    world.config["routes"]["routine_review"] = {"runner": "maker", "model": "gpt-5"}
+    wary, blind = [True] * 20 + [False] * 40 + [True] * 40, [False] * 20 + [True] * 80
+    record(world.register(), {"gpt-5": wary, "gpt-5-mini": blind}, bugs=20, role="routine_review")
+    assert "-100.0 points on 20 planted bugs" in world.error("eval", "promote", "own", *CHEAP, status=3)["message"]
 
 
 def test_an_override_is_recorded_with_its_reason(world):

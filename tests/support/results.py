@@ -8,7 +8,7 @@ from bobsled.project.snapshot import snapshot_of_working_copy
 from tests.support.world import until
 
 
-def record(world, outcomes, suite="own", costs=None, **fields):
+def record(world, outcomes, suite="own", costs=None, bugs=0, **fields):
     """`outcomes` gives, for each of the maker's models, whether it resolved each task."""
     world.run("stop")
     until(lambda: not world.planes())
@@ -18,12 +18,16 @@ def record(world, outcomes, suite="own", costs=None, **fields):
         "source": "run",
         "runner": "maker",
         "repository_id": next(iter(store.repositories)),
-        "prompt_digest": instructions_digest("build", snapshot_of_working_copy(world.repo)),
+        "prompt_digest": instructions_digest(fields.get("role", "build"), snapshot_of_working_copy(world.repo)),
+        "model_confirmed": True,
     } | fields
+
+    def own(model, task):
+        names = {"requested_model": model, "model": fields.get("model", model), "cost_usd": (costs or {}).get(model)}
+        return names | {"has_bug": task < bugs if bugs else None}
+
     results = (
-        EvalResult(
-            id=f"{model}.{n}", model=model, task=f"t{n}", resolved=ok, cost_usd=(costs or {}).get(model), **shared
-        )
+        EvalResult(**shared | {"id": f"{model}.{n}", "task": f"t{n}", "resolved": ok} | own(model, n))
         for model, resolved in outcomes.items()
         for n, ok in enumerate(resolved)
     )

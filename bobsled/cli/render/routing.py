@@ -99,5 +99,6 @@ def cases(result: Json) -> None:
         line(word("passed" if case["passed"] else "failed"), "  ", case["name"])
         if not case["passed"]:
             quote(f"It was {case['detail']}.")
+    line(f"\nCases of your own, from .bobsled/evals/policies.yaml: {result['own'] or 'none'}.")
     if not result["passed"]:
-        line("\nMend the config, or say what you mean in a case of that name in .bobsled/evals/policies.yaml.")
+        line("Mend the config, or say what you mean there, in a case of the same name.")

@@ -86,7 +86,8 @@ def waiting(engine: Engine, offset: NonNegativeInt = 0, limit: PageSize = 50) ->
     mine = sorted(waiting_for_me(engine, store.unfinished()), key=lambda c: c.steps[-1].at if c.steps else c.created_at)
     page = [change.id for change in mine[offset : offset + limit]]
     stale = survey(engine, page)
-    return {"total": len(mine), "changes": [brief(c, stale=c.id in stale) for c in store.changes(page)]}
+    changes = [brief(c, stale=c.id in stale) for c in store.changes(page)]
+    return {"total": len(mine), "changes": changes, "ledger_problem": store.problem}
 
 
 @lru_cache(maxsize=64)

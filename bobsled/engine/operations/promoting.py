@@ -1,27 +1,20 @@
 """Routing a role to a pair on the strength of eval results."""
 
 from pathlib import Path
+from typing import Annotated
 
-from pydantic import ValidationError
+from pydantic import Field
 
-from bobsled.contracts.config import Pair
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
+from bobsled.engine.eval_plan import pair_named
 from bobsled.engine.operations.repositories import require_registered
 from bobsled.engine.operations.settings import as_a_change, config_of, proposed_policy
 from bobsled.engine.promotion import DEFAULT_MARGIN, assess, described, evidence_path, steps_of
 from bobsled.engine.variables import Offered
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow.routing import lineup_for
-
-
-def _pair(name: str) -> Pair:
-    runner, _, model = name.partition("/")
-    try:
-        return Pair(runner=runner, model=model)
-    except ValidationError:
-        raise InvalidInput("invalid_input", f"{name!r} is not a pair. Write it as RUNNER/MODEL.") from None
 
 
 def _lost_independence(before: Row, after: Row) -> str | None:
@@ -37,18 +30,18 @@ def promote(
     suite: str,
     steps: tuple[str, ...],
     role: AgentRole | None = None,
-    margin: float = DEFAULT_MARGIN,
+    margin: Annotated[float, Field(ge=0, le=0.5)] = DEFAULT_MARGIN,
     override: str = "",
 ) -> Row:
     """Make a config change that carries the comparison. `steps` are the pair, then those that it escalates to."""
-    repository, pairs = require_registered(engine, repo), tuple(map(_pair, steps))
+    repository = require_registered(engine, repo)
     engine.store.save()
     if not (results := engine.store.tables.eval_results(suite)):
         raise InvalidInput("unknown_suite", f"The suite {suite} has no results. Run `bobsled eval run` on it first.")
-    role = role or results[0]["role"]
+    _, present, before = proposed_policy(engine, repository, env, {})
+    role, pairs = role or results[0]["role"], tuple(pair_named(step, present.config) for step in steps)
     if not pairs or (len(pairs) > 1 and role != "build"):
         raise InvalidInput("invalid_input", f"Give {role} one pair. Only build escalates along a chain.")
-    _, present, before = proposed_policy(engine, repository, env, {})
     lineup_for(role, "routine", present.config)
     route = present.config.routes.get(role) or present.config.routes["default"]
     if pairs == steps_of(role, route):
@@ -62,10 +55,9 @@ def promote(
     found = assess(results, suite, role, pairs, steps_of(role, route), repository.id, present.snapshot, margin)
     if objection := " ".join(filter(None, (found.objection, _lost_independence(before, after)))):
         if not (reason := engine.plant.redactor(present).text(override.strip())):
-            raise Refusal("unmeasured", f"{objection} Run more of the suite, or give a reason to override this.")
+            raise Refusal("unmeasured", f"{objection} Run a fresh or larger suite, or give a reason to override this.")
         found = found.but(objection=objection, override=reason)
 
     files = config_of(proposed, target) | {evidence_path(role): f"{found.model_dump_json(indent=2)}\n".encode()}
-    measured = f"Measured on {suite}. {described(found.comparison)}" if found.comparison else ""
-    why = f"{objection} Overridden: {found.override}" if objection else measured
+    why = f"{objection} Overridden: {found.override}" if objection else f"Measured on {suite}. {described(found)}"
     return as_a_change(engine, repository, env, target, files, f"Route {role} to {' then '.join(found.steps)}", why)
