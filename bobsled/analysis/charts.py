@@ -6,6 +6,7 @@ from bobsled.analysis.comparison import seen_from
 from bobsled.analysis.plotting import BLUE, GREY, ORANGE, WIDTH, Canvas, Chart, Scale
 from bobsled.analysis.scores import Json
 from bobsled.analysis.wording import dollars, percent
+from bobsled.errors import InvalidInput
 
 _LONGEST_LABEL = 52
 
@@ -51,6 +52,8 @@ def rates(compared: Json, measure: str | None = None, most: int = 12) -> Chart:
 def differences(compared: Json, baseline: str | None = None) -> Chart:
     """Each arm minus one of them, named by its label: by default, the leader."""
     label = baseline or compared["leader"]
+    if label not in (labels := [arm["label"] for arm in compared["pairs"]]):
+        raise InvalidInput("invalid_input", f"No pair has the label {label}. Choose from: {'; '.join(labels)}.")
     found = [seen_from(label, row) for row in compared["comparisons"] if label in (row["a_label"], row["b_label"])]
     rows = [(row["b_label"], -row["diff"], -row["ci_high"], -row["ci_low"]) for row in found]
     return _forest(f"Against {_short(label)}", compared["simulated"], rows, "paired difference, with 95% interval")
@@ -80,7 +83,7 @@ def frontier(compared: Json, recommended: Json | None = None) -> Chart:
         canvas.text(across + 8 * side, above + 4, _short(arm["label"]), "start" if side > 0 else "end", BLUE)
     for chain in chains:
         canvas.dot(x(chain["mean_cost_usd"]), y(chain["rate"]), ORANGE, " > ".join(chain["labels"]))
-        canvas.text(x(chain["mean_cost_usd"]), y(chain["rate"]) - 13, "recommended chain", "middle", ORANGE)
+        canvas.text(x(chain["mean_cost_usd"]), y(chain["rate"]) - 13, "chain, held out", "middle", ORANGE)
     return canvas.chart()
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from bobsled.analysis.intervals import holm, wilson
 from bobsled.analysis.paired import Floats, difference, is_binary, tasks_to_tell
 from bobsled.analysis.scores import COST_COVERAGE, Json, Scores, known_mean
-from bobsled.analysis.wording import SIMULATED, count, listed, percent, points
+from bobsled.analysis.wording import ESTIMATED, MIXED_VERSIONS, SIMULATED, count, listed, percent, points
 from bobsled.errors import InvalidInput
 
 ALPHA = 0.05
+ENOUGH_TASKS = 30
 _GAP_THAT_MATTERS = 0.05
 
 
@@ -25,10 +26,12 @@ def compare(scores: Scores, pairs: Sequence[str] = ()) -> Json:
     _mark_frontier(list(summaries.values()))
     found = {key: row for key in combinations(chosen, 2) if (row := _comparison(scores, *key))}
     for row, adjusted in zip(found.values(), holm([row["p_value"] for row in found.values()]), strict=True):
-        row |= {"p_adjusted": adjusted, "significant": adjusted < ALPHA}
-    leader, *rivals = scores.evidence([index for index in ranked if index in summaries])
+        # On a few tasks the interval is wider than the test implies, and a claim needs both.
+        row |= {"p_adjusted": adjusted, "significant": adjusted < ALPHA and row["ci_low"] * row["ci_high"] > 0}
+    evidence = scores.evidence([index for index in ranked if index in summaries])
+    leader = leader_of(scores, evidence)
     simulated = scores.arms[leader].simulated
-    verdict = _verdict(scores, summaries[leader], leader, rivals, found)
+    verdict = _verdict(scores, summaries[leader], leader, evidence, found)
     return {
         "pairs": list(summaries.values()),
         "comparisons": list(found.values()),
@@ -37,6 +40,16 @@ def compare(scores: Scores, pairs: Sequence[str] = ()) -> Json:
         "simulated": simulated,
         "notes": _notes(list(summaries.values()), simulated),
     }
+
+
+def leader_of(scores: Scores, arms: list[int]) -> int:
+    """The arm with the highest lower bound on its rate, so that luck on a few tasks does not lead."""
+    return max(_well_tried(scores, arms), key=lambda i: wilson(float(np.nansum(scores.resolved[i])), scores.ran(i))[0])
+
+
+def _well_tried(scores: Scores, arms: list[int]) -> list[int]:
+    enough = min(ENOUGH_TASKS, max(map(scores.ran, arms)) / 2)
+    return [index for index in arms if scores.ran(index) >= enough]
 
 
 def _named(scores: Scores, ranked: list[int], pairs: Sequence[str]) -> list[int]:
@@ -119,12 +132,19 @@ def seen_from(label: str, row: Json) -> Json:
     return row | names | {"diff": -row["diff"], "ci_low": -row["ci_high"], "ci_high": -row["ci_low"]}
 
 
-def _verdict(scores: Scores, best: Json, leader: int, rivals: list[int], found: dict[tuple[int, int], Json]) -> str:
-    name = best["label"]
+def _verdict(scores: Scores, best: Json, leader: int, arms: list[int], found: dict[tuple[int, int], Json]) -> str:
+    name, tried = best["label"], _well_tried(scores, arms)
     stands = f"{name} resolved {percent(best['rate'])} of {count(best['n'], 'task')}"
-    against = {r: seen_from(name, row) for r in rivals if (row := found.get((leader, r)) or found.get((r, leader)))}
+    against = {r: seen_from(name, row) for r in arms if (row := found.get((leader, r)) or found.get((r, leader)))}
     if not against:
         return f"{stands}. No other pair ran the same tasks, so there is nothing to compare it with."
+    judged = {rival: row for rival, row in against.items() if rival in tried or row["significant"]}
+    verdict = _standing(scores, stands, leader, judged, ALPHA / len(found)) if judged else f"{stands}."
+    untried = [row["b_label"] for rival, row in against.items() if rival not in judged]
+    return f"{verdict} Set aside, with too few tasks to judge: {listed(untried)}." if untried else verdict
+
+
+def _standing(scores: Scores, stands: str, leader: int, against: dict[int, Json], alpha: float) -> str:
     unbeaten = [rival for rival, row in against.items() if not (row["significant"] and row["diff"] > 0)]
     nearest = min(unbeaten or against, key=lambda rival: against[rival]["diff"])
     row = against[nearest]
@@ -134,7 +154,7 @@ def _verdict(scores: Scores, best: Json, leader: int, rivals: list[int], found: 
     if row["significant"]:
         return f"{stands}, but on the {count(row['n'], 'task')} that they share it trails {row['b_label']} ({gap})."
     size = abs(row["diff"]) if abs(row["diff"]) >= 0.01 else _GAP_THAT_MATTERS
-    more = tasks_to_tell(*_shared(scores, leader, nearest), size, ALPHA / len(found)) - row["n"]
+    more = tasks_to_tell(*_shared(scores, leader, nearest), size, alpha) - row["n"]
     doubt = f"{stands}, but there is no evidence of a difference from {row['b_label']} ({gap})"
     if more > 0:
         doubt += f"; about {int(float(f'{more:.2g}')):,} more tasks would tell, if the gap is {size * 100:.1f} points"
@@ -156,10 +176,8 @@ def _notes(arms: list[Json], simulated: bool) -> list[str]:
         "Pairs ran different numbers of tasks. Trust the paired differences, which use shared tasks, over the rates.": (
             len({arm["n"] for arm in arms}) > 1
         ),
-        "Benchmark versions differ, so a difference across versions may come from the benchmark.": (
-            len({arm["benchmark_version"] for arm in arms}) > 1
-        ),
-        "Costs marked ~ include estimates from tokens at list prices.": some("cost_estimated"),
+        MIXED_VERSIONS: len({arm["benchmark_version"] for arm in arms}) > 1,
+        ESTIMATED: some("cost_estimated"),
         f"Too little is known of the cost of {listed(unpriced)} for a place on the frontier.": unpriced,
         f"The model that was asked for is unconfirmed in some runs of {listed(unconfirmed)}.": unconfirmed,
     }

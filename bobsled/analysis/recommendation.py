@@ -2,19 +2,21 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 import pandas
 
-from bobsled.analysis.chains import FOLDS, Chain, CrossValidation, HeldOut, Mask
+from bobsled.analysis.advice import notes_on, verdict_on
+from bobsled.analysis.chains import Chain, CrossValidation, HeldOut, Mask
+from bobsled.analysis.comparison import ALPHA, ENOUGH_TASKS, leader_of
 from bobsled.analysis.intervals import wilson
 from bobsled.analysis.paired import difference
 from bobsled.analysis.scores import COST_COVERAGE, Arm, Json, Scores
-from bobsled.analysis.wording import SIMULATED, count, dollars, percent, points
+from bobsled.analysis.wording import MIXED_VERSIONS, count
+from bobsled.contracts.config import CLI_RUNNERS
 from bobsled.errors import InvalidInput
 
-ENOUGH_TASKS = 30
 ENOUGH_FAILURES = 20
 ASSUMED_MISS_RATE = 0.3
 ACCEPTED_LOSS = 0.01
@@ -28,12 +30,17 @@ def role_of(scores: Scores) -> str:
     return roles[0]
 
 
-def recommend(scores: Scores, miss_rate: float | None = None, objections: Mapping[str, str] | None = None) -> Json:
-    """`objections` gives the reason against each pair that a repository's independence rules keep from the role."""
+def recommend(
+    scores: Scores,
+    miss_rate: float | None = None,
+    objections: Mapping[str, str] | None = None,
+    runners: Collection[str] = CLI_RUNNERS,
+) -> Json:
+    """A repository has its `runners`, and `objections` to each pair that its independence rules keep from the role."""
     if miss_rate is not None and not 0 <= miss_rate <= 1:
         raise InvalidInput("invalid_input", f"The miss rate is {miss_rate}. Give a share from 0 to 1, such as 0.2.")
     role, evidence = role_of(scores), scores.evidence(range(len(scores.arms)))
-    reasons = _reasons_to_leave_out(scores, evidence, objections or {})
+    reasons = _reasons_to_leave_out(scores, evidence, barred := objections or {})
     arms = [index for index in evidence if index not in reasons]
     shared = ~np.isnan(scores.resolved[arms]).any(axis=0)
     tasks, simulated = int(shared.sum()) if arms else 0, scores.arms[evidence[0]].simulated
@@ -44,16 +51,23 @@ def recommend(scores: Scores, miss_rate: float | None = None, objections: Mappin
         "too_few_tasks": bool(arms) and tasks < ENOUGH_TASKS,
         "simulated": simulated,
         "independence_checked": objections is not None,
-        "left_out": [scores.identity(index) | {"reason": reason} for index, reason in reasons.items()],
+        "leader": scores.labels[leader_of(scores, evidence)],
+        "left_out": [
+            scores.identity(index) | {"reason": reason, "breaks_independence": scores.arms[index].pair in barred}
+            for index, reason in reasons.items()
+        ],
+        "better_left_out": [],
         "best_single": None,
         "cascade": None,
         "recommended": None,
         "fade": [],
         "config": "",
+        "unknown_runners": [],
     }
     if tasks >= 2:
-        result |= _choose(scores, arms, shared, result)
-    return result | {"verdict": "Simulated: " * simulated + _verdict(result), "notes": _notes(result)}
+        result |= _choose(scores, arms, shared, result, runners)
+    notes = notes_on(result) + [MIXED_VERSIONS] * (len({scores.arms[index].benchmark_version for index in arms}) > 1)
+    return result | {"verdict": "Simulated: " * simulated + verdict_on(result), "notes": notes}
 
 
 def _reasons_to_leave_out(scores: Scores, arms: list[int], objections: Mapping[str, str]) -> dict[int, str]:
@@ -62,9 +76,25 @@ def _reasons_to_leave_out(scores: Scores, arms: list[int], objections: Mapping[s
     for index in arms:
         if objection := objections.get(scores.arms[index].pair):
             reasons[index] = f"it would break independence: {objection}"
+        elif scores.ran(index) < COST_COVERAGE * tasks:
+            reasons[index] = f"it ran {scores.ran(index)} of {count(tasks, 'task')}"
         elif (known := int((~np.isnan(scores.cost[index])).sum())) < COST_COVERAGE * tasks:
             reasons[index] = f"its cost is known on {known} of {count(tasks, 'task')}"
     return reasons
+
+
+def _better_left_out(scores: Scores, left_out: list[Json], best: int) -> list[Json]:
+    """Those with a higher rate than the best that was kept. Any that `blocks` comes first."""
+    rates, found = np.nanmean(scores.resolved, axis=1), []
+    for arm in left_out:
+        index = scores.labels.index(arm["label"])
+        both = ~np.isnan(scores.resolved[index] + scores.resolved[best])
+        gap = difference(scores.resolved[index][both], scores.resolved[best][both]) if both.any() else None
+        proven = gap is not None and gap.p_value < ALPHA and gap.ci_low > 0
+        if proven or rates[index] > rates[best] + 1e-9:
+            blocks = proven and not arm["breaks_independence"]
+            found.append(arm | {"rate": float(rates[index]), "n": scores.ran(index), "blocks": blocks})
+    return sorted(found, key=lambda arm: (not arm["blocks"], -wilson(arm["rate"] * arm["n"], arm["n"])[0]))
 
 
 def _miss_rate(rows: pandas.DataFrame, given: float | None) -> Json:
@@ -86,11 +116,12 @@ def _miss_rate(rows: pandas.DataFrame, given: float | None) -> Json:
 
 
 def _may_follow(a: Arm, b: Arm) -> bool:
-    """A role has one prompt, whichever step of its chain is running."""
-    return a.pair != b.pair and (a.prompt, a.prompt_digest) == (b.prompt, b.prompt_digest)
+    """A role has one prompt at every step, and a task need not be the same in another version of its benchmark."""
+    alike = (a.prompt, a.prompt_digest, a.benchmark_version) == (b.prompt, b.prompt_digest, b.benchmark_version)
+    return alike and a.pair != b.pair
 
 
-def _choose(scores: Scores, arms: list[int], shared: Mask, known: Json) -> Json:
+def _choose(scores: Scores, arms: list[int], shared: Mask, known: Json, runners: Collection[str]) -> Json:
     miss_rate, escalates = known["miss_rate"], known["role"] == "build"
     may_follow = np.array([[_may_follow(scores.arms[a], scores.arms[b]) for b in arms] for a in arms])
     resolved, cost = (matrix[arms][:, shared] for matrix in (scores.resolved, scores.cost))
@@ -102,10 +133,15 @@ def _choose(scores: Scores, arms: list[int], shared: Mask, known: Json) -> Json:
         return {"rate": float(held.resolved.mean()), "mean_cost_usd": float(held.cost.mean()), "cost_ratio": ratio}
 
     def described(chain: Chain, held: HeldOut) -> Json:
+        own_resolved, own_cost = validation.whole.run(chain, miss_rate)
+        used = {arms[step] for choice in (chain, *held.choices) for step in choice}
         return figures(held) | {
             "steps": [scores.arms[arms[step]].pair for step in chain],
             "labels": [scores.labels[arms[step]] for step in chain],
             "folds_agreeing": held.choices.count(chain),
+            "own_rate": float(own_resolved.mean()),
+            "own_mean_cost_usd": float(own_cost.mean()),
+            "cost_estimated": any(scores.rows[index]["cost_estimated"].any() for index in used),
         }
 
     alone, chain = validation.whole.best_single, validation.whole.cheapest_as_good(miss_rate)
@@ -117,15 +153,21 @@ def _choose(scores: Scores, arms: list[int], shared: Mask, known: Json) -> Json:
         {"miss_rate": rate, **figures(validation.cascade(rate)), "kept": figures(validation.scored(trusting, rate))}
         for rate in FADE * escalates
     ]
+    better = _better_left_out(scores, known["left_out"], arms[alone[0]])
     found = {
         "best_single": described(alone, single) | {"pair": scores.arms[arms[alone[0]]].pair},
         "cascade": cascade,
         "fade": fade,
+        "better_left_out": better,
     }
-    if known["too_few_tasks"]:
+    if known["too_few_tasks"] or any(arm["blocks"] for arm in better):
         return found
     steps = [scores.arms[arms[step]] for step in (chain if pays else alone)]
-    return found | {"recommended": "cascade" if pays else "best_single", "config": _config(steps)}
+    return found | {
+        "recommended": "cascade" if pays else "best_single",
+        "config": _config(steps),
+        "unknown_runners": sorted({arm.runner for arm in steps if arm.runner not in runners}),
+    }
 
 
 def _scalar(text: str) -> str:
@@ -138,47 +180,8 @@ def _config(steps: list[Arm]) -> str:
     lines = ["# From simulated results."] * first.simulated
     if first.prompt:
         lines.append(f"# Measured with the prompt {_scalar(first.prompt)}.")
+    lines += [f"# {_scalar(a.pair)} was measured as the variant {_scalar(a.variant)}." for a in steps if a.variant]
     lines += ["routes:", f"  {first.role}:", f"    runner: {_scalar(first.runner)}"]
     lines += [f"    model: {_scalar(first.model)}", *["    escalate_to:"] * bool(later)]
     lines += [f"      - {{runner: {_scalar(arm.runner)}, model: {_scalar(arm.model)}}}" for arm in later]
     return "\n".join(lines) + "\n"
-
-
-def _verdict(result: Json) -> str:
-    if result["too_few_tasks"]:
-        return (
-            f"Too few tasks to recommend a route: the pairs share {result['tasks']}, and it takes at least "
-            f"{ENOUGH_TASKS}. Mine or import more."
-        )
-    if not result["recommended"]:
-        return "No pair can be recommended: each lacks a known cost on 95% of tasks, or would break independence."
-    single, cascade = result["best_single"], result["cascade"]
-    alone = f"{percent(single['rate'])} at {dollars(single['mean_cost_usd'])} a task"
-    if result["recommended"] == "cascade":
-        return (
-            f"Use {', then '.join(cascade['labels'])}, each when the checks fail. Held out, the chain resolves "
-            f"{percent(cascade['rate'])} at {dollars(cascade['mean_cost_usd'])} a task, {cascade['cost_ratio']:.2f}x "
-            f"the cost of the best single pair, {single['labels'][0]} ({alone}). The difference is "
-            f"{points(cascade['diff'])} points, 95% interval {points(cascade['diff_low'])} to "
-            f"{points(cascade['diff_high'])}."
-        )
-    verdict = f"Use {single['labels'][0]} alone. Held out, the best single pair resolves {alone}."
-    no_chain = f" With checks that miss {result['miss_rate']:.0%} of failures, no chain proved as good for less."
-    return verdict + no_chain if result["role"] == "build" else verdict
-
-
-def _notes(result: Json) -> list[str]:
-    unsettled = result["recommended"] and any(result[r]["folds_agreeing"] < FOLDS for r in ("best_single", "cascade"))
-    notes = {
-        SIMULATED: result["simulated"],
-        result["miss_rate_note"]: result["role"] == "build",
-        "Not every fold chose these steps. Held-out figures score each fold's own choice, so they differ from "
-        "a pair's rate on the whole suite.": unsettled,
-        "Part of a chain's gain is the luck of a second try, which the same pair might also have had.": (
-            result["recommended"] == "cascade"
-        ),
-        "Independence rules were not applied. Run this in a registered repository to apply its own.": (
-            not result["independence_checked"]
-        ),
-    }
-    return [note for note, applies in notes.items() if applies]

@@ -64,6 +64,10 @@ class Scores:
     def cost(self) -> Floats:
         return self.means["cost_usd"]
 
+    def ran(self, index: int) -> int:
+        """How many tasks the arm has a result for."""
+        return int((~np.isnan(self.resolved[index])).sum())
+
     def identity(self, index: int) -> Json:
         return asdict(self.arms[index]) | {"pair": self.arms[index].pair, "label": self.labels[index]}
 

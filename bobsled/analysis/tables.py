@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import pandas
 
+from bobsled.analysis.advice import outcome
+from bobsled.analysis.chains import FOLDS
 from bobsled.analysis.comparison import seen_from
 from bobsled.analysis.scores import Json
 from bobsled.analysis.wording import dollars, p_value, percent, points
@@ -77,22 +79,23 @@ def routes(recommended: Json) -> Table:
         "route": lambda route: route["name"],
         "steps": lambda route: " > ".join(route["labels"]),
         "resolved": lambda route: percent(route["rate"]),
-        "per task": lambda route: dollars(route["mean_cost_usd"]),
+        "per task": lambda route: dollars(route["mean_cost_usd"], estimated=route["cost_estimated"]),
         "cost": lambda route: f"{route['cost_ratio']:.2f}x",
         "folds that chose it": lambda route: str(route["folds_agreeing"]),
+        "these steps, on all tasks": lambda route: outcome(route, own=True) * (route["folds_agreeing"] < FOLDS),
     }
     found = [recommended[key] | {"name": name} for key, name in names.items() if recommended[key]]
     return _table("On held-out tasks", found, columns)
 
 
 def fade(recommended: Json) -> Table:
-    def outcome(route: Json) -> str:
+    def relative(route: Json) -> str:
         return f"{percent(route['rate'])} at {route['cost_ratio']:.2f}x"
 
     columns: dict[str, Callable[[Json], str]] = {
         "failures missed": lambda row: f"{row['miss_rate']:.0%}",
-        "chain chosen for that miss rate": outcome,
-        "chain chosen for perfect checks": lambda row: outcome(row["kept"]),
+        "chain chosen for that miss rate": relative,
+        "chain chosen for perfect checks": lambda row: relative(row["kept"]),
     }
     return _table("As the checks miss more", recommended["fade"], columns)
 

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 
 SIMULATED = "These results are simulated: no model was called, and they say nothing about a real one."
+ESTIMATED = "Costs marked ~ include estimates from tokens at list prices."
+MIXED_VERSIONS = "Benchmark versions differ, so a difference across versions may come from the benchmark."
 
 
 def percent(rate: float | None) -> str:

@@ -62,10 +62,12 @@ class Evals:
     def _recommend(self, scores: Scores, miss_rate: float | None, repo: str | Path | None) -> Json:
         if repo is None:
             return recommendation.recommend(scores, miss_rate)
+        path = Path(repo).expanduser().resolve()
         objections = self._client.work(
             "eval_objections",
-            repo=Path(repo).expanduser().resolve(),
+            repo=path,
             role=recommendation.role_of(scores),
             pairs=[(arm.runner, arm.model) for arm in scores.arms],
         )
-        return recommendation.recommend(scores, miss_rate, objections)
+        runners = self._client.work("routing", repo=path)["runner_names"]
+        return recommendation.recommend(scores, miss_rate, objections, runners)

@@ -23,6 +23,10 @@ def test_from_a_table_to_a_report(world):
     advice = world.bob("eval", "recommend", "s", "--miss-rate", "0")
     assert advice["cascade"]["steps"] == ["codex/gpt-5-mini", "codex/gpt-5"]
     assert "claude family" in advice["left_out"][0]["reason"]
+    assert advice["unknown_runners"] == []
+    table.write_text(table.read_text().replace("codex,", "maker,").replace("maker,gpt-5,", "codex-cli,gpt-5,"))
+    world.bob("eval", "import", table, "--suite", "renamed")
+    assert world.bob("eval", "recommend", "renamed", "--miss-rate", "0")["unknown_runners"] == ["codex-cli"]
 
     for name, start in (("r.html", "<!doctype html>"), ("r.md", "## Suite s")):
         assert world.bob("eval", "report", "s", "-o", world.root / name) == {"path": str(world.root / name)}

@@ -6,7 +6,7 @@ import pytest
 from markdown_it import MarkdownIt
 from scipy import stats
 
-from bobsled.analysis import report
+from bobsled.analysis import charts, report, tables
 from bobsled.analysis.comparison import compare
 from bobsled.analysis.paired import paired
 from bobsled.analysis.recommendation import recommend
@@ -110,6 +110,104 @@ def test_too_few_tasks_give_no_route(tasks):
 def test_an_unknown_pair_is_named_with_the_known_ones():
     with pytest.raises(InvalidInput, match=r"codex/bug.*codex/big, codex/mini"):
         compare(scores_of(CHEAP, DEAR), ["codex/bug"])
+
+
+BAD = runs("codex/bad", "10000" * 12, cost_usd=2.0)
+GOOD = "0111111111" * 6
+
+
+@pytest.mark.parametrize(
+    ("good", "reason"),
+    [
+        (runs("codex/good", GOOD[:56], cost_usd=0.1), "it ran 56 of 60 tasks"),
+        (runs("codex/good", GOOD), "its cost is known on 0 of 60 tasks"),
+    ],
+)
+def test_no_route_is_given_when_a_far_better_pair_lacks_results_or_costs(good, reason):
+    scores = scores_of(good, BAD)
+    advice = recommend(scores)
+    assert (advice["recommended"], advice["config"]) == (None, "")
+    assert "codex/good" in advice["verdict"]
+    assert reason in advice["verdict"]
+    assert "No route is recommended" in report.as_html("s", compare(scores), advice)
+
+
+@pytest.mark.parametrize(
+    ("good", "objections"),
+    [(runs("codex/good", GOOD, cost_usd=0.1), {"codex/good": "same family"}), (runs("codex/good", "11"), {})],
+)
+def test_a_higher_rate_that_is_barred_or_unproven_is_only_named(good, objections):
+    advice = recommend(scores_of(good, BAD), objections=objections)
+    assert "model: bad" in advice["config"]
+    assert "with a higher rate: codex/good" in advice["verdict"]
+    assert "best single pair" not in advice["verdict"]
+
+
+def test_a_named_pair_has_its_own_rate_when_the_folds_disagree():
+    specialists = [runs(f"a/m{fold}", ("0" * fold + "1").ljust(5, "0") * 8, cost_usd=1.0) for fold in range(5)]
+    advice = recommend(scores_of(*specialists), 0)
+    assert "On all 40 tasks it resolves 20.0%" in advice["verdict"]
+    assert "picking the best single pair resolves 0.0%" in advice["verdict"]
+    assert tables.routes(advice).rows[0][-1] == "20.0% at $1.00 a task"
+
+
+def test_a_named_chain_has_its_own_rate_when_the_folds_disagree():
+    rivals = (
+        runs("a/x", "1110" * 14 + "1100", cost_usd=1.0),
+        runs("a/y", "1110" * 14 + "1010", cost_usd=1.0),
+    )
+    advice = recommend(scores_of(CHEAP, *rivals), 0)
+    assert advice["best_single"]["rate"] == pytest.approx(43 / 60)
+    assert "it resolves 73.3% at $0.60 a task, and a/x alone 73.3% at $1.00 a task" in advice["verdict"]
+    assert "picking the best single pair (71.7%" in advice["verdict"]
+
+
+def test_no_difference_is_claimed_beside_an_interval_that_spans_zero():
+    ahead = runs("a/ahead", "1111") * 3 + runs("a/ahead", "1000") + runs("a/ahead", "0000")
+    compared = compare(scores_of(ahead, runs("a/behind", "1111") + runs("a/behind", "0000") * 4))
+    (row,) = compared["comparisons"]
+    assert (row["p_adjusted"] < 0.05, row["ci_low"] < 0, row["significant"]) == (True, True, False)
+    assert "no evidence of a difference" in compared["verdict"]
+
+
+@pytest.mark.parametrize("outcomes", [GOOD, "10000" * 12])
+def test_a_pair_that_was_tried_once_does_not_take_over(outcomes):
+    compared = compare(scores_of(runs("a/best", outcomes), runs("a/worst", "0" * 60), runs("a/once", "1")))
+    assert compared["leader"] == "a/best"
+    assert "The nearest is a/worst" in compared["verdict"]
+    assert compared["verdict"].endswith("too few tasks to judge: a/once.")
+
+
+def test_a_chain_stays_within_one_benchmark_version():
+    advice = recommend(scores_of([run.but(benchmark_version="1") for run in CHEAP], DEAR), 0)
+    assert advice["cascade"]["steps"] == ["codex/big"]
+    assert any("versions differ" in note for note in advice["notes"])
+
+
+def test_variants_and_estimated_costs_are_disclosed():
+    advice = recommend(scores_of(CHEAP, [run.but(variant="mcp", cost_estimated=True) for run in DEAR]), 0)
+    assert "# codex/big was measured as the variant mcp.\n" in advice["config"]
+    assert "~$0.60" in advice["verdict"]
+    assert tables.routes(advice).frame()["per task"].tolist() == ["~$1.00", "~$0.60"]
+    assert any("marked ~" in note for note in advice["notes"])
+
+
+def test_a_runner_that_the_repository_lacks_is_noted():
+    scores = scores_of(runs("gemini-cli/pro", GOOD, cost_usd=1.0))
+    assert "no built-in runner named gemini-cli" in recommend(scores)["notes"][0]
+    assert "This repository has no runner named gemini-cli" in recommend(scores, 0, {}, ["gemini"])["notes"][0]
+    assert recommend(scores, 0, {}, ["gemini-cli"])["unknown_runners"] == []
+
+
+def test_without_costs_the_leader_is_named():
+    verdict = recommend(scores_of(runs("a/good", GOOD), runs("a/bad", "10" * 30)))["verdict"]
+    assert "a/good leads" in verdict
+    assert "independence" not in verdict
+
+
+def test_an_unknown_baseline_is_named_with_the_known_ones():
+    with pytest.raises(InvalidInput, match=r"old.*codex/big; codex/mini"):
+        charts.differences(compare(scores_of(CHEAP, DEAR)), "old")
 
 
 def tags_in(page):
