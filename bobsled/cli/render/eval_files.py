@@ -9,11 +9,14 @@ def imported(result: Json) -> None:
     remarks = {
         "already_there": "Already there",
         "unscored": "Left out, for an error or no score",
+        "empty_outcomes": "Counted as not resolved, for an empty outcome",
         "simulated": "Simulated",
     }
     for key, remark in remarks.items():
         if result[key]:
             line(f"{remark}: {result[key]:,}.")
+    if result["ignored_columns"]:
+        line(f"Columns ignored: {', '.join(result['ignored_columns'])}.")
     line(f"Next: bobsled eval compare {result['suite']}")
 
 

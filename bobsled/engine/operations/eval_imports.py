@@ -24,14 +24,17 @@ from bobsled.workflow.standing import reviews_at
 def eval_import(engine: Engine, path: Path, suite: str, run_id: str | None = None) -> Row:
     if not re.fullmatch(r"\w[\w.-]{0,99}", suite):
         raise InvalidInput("invalid_input", f"{suite!r} cannot name a suite. Use letters, digits, `.`, `_` and `-`.")
-    results, unscored = read_results(path, suite, run_id)
-    require_no_conflict(results, engine.store.eval_ids(suite))
+    results, unscored, empty_outcomes, ignored_columns = read_results(path, suite, run_id)
+    engine.store.save()
+    require_no_conflict(results, engine.store.tables.eval_results(suite))
     added = record_results(engine.store, suite, results)
     return {
         "suite": suite,
         "rows": added,
         "already_there": len(results) - added,
         "unscored": unscored,
+        "empty_outcomes": empty_outcomes,
+        "ignored_columns": ignored_columns,
         "simulated": sum(result.simulated for result in results),
     }
 

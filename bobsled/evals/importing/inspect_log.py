@@ -1,11 +1,12 @@
 """Inspect's logs, in its `.eval` and `.json` formats. Inspect itself is not needed."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import Any
 
-from bobsled.contracts.base import canonical_json
+from bobsled.contracts.base import canonical_json, digest_bytes
 from bobsled.evals.importing.rows import Rows, bad_input
 
 if sys.version_info >= (3, 14):
@@ -15,6 +16,10 @@ else:
 
 _GRADES = {"C": True, "I": False, "P": False, "N": False}
 _INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
+_SHORT = r"[\w.-]{1,20}"
+_DEFAULT_STEPS: tuple[object, ...] = ([], [["generate", {}]], [["generate", {"tool_calls": "loop"}]])
+# These change how a model is reached, or which repeat this is, and not what is measured.
+_INCIDENTAL = re.compile(r".*(connections|retries|timeout)|batch|cache|cache_prompt|seed")
 
 
 def archive_rows(path: Path) -> Rows:
@@ -30,12 +35,11 @@ def archive_rows(path: Path) -> Rows:
 def log_rows(path: Path, log: dict[str, Any]) -> Rows:
     """A sample with an error or no score gives no cells: that is not the model's failure."""
     spec = log["eval"]
-    arguments = spec.get("task_args_passed")
     shared = {
         "runner": "inspect",
         "model": spec["model"],
         "benchmark_version": spec.get("task_version"),
-        "variant": " ".join(filter(None, (spec.get("solver"), arguments and canonical_json(arguments)))),
+        "variant": _variant(spec, log["plan"]),
         "simulated": spec["model"].startswith("mockllm/"),
     }
     scorer = next((scorer["name"] for scorer in spec.get("scorers") or ()), None)
@@ -58,6 +62,23 @@ def log_rows(path: Path, log: dict[str, Any]) -> Rows:
             "output_tokens": sum(used.get("output_tokens") or 0 for used in usage) if usage else None,
         }
         yield place, shared | cells
+
+
+def _variant(spec: dict[str, Any], plan: dict[str, Any]) -> str:
+    """Logs are repeats of each other only if the task, the settings and the solver's steps were the same."""
+    arguments = spec.get("task_args_passed")
+    parts = [spec.get("solver"), arguments and canonical_json(arguments)]
+    for key, value in sorted({**(spec.get("model_generate_config") or {}), **(plan.get("config") or {})}.items()):
+        if value is not None and not _INCIDENTAL.fullmatch(key):
+            parts.append(f"{key}={value if re.fullmatch(_SHORT, str(value)) else _digest(value)}")
+    steps = [[step["solver"], step.get("params") or {}] for step in plan.get("steps") or ()]
+    if steps not in _DEFAULT_STEPS:
+        parts.append(f"steps={_digest(steps)}")
+    return " ".join(filter(None, parts))
+
+
+def _digest(value: object) -> str:
+    return digest_bytes(json.dumps(value, sort_keys=True).encode())[:8]
 
 
 def _resolved(value: object) -> object:

@@ -8,15 +8,35 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from bobsled.evals.importing.rows import AMBIGUOUS, REQUIRED, ImportedRow, Rows, bad_input
+from bobsled.evals.importing.rows import (
+    AMBIGUOUS,
+    REQUIRED,
+    THOUSANDS_POINTS,
+    ImportedRow,
+    Rows,
+    bad_input,
+    bare_number,
+    either_number,
+)
 
 _DELIMITERS = ",;\t|"
 _NEEDED = f"A table needs the columns {', '.join(REQUIRED)}."
+_ALIASES = {"is_simulated": "simulated"}
+_LIKE_SIMULATED = re.compile(r"simul|^(is_)?(sim|mock|mocked|fake|synthetic|dry_run)$")
+_AMOUNTS = ("cost_usd", "seconds")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
+
+_Lines = list[tuple[str, list[str]]]
+
+
+def _snake_case(header: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
 
 
 def column_name(header: str) -> str:
-    """`Cost (USD)` is `cost_usd`, and so is `costUsd`."""
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
+    """`Cost (USD)` is `cost_usd`, and so are `costUsd` and `Cost ($)`. An unknown column keeps its spelling."""
+    name = _snake_case(re.sub(r"(US)?\$", " usd ", header))
+    return name if name in ImportedRow.model_fields else _ALIASES.get(name, header.strip())
 
 
 def _require_columns(place: str, columns: Iterable[str]) -> None:
@@ -25,37 +45,83 @@ def _require_columns(place: str, columns: Iterable[str]) -> None:
         raise bad_input(place, f"there is no column {', '.join(missing)}. {_NEEDED}")
     if repeated := [name for name in ImportedRow.model_fields if names.count(name) > 1]:
         raise bad_input(place, f"two columns are named {repeated[0]}. Remove one.")
+    # Ignoring it would pass simulated results off as live ones.
+    if "simulated" not in names and (alike := [name for name in names if _LIKE_SIMULATED.search(_snake_case(name))]):
+        remedy = "If so, name it simulated; if not, remove it."
+        raise bad_input(place, f"the column {alike[0]!r} may mark simulated results. {remedy}")
 
 
 def csv_rows(path: Path, text: str) -> Rows:
-    """`2,375` is ambiguous alone, but not in a column that also holds `0,25`."""
-    rows = list(_cells(path, text))
-    for column in ("cost_usd", "seconds"):
-        with_comma = [cells for _, cells in rows if re.fullmatch(r"\d+,\d+", cells.get(column, ""))]
-        if not all(AMBIGUOUS.fullmatch(cells[column]) for cells in with_comma):
-            for cells in with_comma:
-                cells[column] = cells[column].replace(",", ".")
-    yield from rows
-
-
-def _cells(path: Path, text: str) -> Iterator[tuple[str, dict[str, str]]]:
     lines = io.StringIO(text, newline="").readlines()
     start, delimiter, columns = _header(lines)
     _require_columns(f"{path}, line {start + 1}", columns)
     reader = csv.reader(lines[start + 1 :], delimiter=delimiter, skipinitialspace=True, strict=True)
-    needed = max(columns.index(name) for name in REQUIRED if name != "resolved") + 1
     try:
-        for cells in reader:
-            place, filled = f"{path}, line {start + 1 + reader.line_num}", [cell for cell in cells if cell.strip()]
-            is_comment = len(filled) == 1 and filled[0].startswith("#")
-            if not filled or is_comment or (column_name(cells[0]) == columns[0] and _names(cells) == columns):
-                continue
-            if len(cells) < needed or any(cell.strip() for cell in cells[len(columns) :]):
-                remedy = f"Quote any cell that holds a {delimiter!r}, and remove lines that are not results."
-                raise bad_input(place, f"it has {len(cells)} cells, and the header has {len(columns)}. {remedy}")
-            yield place, dict(zip(columns, cells, strict=False))
+        body = [(f"{path}, line {start + 1 + reader.line_num}", cells) for cells in reader if "".join(cells).strip()]
     except csv.Error as error:
         raise bad_input(f"{path}, line {start + 1 + reader.line_num}", f"{error}. Check its quotes.") from None
+    body = [(place, cells) for place, cells in body if column_name(cells[0]) != columns[0] or _names(cells) != columns]
+    body = _without_comments(body, columns[0])
+    _require_widths(body, columns, delimiter)
+    rows = [(place, dict(zip(columns, cells, strict=False))) for place, cells in body]
+    _settle_numbers(rows, delimiter)
+    yield from rows
+
+
+def _without_comments(body: _Lines, first_column: str) -> _Lines:
+    """No runner or model starts with `#`, but a task may be `#12`."""
+
+    def is_comment(first: str, *others: str) -> bool:
+        if not first.startswith("#") or _SPREADSHEET_ERROR.fullmatch(first):
+            return False
+        return first_column in ("runner", "model") or first.startswith("# ") or not "".join(others).strip()
+
+    kept = [(place, cells) for place, cells in body if not is_comment(*cells)]
+    marked = [(place, cells[0]) for place, cells in kept if cells[0].startswith("#")]
+    if 0 < len(marked) < len(kept):
+        place, cell = marked[0]
+        raise bad_input(place, f"it starts with {cell!r}, so it may be a comment. Remove the row, or mend that cell.")
+    return kept
+
+
+def _require_widths(body: _Lines, columns: list[str], delimiter: str) -> None:
+    """Some programs leave out empty cells at the end. Among full rows, though, a short one was cut off."""
+    needed = max(columns.index(name) for name in REQUIRED if name != "resolved") + 1
+    width = max(number for number, name in enumerate(columns, 1) if name)
+    mostly_full = 2 * sum(len(cells) >= width for _, cells in body) >= len(body)
+    for place, cells in body:
+        if len(cells) < (width if mostly_full else needed):
+            remedy = f"If it is a result, complete it, with a {delimiter!r} for each empty cell; if not, remove it."
+        elif "".join(cells[len(columns) :]).strip():
+            remedy = f"Quote any cell that holds a {delimiter!r}, and remove lines that are not results."
+        else:
+            continue
+        raise bad_input(place, f"it has {len(cells)} cells, and the header has {len(columns)}. {remedy}")
+
+
+def _decimal_marks(cells: Iterable[str]) -> set[str]:
+    sure = (n for n in map(bare_number, cells) if not (AMBIGUOUS.fullmatch(n) or THOUSANDS_POINTS.fullmatch(n)))
+    return {
+        found[1] for n in sure if not re.fullmatch(r"\d+(,\d{3}){2,}", n) and (found := re.search(r"([.,])\d+$", n))
+    }
+
+
+def _settle_numbers(rows: list[tuple[str, dict[str, str]]], delimiter: str) -> None:
+    """`2,375` and `1.200` are ambiguous alone, but not beside `0,25` in their column or, failing that, their file."""
+    shown = {column: _decimal_marks(cells.get(column, "") for _, cells in rows) for column in _AMOUNTS}
+    in_file = set().union(*shown.values())
+    for column in (*_AMOUNTS, "input_tokens", "output_tokens"):
+        marks = shown.get(column) or in_file
+        if marks == {"."} or not (marks or delimiter == ";"):
+            continue
+        for place, cells in rows:
+            digits = bare_number(cells.get(column, ""))
+            if THOUSANDS_POINTS.fullmatch(digits):
+                if marks != {","} and digits.count(".") == 1:
+                    raise bad_input(place, f"{column} is {cells[column]!r}: {either_number(digits)}.")
+                cells[column] = digits.replace(".", "")
+            elif AMBIGUOUS.fullmatch(digits) and shown.get(column) == {","}:
+                cells[column] = digits.replace(",", ".")
 
 
 def _names(cells: list[str]) -> list[str]:
@@ -92,7 +158,10 @@ def object_rows(path: Path, objects: list[tuple[str, dict[str, Any]]]) -> Rows:
     names = {key: column_name(key) for key in {key for _, cells in objects for key in cells}}
     _require_columns(str(path), set(names.values()))
     for place, cells in objects:
-        yield place, {names[key]: value for key, value in cells.items()}
+        named = {names[key]: value for key, value in cells.items()}
+        if "resolved" not in named:
+            raise bad_input(place, "it has no resolved, as other rows do. Add it: true, false, or null for no outcome.")
+        yield place, named
 
 
 def parquet_rows(path: Path) -> Rows:
@@ -105,5 +174,6 @@ def parquet_rows(path: Path) -> Rows:
     table = table.rename_columns(_names(table.column_names))
     _require_columns(str(path), table.column_names)
     wanted = table.select([name for name in table.column_names if name in ImportedRow.model_fields])
+    blank = dict.fromkeys(table.column_names)
     for number, cells in enumerate(wanted.to_pylist(), 1):
-        yield f"{path}, row {number}", cells
+        yield f"{path}, row {number}", blank | cells

@@ -1,8 +1,11 @@
 """From a file or a folder, in any of the formats, to results with stable ids."""
 
+import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from bobsled.contracts.base import digest_bytes
@@ -14,11 +17,25 @@ from bobsled.evals.importing.rows import ImportedRow, Rows, bad_input, parsed
 _SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 # Inspect keeps these beside its logs.
 _MANIFESTS = ("logs.json", "listing.json", "eval-set.json")
+# A title may start with a bracket too: "[Draft] Results".
+_JSON = re.compile(r'\s*(\{|\[\s*[]["{])')
+# What pandas calls the index that it saves.
+_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
 
-def read_results(path: Path, suite: str, run_id: str | None = None) -> tuple[list[EvalResult], int]:
-    """The results, and how many samples had no score. `run_id` is for the rows that have none of their own."""
-    rows: list[ImportedRow] = []
+class Reading(NamedTuple):
+    results: list[EvalResult]
+    unscored: int
+    """Samples left out, for an error or no score."""
+    empty_outcomes: int
+    """Rows that count as not resolved because they do not say."""
+    ignored_columns: list[str]
+
+
+def read_results(path: Path, suite: str, run_id: str | None = None) -> Reading:
+    """`run_id` is for the rows that have none of their own."""
+    tables: dict[Path, list[ImportedRow]] = {}
+    columns: set[str] = set()
     unscored = 0
     for file in _files(path):
         try:
@@ -29,21 +46,74 @@ def read_results(path: Path, suite: str, run_id: str | None = None) -> tuple[lis
             raise bad_input(str(error.filename or file), f"{error.strerror}. Check the path.") from None
         except (KeyError, TypeError, AttributeError, ValueError) as error:
             raise bad_input(str(file), f"a field is missing or malformed ({error}). Export it again.") from None
-        rows += [parsed(place, cells) for place, cells in found if cells]
+        tables[file] = [parsed(place, cells) for place, cells in found if cells]
         unscored += sum(not cells for _, cells in found)
+        columns.update(*(cells for _, cells in found))
+    rows = _without_copies(tables)
     if not rows:
         raise bad_input(str(path), "it holds no scored results.")
-    _require_one_spelling(path, rows)
-    return _identified(rows, suite, run_id), unscored
+    _require_clear_names(str(path), [vars(row) for row in rows], ())
+    identified = _identified(path, rows, suite, run_id)
+    return Reading(
+        [result for result, _ in identified],
+        unscored,
+        empty_outcomes=sum("resolved" not in row.model_fields_set for _, row in identified),
+        ignored_columns=sorted(c for c in columns if c not in ImportedRow.model_fields and not _INDEX.fullmatch(c)),
+    )
 
 
-def _require_one_spelling(path: Path, rows: list[ImportedRow]) -> None:
-    """A slip of the keyboard would otherwise split a pair in two."""
-    spellings: dict[tuple[str, ...], tuple[str, str]] = {}
-    for pair in dict.fromkeys((row.runner, row.model) for row in rows):
-        first = spellings.setdefault(tuple(normalize("NFKC", name).casefold().rstrip(".") for name in pair), pair)
-        if first != pair:
-            raise bad_input(str(path), f"it has both {'/'.join(first)} and {'/'.join(pair)}. Spell them alike.")
+def _content(row: ImportedRow) -> tuple[object, ...]:
+    """Formats keep different numbers of digits."""
+    return tuple(f"{value:.6g}" if isinstance(value, float) else value for value in vars(row).values())
+
+
+def _without_copies(tables: dict[Path, list[ImportedRow]]) -> list[ImportedRow]:
+    """Rows with no run id would pass for repeats of their own copies."""
+    kept: dict[Path, Counter[tuple[object, ...]]] = {}
+    rows: list[ImportedRow] = []
+    for file, table in tables.items():
+        unnamed = Counter(_content(row) for row in table if row.run_id is None)
+        for other, theirs in kept.items() if unnamed else ():
+            same_name = other.with_suffix("") == file.with_suffix("")
+            if same_name and unnamed == theirs:
+                rows += [row for row in table if row.run_id is not None]
+                break
+            if same_name or unnamed.keys() <= theirs.keys() or theirs.keys() <= unnamed.keys():
+                remedy = "If so, move one out of the folder; if not, import each with its own --run-id."
+                raise bad_input(str(file), f"it may hold the same runs as {other}. {remedy}")
+        else:
+            rows += table
+            if unnamed:
+                kept[file] = unnamed
+    return rows
+
+
+def _folded(name: str) -> str:
+    return "/".join(part.rstrip(".") for part in normalize("NFKC", name).casefold().split("/"))
+
+
+def _require_clear_names(place: str, rows: Sequence[Mapping[str, Any]], known: Sequence[Mapping[str, Any]]) -> None:
+    """A slip of the keyboard would split a pair or a task in two, and a shared id would make two tasks one."""
+
+    def clash(keyed: Callable[[Mapping[str, Any]], tuple[str, str | None]]) -> tuple[str, str, str] | None:
+        first = dict(pair for pair in map(keyed, known) if pair[1])
+        accepted = set(map(keyed, known))
+        for key, name in dict.fromkeys(map(keyed, rows)):
+            if name and (key, name) not in accepted and (other := first.setdefault(key, name)) and other != name:
+                return key, other, name
+        return None
+
+    for names in (("runner", "model"), ("task",)):
+        if found := clash(partial(_spelling, names)):
+            raise bad_input(place, f"it would have both {found[1]} and {found[2]}. Spell them alike.")
+    if found := clash(lambda row: (row["task"], row["repo"] and _folded(row["repo"]))):
+        remedy = "If these are two tasks, put the repository in their ids; if one, spell its repo alike."
+        raise bad_input(place, f"task {found[0]} would be in both {found[1]} and {found[2]}. {remedy}")
+
+
+def _spelling(columns: Iterable[str], row: Mapping[str, Any]) -> tuple[str, str]:
+    name = "/".join(row[column] for column in columns)
+    return _folded(name), name
 
 
 def _files(path: Path) -> list[Path]:
@@ -59,7 +129,7 @@ def _rows(path: Path) -> Rows:
         yield from plain.parquet_rows(path)
     elif data.startswith(b"PK\x03\x04"):
         yield from inspect_log.archive_rows(path)
-    elif (text := data.decode("utf-8-sig")).lstrip().startswith(("{", "[")):
+    elif _JSON.match(text := data.decode("utf-8-sig")):
         yield from _json_rows(path, text)
     elif text.strip():
         yield from plain.csv_rows(path, text)
@@ -81,10 +151,12 @@ def _json_rows(path: Path, text: str) -> Rows:
         yield from plain.object_rows(path, objects)
 
 
-def _identified(rows: list[ImportedRow], suite: str, default_run: str | None) -> list[EvalResult]:
+def _identified(
+    path: Path, rows: list[ImportedRow], suite: str, default_run: str | None
+) -> list[tuple[EvalResult, ImportedRow]]:
     """An id is a digest of what was run, then its outcome. It depends on neither the format nor the order of rows."""
     seen: Counter[tuple[object, ...]] = Counter()
-    results: dict[str, EvalResult] = {}
+    results: dict[str, tuple[EvalResult, ImportedRow]] = {}
     for row in sorted(rows, key=lambda row: row.resolved):
         run_id = row.run_id or default_run
         key = (row.runner, row.model, row.task, run_id, row.variant, row.benchmark_version, row.prompt, row.role)
@@ -93,13 +165,26 @@ def _identified(rows: list[ImportedRow], suite: str, default_run: str | None) ->
         repeat = max(seen[key, row.simulated], 1)
         name = f"{digest_bytes(ascii((suite, key, row.simulated, repeat)).encode())[:32]}-{row.resolved:d}"
         added = {"id": name, "suite": suite, "source": "import", "run_id": run_id}
-        results[name] = EvalResult.model_validate(vars(row) | added)
+        if name in results:
+            _require_same(path, results[name][1], row)
+        results[name] = EvalResult.model_validate(vars(row) | added), row
     return list(results.values())
 
 
-def require_no_conflict(results: Sequence[EvalResult], known: Collection[str]) -> None:
+def _require_same(path: Path, first: ImportedRow, second: ImportedRow) -> None:
+    for column, one, other in zip(vars(first), _content(first), _content(second), strict=True):
+        if one != other:
+            run = f"run {first.run_id or second.run_id} of {first.runner}/{first.model} on {first.task}"
+            values = " and ".join("empty" if value is None else str(value) for value in (one, other))
+            remedy = "Give each repeat its own run_id, or remove the wrong row."
+            raise bad_input(str(path), f"{run} is there twice, with {column} {values}. {remedy}")
+
+
+def require_no_conflict(results: Sequence[EvalResult], known: Sequence[Mapping[str, Any]]) -> None:
     """Keeping only the outcomes that changed would bias every rate, and so would dropping them."""
-    ids = {*known, *(result.id for result in results)}
+    if known:
+        _require_clear_names(f"Suite {known[0]['suite']}", [vars(result) for result in results], known)
+    ids = {*(row["id"] for row in known), *(result.id for result in results)}
     for result in results:
         if f"{result.id[:-1]}{not result.resolved:d}" in ids:
             raise InvalidInput(

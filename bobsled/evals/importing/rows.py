@@ -15,6 +15,7 @@ Placed = tuple[str, Mapping[str, Any]]
 Rows = Iterator[Placed]
 REQUIRED = ("runner", "model", "task", "resolved")
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
+THOUSANDS_POINTS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _TRUTHS = dict.fromkeys(("1.0", "1.00", "1,0", "pass", "passed", "resolved"), True) | dict.fromkeys(
     ("0.0", "0.00", "0,0", "fail", "failed", "unresolved"), False
@@ -26,6 +27,8 @@ def _name(value: object) -> object:
     """A table that went through pandas or a spreadsheet holds 17, or 17.0, where there was an id."""
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    if isinstance(value, str) and re.fullmatch(r"\d+[.,]0", value):
+        value = value[:-2]
     if isinstance(value, str) and re.search("[\x00-\x1f\ud800-\udfff]", value):
         raise ValueError("remove its line break or control character")
     return str(value) if isinstance(value, int | float) else value
@@ -35,12 +38,24 @@ def _truth(value: object) -> object:
     return _TRUTHS.get(value.lower(), value) if isinstance(value, str) else value
 
 
+def bare_number(cell: str) -> str:
+    return re.sub(r"\s|^(US)?\$|^USD|\$$|USD$", "", cell.strip())
+
+
+def either_number(digits: str) -> str:
+    """A fourth decimal is what tells a fraction from thousands."""
+    fraction = digits.replace(",", ".")
+    return f"it could be {fraction} or {fraction.replace('.', '')}; write {fraction}0 or {fraction.replace('.', '')}"
+
+
 def _number(value: object, info: ValidationInfo) -> object:
     if not isinstance(value, str):
         return value
-    digits = re.sub(r"\s|^(US)?\$|^USD|\$$|USD$", "", value)
-    if AMBIGUOUS.fullmatch(digits) and not str(info.field_name).endswith("tokens"):
-        raise ValueError(f"it could be {digits.replace(',', '.')} or {digits.replace(',', '')}; write one of those")
+    digits, is_count = bare_number(value), str(info.field_name).endswith("tokens")
+    if THOUSANDS_POINTS.fullmatch(digits) and digits.count(".") > 1:
+        return digits.replace(".", "")
+    if (THOUSANDS_POINTS if is_count else AMBIGUOUS).fullmatch(digits):
+        raise ValueError(either_number(digits))
     if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+(\.\d+)?", digits):
         return digits.replace(",", "")
     if re.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+,\d+", digits):
