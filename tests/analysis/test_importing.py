@@ -105,6 +105,10 @@ def test_decimal_commas_make_points_thousands(tmp_path):
     assert (found.cost_usd, found.seconds, found.input_tokens) == (0.25, 1.2, 1_200_000)
 
 
+def test_an_accent_is_the_same_however_it_is_encoded(tmp_path):
+    assert {r.task for r in read(tmp_path, f"{COLUMNS}\na,m,caf\u00e9,1\nb,m,cafe\u0301,1\n")} == {"caf\u00e9"}
+
+
 def test_tasks_may_all_start_with_a_hash(tmp_path):
     assert [r.task for r in read(tmp_path, "task,runner,model,resolved\n#1,a,m,1\n#2,a,m,1\n")] == ["#1", "#2"]
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from math import isnan
 from typing import Annotated, Any
+from unicodedata import normalize
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, ValidationInfo
 
@@ -31,7 +32,7 @@ def _name(value: object) -> object:
         value = value[:-2]
     if isinstance(value, str) and re.search("[\x00-\x1f\ud800-\udfff]", value):
         raise ValueError("remove its line break or control character")
-    return str(value) if isinstance(value, int | float) else value
+    return normalize("NFC", str(value)) if isinstance(value, str | int | float) else value
 
 
 def _truth(value: object) -> object:
