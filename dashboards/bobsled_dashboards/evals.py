@@ -16,6 +16,7 @@ _NONE_YET = (
     "`bobsled eval import` brings results from elsewhere."
 )
 _UNDER_WAY = ("mining", "running", "paused")
+_Routes = frozenset[tuple[str, ...]]
 
 
 def draw(desk: Desk, repo: str) -> Content:
@@ -35,8 +36,17 @@ def draw(desk: Desk, repo: str) -> Content:
     listing = card("Suites", table(("Suite", "Tasks", "Results", "Latest run"), map(cells, names)))
     if chosen is None:
         return listing
-    policy = desk.client.work("routing", repo=repo)["policy"]
-    return [listing, _analysis(desk.client, chosen, repo, (counts[chosen], policy))]
+    routing = desk.client.work("routing", repo=repo)
+    return [listing, _analysis(desk.client, chosen, repo, _present(routing), (counts[chosen], routing["policy"]))]
+
+
+def _present(routing: Json) -> _Routes:
+    """Each role with its steps. A promotion leaves `by_risk` entries alone, so they do not count."""
+    return frozenset(
+        (route["role"], *(f"{step['runner']}/{step['model']}" for step in (route, *route["escalate_to"])))
+        for route in routing["routes"]
+        if route["runner"] and "by_risk" not in route["source"]
+    )
 
 
 def _progress(run: Json | None) -> Content:
@@ -53,7 +63,7 @@ def _progress(run: Json | None) -> Content:
 
 
 @lru_cache(maxsize=8)
-def _analysis(client: Client, suite: str, repo: str, _as_of: tuple[int, str]) -> Html:
+def _analysis(client: Client, suite: str, repo: str, present: _Routes, _as_of: tuple[int, str]) -> Html:
     """Worked out again only when there are more results, or another policy."""
     # These bring pandas, which no other page should wait for.
     from bobsled.analysis import charts, tables
@@ -62,7 +72,7 @@ def _analysis(client: Client, suite: str, repo: str, _as_of: tuple[int, str]) ->
     evals = Evals(client)
     compared, recommended = evals.compare(suite), None
     try:
-        advice = _recommendation(recommended := evals.recommend(suite, repo=repo), repo)
+        advice = _recommendation(recommended := evals.recommend(suite, repo=repo), repo, present)
     except BobsledError as error:
         advice = card("Recommendation", empty(error.message))
     priced = any(arm["mean_cost_usd"] is not None for arm in compared["pairs"])
@@ -77,15 +87,26 @@ def _analysis(client: Client, suite: str, repo: str, _as_of: tuple[int, str]) ->
     return html(advice, results, omitted and card(omitted.title, table(omitted.headers, omitted.rows)))
 
 
-def _recommendation(found: Json, repo: str) -> Html:
-    route = found["recommended"] and found[found["recommended"]]
-    given = route and {"repo": repo, "suite": found["suite"], "role": found["role"], "steps": route["steps"]}
+def _promotion(found: Json, repo: str, present: _Routes) -> Content:
+    """The button, or why it would lead nowhere."""
+    if not found["recommended"]:
+        return None
+    role, steps = found["role"], found[found["recommended"]]["steps"]
+    if found["unknown_runners"]:
+        return soft(f"Cannot be promoted: no runner named {' or '.join(found['unknown_runners'])}.")
+    if (role, *steps) in present:
+        return soft(f"The {spoken(role)} role has this route already.")
+    given = {"repo": repo, "suite": found["suite"], "role": role, "steps": steps}
+    return button("button.btn.primary", "Promote", promote.__name__, given)
+
+
+def _recommendation(found: Json, repo: str, present: _Routes) -> Html:
     config = found["config"] and tag("div.mono.said", found["config"])
     omitted = bool(found["left_out"]) and soft(f"Pairs left out, for the reasons below: {len(found['left_out'])}.")
     return card(
         "Recommendation",
         tag("div.padded.stack.tight", said(found["verdict"]), config, omitted, map(soft, found["notes"])),
-        actions=[simulated(found), given and button("button.btn.primary", "Promote", promote.__name__, given)],
+        actions=[simulated(found), _promotion(found, repo, present)],
     )
 
 

@@ -45,6 +45,19 @@ def test_too_little_evidence_asks_for_a_reason(world, tab):
     assert "A trial week." in world.git("log", "--all", "--format=%b")
 
 
+@pytest.mark.parametrize(
+    ("runner", "reason"),
+    [("maker", "The build role has this route already."), ("codex-cli", "no runner named codex-cli.")],
+)
+def test_a_route_that_cannot_be_promoted_has_a_reason_and_no_button(world, tab, runner, reason):
+    rows = (f"{runner},gpt-5,t{task},1,1" for task in range(40))
+    (table := world.root / "results.csv").write_text("\n".join(("runner,model,task,resolved,cost_usd", *rows)))
+    world.bob("eval", "import", table, "--suite", "imported")
+    tab.open("view=policies&tab=evals&suite=imported")
+    tab.sees(reason)
+    expect(tab.button("Promote")).to_have_count(0)
+
+
 def test_a_run_shows_its_progress_and_can_be_stopped(world, tab):
     world.script(design_spec={"asked": "slow", "sh": "sleep 200"})
     tab.open("view=policies&tab=evals")
