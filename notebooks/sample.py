@@ -13,7 +13,7 @@ from bobsled.demo.sample import TITLE, add_more_changes, make_sample
 
 TASKS = 160
 # A model, the hardest task that it usually resolves, and its cost per task.
-BUILDERS = [("small", 0.55, 0.08), ("medium", 0.74, 0.35), ("wordy", 0.70, 0.90), ("large", 0.82, 1.40)]
+BUILDERS = [("small", 0.55, 0.08), ("medium", 0.74, 0.35), ("wordy", 0.70, 0.90), ("large", 0.88, 1.40)]
 PROMPTS = [("current", 0.74, 0.35), ("terse", 0.58, 0.25), ("with-examples", 0.76, 0.42)]
 # A model, its recall, its rate of false alarms, and its cost per review.
 REVIEWERS = [("lenient", 0.45, 0.04, 0.05), ("careful", 0.82, 0.10, 0.20), ("anxious", 0.93, 0.55, 0.12)]
@@ -63,7 +63,10 @@ def suite(name, otherwise):
 def repository(path):
     """A connection and a repository's path: yours if you name one, or else the demo's, after some changes."""
     if path:
-        return bobsled.connect(), str(Path(path).expanduser().resolve())
+        bob, repo = bobsled.connect(), str(Path(path).expanduser().resolve())
+        if repo not in (known := sorted(set(bob.sql("select path from repositories")["path"]))):
+            raise ValueError(f"{repo} is not in the ledger. Set REPO to one of: {', '.join(known) or 'none yet'}.")
+        return bob, repo
     client = Client(_temporary_home())
     sample = make_sample(client.home)
     client.work("repo_add", repo=sample.path, trust=True)

@@ -33,6 +33,14 @@ def test_from_a_table_to_a_report(world):
         assert (world.root / name).read_text().startswith(start)
 
 
+def test_a_mistyped_repository_in_a_notebook_is_named_with_the_known_ones(world):
+    world.register().bob("notebooks", folder := world.root / "notebooks")
+    code = f"import sample; print(sample.repository({str(world.repo)!r})[1]); sample.repository('typo')"
+    done = subprocess.run([sys.executable, "-c", code], cwd=folder, env=world.env, capture_output=True, text=True)
+    assert done.stdout == f"{world.repo}\n"
+    assert f"Set REPO to one of: {world.repo}." in done.stderr
+
+
 def test_statistics_stay_out_of_the_control_plane_and_of_help():
     code = "import sys, bobsled.api.server, bobsled.cli.eval_analysis; print({'scipy', 'pandas'} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
