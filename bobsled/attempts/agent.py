@@ -88,7 +88,8 @@ def _attempt(request: AgentRequest, context: Context, transcript: Transcript, lo
             if not failure.by_command:
                 return _failed("setup", account)
             if failure.exit.ending == "timeout":
-                return _failed("timeout", f"{account} If it needs longer, raise `budgets.attempt_minutes`.")
+                account += " If it needs longer, raise `budgets.attempt_minutes`."
+                return _failed("timeout", account).but(ended_in_setup=True)
             account += f" Its output ends:\n{log.tail()}"
             if request.setup_must_pass:
                 account += "\nCorrect `setup` in .bobsled/config.yaml, or what it needs."

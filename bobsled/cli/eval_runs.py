@@ -72,7 +72,9 @@ def run(suite: str, prompts: tuple[str, ...], estimate: bool, yes: bool, follow:
 
     client = Client()
     if suite.lower().endswith((".yaml", ".yml")):
-        suite = client.work("eval_load", repo=repo_path(), file=Path(suite).resolve())["suite"]
+        suite = client.work("eval_load", repo=repo_path(), file=Path(suite).resolve(), name_only=stop or follow)[
+            "suite"
+        ]
     if stop:
         emit(client.call("eval_stop", suite=suite), "eval_runs.ran")
         return 0

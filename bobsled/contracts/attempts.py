@@ -136,6 +136,8 @@ class AgentResult(Record):
     output: dict[str, Any] | None = None
     """Valid for the request's output kind. Exactly one of `output` and `failure` is set."""
     failure: Failure | None = None
+    ended_in_setup: bool = False
+    """Set-up used all of the time, so no model was called."""
     session_id: str | None = None
     resolved_models: tuple[str, ...] = ()
     """Every model seen serving the run, in order. Never copied from the request."""

@@ -14,7 +14,7 @@ from bobsled.contracts.tasks import Text
 
 
 class EvalTask(Record):
-    """`base`, `start` and `hidden` are commits made for the task. None has the repository's history behind it."""
+    """`base`, `start`, `hidden` and `solution` are commits made for the task, without the repository's history."""
 
     id: str
     text: str
@@ -29,6 +29,10 @@ class EvalTask(Record):
     """Holds only the tests and their harness, which replace the agent's own before its work is judged."""
     guarded: tuple[str, ...] = ()
     """The patterns of the files that `hidden` replaces."""
+    editable: tuple[str, ...] = ()
+    """The patterns of the guarded files that stay as the agent left them."""
+    solution: str | None = None
+    """For a mined task: the real commit's files, which are known to pass."""
     checks: tuple[str, ...] = ()
     has_bug: bool | None = None
     bug_paths: tuple[str, ...] = ()
@@ -94,6 +98,7 @@ class WrittenTask(Setting):
     files: dict[RelativePath, str] = {}
     change: dict[RelativePath, str] = {}
     hidden: dict[RelativePath, str] = {}
+    editable: Patterns = ()
     checks: Texts = ()
     has_bug: bool | None = None
     bug_paths: Patterns = ()

@@ -58,21 +58,33 @@ def _has_no_end(refusals: Sequence[Failure]) -> bool:
 
 
 def pause(store: Store, attempt: Attempt, runner: Runner, change: Change) -> None:
-    """Stop using what turned an attempt away until its reset. With none given, each refusal doubles the wait."""
-    name, failure = attempt.runner, attempt.failure
-    if failure is None or not attempt.was_turned_away:
-        return
-    earlier = _refusals_in_a_row(change, name, attempt.model)
-    if _has_no_end([failure, *earlier]):
+    if attempt.failure and attempt.was_turned_away:
+        earlier = _refusals_in_a_row(change, attempt.runner, attempt.model)
+        back_off(store, Pair(runner=attempt.runner, model=attempt.model), runner, [attempt.failure, *earlier])
+
+
+def back_off(store: Store, pair: Pair, runner: Runner, refusals: Sequence[Failure]) -> bool:
+    """Stop using what turned a call away until its reset. With none given, each refusal doubles the wait.
+
+    The latest refusal comes first. False if no wait will mend it.
+    """
+    name, (failure, *earlier) = pair.runner, refusals
+    if failure.kind not in _FIRST_WAIT or _has_no_end(refusals):
         # It is a person's turn now, and their `resume` must not meet a pause.
-        return
+        return False
     first = _SHORTEST_WAIT if failure.resets_at else _FIRST_WAIT[failure.kind]
     until = max(now() + min(first * 2 ** min(len(earlier), 16), _LONGEST_WAIT), failure.resets_at or now())
-    account = account_of(name, runner) if failure.kind == "quota" else _model_account(name, runner, attempt.model)
+    account = account_of(name, runner) if failure.kind == "quota" else _model_account(name, runner, pair.model)
     paused = Pause(
         account=account, runner=name, until=until, reported=failure.resets_at is not None, cause=failure.message
     )
     store.append([new_event(ev.RunnerPaused(pause=paused))])
+    return True
+
+
+def pause_on(store: Store, pair: Pair, runner: Runner) -> Pause | None:
+    accounts = account_of(pair.runner, runner), _model_account(pair.runner, runner, pair.model)
+    return next(filter(None, map(store.pause_of, accounts)), None)
 
 
 def _failed_tries(change: Change, role: AgentRole, task_id: str | None) -> list[Attempt]:
@@ -114,8 +126,7 @@ class Availability:
         except Refusal as refusal:
             self.refusals.append(refusal)
             return refusal.message
-        accounts = account_of(pair.runner, runner), _model_account(pair.runner, runner, pair.model)
-        if paused := next(filter(None, map(self.plant.store.pause_of, accounts)), None):
+        if paused := pause_on(self.plant.store, pair, runner):
             self.pauses.append(paused)
             return str(paused)
         return None

@@ -1,5 +1,7 @@
 """A run's books: each try is journalled before its agent is called, and its result and cost are recorded after."""
 
+from collections.abc import Sequence
+
 from bobsled.contracts import events as ev
 from bobsled.contracts.evals import EvalResult
 from bobsled.contracts.suites import EvalAttempt
@@ -9,6 +11,15 @@ from bobsled.engine.eval_plan import Arm, Plan, Try
 from bobsled.engine.eval_results import record_results
 from bobsled.engine.store import Store, new_event, now
 from bobsled.evals.jobs import Outcome
+
+_HELPER = "haiku"
+
+
+def working_models(arm: Arm, served: Sequence[str]) -> Sequence[str]:
+    """Without the small model that Claude Code calls for chores of its own."""
+    if arm.runner.kind != "claude" or _HELPER in arm.pair.model.lower():
+        return served
+    return [model for model in served if _HELPER not in model.lower()] or served
 
 
 class Books:
@@ -61,12 +72,13 @@ class Books:
 
     def _result(self, one: Try, outcome: Outcome, transcript: str | None) -> EvalResult:
         suite, arm, agent = self._plan.suite, one.arm, outcome.agent
+        models = working_models(arm, agent.resolved_models)
         return EvalResult(
             id=one.id,
             suite=suite.name,
             source="run",
             runner=arm.pair.runner,
-            model=next(iter(agent.resolved_models), arm.pair.model),
+            model=next(iter(models), arm.pair.model),
             task=one.task.id,
             resolved=bool(outcome.resolved),
             run_id=str(one.repeat),
@@ -79,7 +91,7 @@ class Books:
             simulated=arm.runner.simulated,
             role=suite.role,
             requested_model=arm.pair.model,
-            model_confirmed=bool(agent.resolved_models),
+            model_confirmed=len(models) == 1,
             prompt_digest=arm.prompt_digest,
             repository_id=suite.repository_id,
             checks_passed=outcome.checks_passed,

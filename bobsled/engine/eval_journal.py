@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.evidence import Receipt
-from bobsled.contracts.suites import Suite
+from bobsled.contracts.suites import EvalTask, Suite
 from bobsled.contracts.views import Row
 from bobsled.engine.store import Store, new_event
 from bobsled.environments.redaction import Redactor
@@ -27,6 +27,21 @@ def rows(store: Store, table: str, **equal: str) -> list[Row]:
 def kept_suite(store: Store, name: str) -> Suite | None:
     saved = rows(store, "eval_suites", suite=name)
     return Suite.model_validate_json(store.ledger.files.read(saved[-1]["file"])) if saved else None
+
+
+def known_tasks(store: Store, name: str) -> dict[str, EvalTask]:
+    """Every task that the suite has ever had, as it last was."""
+    saved = (
+        Suite.model_validate_json(store.ledger.files.read(r["file"])) for r in rows(store, "eval_suites", suite=name)
+    )
+    return {task.id: task for suite in saved for task in suite.tasks}
+
+
+def tried_tasks(store: Store, name: str) -> set[str]:
+    """Those with a result, or with a call that may yet give one."""
+    last = {row["id"]: row for row in rows(store, "eval_attempts", suite=name)}
+    unsettled = (row for row in last.values() if row["state"] != "void")
+    return {row["task"] for row in (*rows(store, "eval_results", suite=name), *unsettled)}
 
 
 def require_same_kind(earlier: Suite | None, role: str, repository_id: str) -> None:

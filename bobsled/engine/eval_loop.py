@@ -1,9 +1,8 @@
 """Hands out a plan's tries within its budget, around quota pauses, until all are done or a race is won."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from datetime import timedelta
 from functools import lru_cache, partial
 from statistics import fmean
 from typing import Protocol
@@ -14,7 +13,7 @@ from bobsled.contracts.attempts import Failure
 from bobsled.contracts.identity import Pause
 from bobsled.contracts.suites import RunState
 from bobsled.contracts.views import Row
-from bobsled.engine.availability import account_of
+from bobsled.engine.availability import back_off, pause_on
 from bobsled.engine.briefing import output_kind
 from bobsled.engine.eval_activity import Activity
 from bobsled.engine.eval_books import Books
@@ -26,9 +25,7 @@ from bobsled.evals.place import Place
 from bobsled.evals.trees import bundle_of
 from bobsled.workflow.due import RunAgent
 
-_FIRST_WAIT_SECONDS = {"quota": 300, "overload": 30}
-_LONGEST_WAIT_SECONDS = 4 * 3600
-_MOST_LOSSES, _MOST_GUESSES = 3, 8
+_MOST_LOSSES = 3
 _FOR_EVERY_TRY = ("login", "quota", "overload")
 
 
@@ -56,12 +53,6 @@ class ThisMachine:
         forget(self.place.home, job_id)
 
 
-def _accounts(arm: Arm) -> dict[str, str]:
-    """What each kind of refusal pauses, for changes too."""
-    account = account_of(arm.pair.runner, arm.runner)
-    return {"quota": account, "overload": f"{account}/{arm.pair.model}"}
-
-
 class Run:
     def __init__(
         self, plant: Plant, project: Project, plan: Plan, workers: Workers, activity: Activity, *, race: bool
@@ -74,10 +65,10 @@ class Run:
         self._running: dict[Future[Outcome], tuple[Try, float]] = {}
         self._race = Race([arm.name for arm in plan.arms], len(plan.by_task)) if race else None
         self._unraced = deque(plan.by_task)
-        self._bundle = lru_cache(4)(partial(bundle_of, project.mirror))
+        self._bundle = lru_cache(6)(partial(bundle_of, project.mirror))
         self._missing: dict[str, Row] = {}
         self._losses: Counter[str] = Counter()
-        self._refusals: Counter[str] = Counter()
+        self._refusals: defaultdict[str, list[Failure]] = defaultdict(list)
         self._faults_in_a_row: Counter[str] = Counter()
 
     def carry_out(self) -> Row:
@@ -100,7 +91,7 @@ class Run:
 
     def _hand_out(self, pool: ThreadPoolExecutor) -> list[Pause]:
         """Start what can start. Returns the pauses that hold other tries back."""
-        found = {arm.name: self._pause_of(arm) for arm in self._plan.arms}
+        found = {arm.name: pause_on(self._store, arm.pair, arm.runner) for arm in self._plan.arms}
         pauses = []
         for one in list(self._queue):
             if len(self._running) >= self._workers.places:
@@ -146,6 +137,7 @@ class Run:
             usd=None if one.arm.runner.uses_login else allowed,
             start=self._bundle(task.start),
             hidden=self._bundle(task.hidden) if task.hidden else None,
+            solution=self._bundle(task.solution) if task.solution else None,
         )
 
     def _take(self, one: Try, outcome: Outcome) -> None:
@@ -154,11 +146,8 @@ class Run:
             self._workers.forget(one.id)
         arm, failure = one.arm, outcome.agent.failure
         if outcome.resolved is not None:
-            self._refusals[arm.name] = self._faults_in_a_row[arm.name] = 0
-        elif self._activity.cancelled():
-            self._queue.insert(0, one)
-        elif failure and not outcome.collected and self._is_worth_a_wait(arm, failure):
-            self._pause(arm, failure)
+            self._refusals[arm.name], self._faults_in_a_row[arm.name] = [], 0
+        elif self._activity.cancelled() or (failure and not outcome.collected and self._back_off(arm, failure)):
             self._queue.insert(0, one)
         elif failure and (outcome.collected or failure.kind == "interrupted") and self._losses[one.id] < _MOST_LOSSES:
             self._losses[one.id] += 1
@@ -179,25 +168,11 @@ class Run:
             reason = outcome.message if lost is one else f"Not tried, because: {outcome.message}"
             self._missing[lost.id] = {"task": lost.task.id, "arm": arm.name, "reason": reason}
 
-    def _is_worth_a_wait(self, arm: Arm, failure: Failure) -> bool:
-        has_an_end = failure.resets_at is not None or self._refusals[arm.name] < _MOST_GUESSES
-        return failure.kind in _FIRST_WAIT_SECONDS and has_an_end
-
-    def _pause_of(self, arm: Arm) -> Pause | None:
-        return next(filter(None, map(self._store.pause_of, _accounts(arm).values())), None)
-
-    def _pause(self, arm: Arm, failure: Failure) -> None:
-        first = 1 if failure.resets_at else _FIRST_WAIT_SECONDS[failure.kind]
-        wait = timedelta(seconds=min(first * 2 ** self._refusals[arm.name], _LONGEST_WAIT_SECONDS))
-        self._refusals[arm.name] += 1
-        pause = Pause(
-            account=_accounts(arm)[failure.kind],
-            runner=arm.pair.runner,
-            until=max(now() + wait, failure.resets_at or now()),
-            reported=failure.resets_at is not None,
-            cause=failure.message,
-        )
-        self._store.append([new_event(ev.RunnerPaused(pause=pause))])
+    def _back_off(self, arm: Arm, failure: Failure) -> bool:
+        refusals = [failure, *self._refusals[arm.name]]
+        if paused := back_off(self._store, arm.pair, arm.runner, refusals):
+            self._refusals[arm.name] = refusals
+        return paused
 
     def _judge_race(self) -> None:
         """Tasks count in the plan's order, never in the order that they end, which depends on how they went."""

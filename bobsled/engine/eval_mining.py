@@ -1,7 +1,7 @@
 """Walks a branch's history, several commits at a time, until a suite has enough tasks."""
 
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 
 from bobsled.contracts.names import AgentRole
@@ -19,12 +19,12 @@ def mine(
     commits: Sequence[Landed],
     role: AgentRole,
     limit: int,
-    known: Sequence[EvalTask],
+    known: Mapping[str, EvalTask],
     activity: Activity,
 ) -> tuple[list[EvalTask], list[Skip]]:
     """Newest first, whichever check ends first. If it is stopped, what it has so far."""
     places = miner.place.policy.config.budgets.max_parallel
-    proven = {task.origin: task for task in known}
+    proven = {task.origin: task for task in known.values()}
     tasks: list[EvalTask] = []
     skipped: list[Skip] = []
 
@@ -48,8 +48,10 @@ def mine(
                 raise
             if isinstance(found, Skip):
                 skipped.append(found)
+            elif role != "build" and found.hidden:
+                tasks.append(miner.for_review(found, {**known, **{task.id: task for task in tasks}}))
             else:
-                tasks.append(miner.for_review(found, tasks) if role != "build" and found.hidden else found)
+                tasks.append(found)
             message = f"{len(tasks)} kept, {len(skipped)} skipped"
             activity.progress = activity.progress.but(done=len(tasks) + len(skipped), message=message)
         pool.shutdown(cancel_futures=True)

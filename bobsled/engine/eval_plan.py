@@ -15,7 +15,7 @@ from bobsled.contracts.names import Profile
 from bobsled.contracts.suites import EvalTask, Suite
 from bobsled.contracts.views import Row
 from bobsled.engine.briefing import output_kind
-from bobsled.engine.eval_journal import rows
+from bobsled.engine.eval_journal import known_tasks, rows
 from bobsled.engine.store import Store
 from bobsled.errors import InvalidInput
 from bobsled.evals import forecast
@@ -73,9 +73,25 @@ class Plan:
         return [one for group in self.by_task for one in group]
 
     def _try(self, task: EvalTask, arm: Arm, repeat: int) -> Try:
+        return Try(self._try_id(task, str(arm.pair), arm.runner, arm.prompt_digest, repeat), task, arm, repeat)
+
+    def _try_id(self, task: EvalTask, pair: str, runner: Runner, prompt_digest: str, repeat: int) -> str:
         # Not the task's origin: a suite that is mined again, with another check, still has its results.
-        what = [self.suite.name, task.id, task.start, str(arm.pair), arm.runner.simulated, arm.prompt_digest, repeat]
-        return Try(digest(what), task, arm, repeat)
+        return digest([self.suite.name, task.id, task.start, pair, runner, prompt_digest, repeat])
+
+    def require_same_runners(self, store: Store) -> None:
+        """Results are pooled by their runner's name, so within a suite one name never stands for two runners."""
+        tasks = known_tasks(store, self.suite.name)
+        runners = {(arm.pair.runner, arm.runner.simulated): arm.runner for arm in self.arms}
+        for row in rows(store, "eval_results", suite=self.suite.name, source="run"):
+            name, task = row["runner"], tasks.get(row["task"])
+            if task and (runner := runners.get((name, row["simulated"]))):
+                pair = f"{name}/{row['requested_model']}"
+                if row["id"] != self._try_id(task, pair, runner, row["prompt_digest"], int(row["run_id"])):
+                    fault = (
+                        f"The settings of the runner {name} have changed since it gave results in {self.suite.name}."
+                    )
+                    raise InvalidInput("invalid_input", f"{fault} Give the runner or the suite a new name.")
 
     def prompt_for(self, one: Try, mirror: Mirror) -> str:
         role, task, checks = self.suite.role, one.task, self.policy.public_config.checks

@@ -28,6 +28,8 @@ _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.5
 _running: dict[str, threading.Event] = {}
 """On a worker: what cancels each of its jobs."""
+_sound_at: dict[str, float] = {}
+"""On a worker: its `Place.sound_at`, which outlives each job."""
 
 
 @dataclass(frozen=True)
@@ -143,7 +145,8 @@ def _work(job: Job, settings: _Settings) -> Outcome:
         policy, path = _ready(job, settings), os.environ.get("PATH", os.defpath)
         # A call that outlived its control plane is waited for, and then collected.
         with FileLock(folder_of(home, job.id).with_suffix(".lock")):
-            return perform(job, Place(policy, Context(runtime, policy.config.env, policy.secrets, cancel), home, path))
+            context = Context(runtime, policy.config.env, policy.secrets, cancel)
+            return perform(job, Place(policy, context, home, path, _sound_at))
     except BobsledError as error:
         return no_outcome(Failure(kind="environment", message=f"A worker cannot run it: {error.message}"))
     finally:

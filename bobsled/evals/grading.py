@@ -1,17 +1,21 @@
 """Whether an agent's answer or work resolves its task."""
 
 import re
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from bobsled.contracts.attempts import Harvest
+from bobsled.contracts.base import digest
 from bobsled.contracts.outputs import Disposition, Output, Question
 from bobsled.contracts.paths import matches
 from bobsled.contracts.suites import EvalTask
 from bobsled.errors import Refusal
 from bobsled.evals.place import Checked, Place
-from bobsled.evals.trees import Files, commit_of, files_of, overlaid
+from bobsled.evals.trees import Files, commit_of, files_of, overlaid, unbundle
 from bobsled.git.mirror import Mirror
+
+_SOUND_FOR_SECONDS = 60
 
 
 def fault_in_answer(task: EvalTask, answer: Output) -> str | None:
@@ -54,6 +58,8 @@ class Judge:
     place: Place
     mirror: Mirror
     task: EvalTask
+    solution: bytes | None = None
+    """A bundle of the task's `solution`."""
     checked: list[Checked] = field(default_factory=list)
     checks_passed: bool | None = None
 
@@ -64,31 +70,51 @@ class Judge:
             return f"Its work was refused: {harvest.refused[0]}."
         if not harvest or (work := files_of(self.mirror, harvest.tree)) == files_of(self.mirror, self.task.start):
             return "It changed nothing."
-        self.checks_passed = not self._failing(work, "the agent's tests")
-        judged = overlaid(work, files_of(self.mirror, self.task.hidden), self.task.guarded)
-        failing = self._failing(judged, "hidden tests")
-        return f"With the hidden tests, {failing[0]} fails." if failing else None
+        failing_own = self._failing(work, "the agent's tests")
+        failing = self._failing(self._with_hidden(work), "hidden tests")
+        if failing and self.solution:
+            self._require_solution_passes(self.solution)
+        elif not self.solution and not all(check.ran for check in (*failing_own, *failing)):
+            self._require_checks_start()
+        self.checks_passed = not failing_own
+        return f"With the hidden tests, {failing[0].result.name} fails." if failing else None
 
-    def _failing(self, files: Files, purpose: str) -> list[str]:
+    def passes_untouched(self) -> bool:
+        return not self._failing(self._with_hidden(files_of(self.mirror, self.task.start)), "before any work")
+
+    def _with_hidden(self, work: Files) -> Files:
+        assert self.task.hidden
+        judged = overlaid(work, files_of(self.mirror, self.task.hidden), self.task.guarded)
+        return overlaid(judged, work, self.task.editable)
+
+    def _failing(self, files: Files, purpose: str) -> list[Checked]:
         commit, configured = commit_of(self.mirror, files, self.task.base), self.place.policy.config.checks
         names, tries = list(self.task.checks), 0
-        while names:
+        while True:
             found = self.place.check(self.mirror, commit, self.task.base, names, purpose)
             self.checked += found
-            failing = [check.result.name for check in found if not check.passed]
-            if not all(check.ran for check in found):
-                self._require_sound_machine()
+            failing = [check for check in found if not check.passed]
+            if not failing or any(not check.ran or configured[check.result.name].retries <= tries for check in failing):
                 return failing
-            if any(configured[name].retries <= tries for name in failing):
-                return failing
-            names, tries = failing, tries + 1
-        return []
+            names, tries = [check.result.name for check in failing], tries + 1
 
-    def _require_sound_machine(self) -> None:
-        task = self.task
-        assert task.hidden
-        untouched = overlaid(files_of(self.mirror, task.start), files_of(self.mirror, task.hidden), task.guarded)
-        commit = commit_of(self.mirror, untouched, task.base)
-        self.checked += (found := self.place.check(self.mirror, commit, task.base, task.checks, "without the work"))
-        if stuck := next((check for check in found if not check.ran), None):
-            raise Refusal("environment", f"The check {stuck.result.name} cannot run here: {stuck.last_words}")
+    def _require_solution_passes(self, bundle: bytes) -> None:
+        """A broken test tool fails just as wrong work does. Only work that is known to be right tells them apart."""
+        task, place = self.task, self.place
+        assert task.solution
+        key = digest([task.solution, task.checks, place.policy.snapshot.digest])
+        if key in place.sound_at and time.monotonic() - place.sound_at[key] < _SOUND_FOR_SECONDS:
+            return
+        unbundle(self.mirror.path, bundle, task.solution)
+        if failing := self._failing(files_of(self.mirror, task.solution), "the real commit"):
+            name, said = failing[0].result.name, failing[0].last_words
+            raise Refusal("environment", f"The check {name} fails here even on the real commit: {said}")
+        place.sound_at[key] = time.monotonic()
+
+    def _require_checks_start(self) -> None:
+        """A hidden test may call a program that the work was to add, and a check may name a file that is hidden."""
+        start = files_of(self.mirror, self.task.start)
+        for files in (start, self._with_hidden(start)):
+            if not (stuck := [check for check in self._failing(files, "without the work") if not check.ran]):
+                return
+        raise Refusal("environment", f"The check {stuck[0].result.name} cannot run here: {stuck[0].last_words}")

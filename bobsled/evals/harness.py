@@ -9,7 +9,7 @@ from bobsled.contracts.config import Check
 from bobsled.contracts.names import POLICY_DIR
 from bobsled.workflow.rules import TEST_FILES
 
-TESTS = (*TEST_FILES, "**/testdata", "**/__snapshots__", "**/test.*", "**/tests.*")
+TESTS = (*TEST_FILES, "**/testdata", "**/fixtures", "**/__fixtures__", "**/__snapshots__", "**/test.*", "**/tests.*")
 _SETTINGS = (
     "conftest.py", "pytest.ini", ".pytest.ini", "pytest.toml", "tox.ini", "noxfile.py", "setup.cfg", "setup.py",
     "pyproject.toml", "uv.lock", "poetry.lock", "requirements*.txt", "sitecustomize.py", "usercustomize.py", "*.pth",

@@ -35,6 +35,8 @@ class Job:
     start: bytes
     hidden: bytes | None
     """Like `start`, a bundle of the task's commit. It stays in memory until the agent has gone."""
+    solution: bytes | None
+    """Likewise."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,7 @@ def perform(job: Job, place: Place) -> Outcome:
     if fault or not (job.hidden and job.task.hidden):
         return replace(outcome, resolved=not fault, message=fault or "")
     try:
-        judge = Judge(place, unbundle(folder / "mirror.git", job.hidden, job.task.hidden), job.task)
+        judge = Judge(place, unbundle(folder / "mirror.git", job.hidden, job.task.hidden), job.task, job.solution)
         fault = judge.fault_in(result.harvest)
     except (BobsledError, OSError) as error:
         return replace(outcome, kept=True, message=str(error))
@@ -131,6 +133,6 @@ def _to_blame(result: AgentResult, budgets: Budgets) -> bool:
     """Passing an attempt's usual limit is the model's doing. Being cut short by the eval's own budget is not."""
     assert result.failure
     if result.failure.kind != "budget":
-        return result.failure.kind in _THE_MODELS_OWN
+        return result.failure.kind in _THE_MODELS_OWN and not result.ended_in_setup
     tokens = (result.usage.input_tokens or 0) + (result.usage.output_tokens or 0)
     return tokens > budgets.attempt_tokens or (result.cost_usd or 0) > budgets.attempt_usd

@@ -1,7 +1,7 @@
 """Turns commits into tasks. A commit is kept only if its tests fail before it and pass after it, twice."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from bobsled.contracts.base import digest
@@ -59,6 +59,7 @@ class Miner:
             return "its message is too short to say what to do"
         old, new = files_of(mirror, commit.parents[0]), files_of(mirror, commit.id)
         base = commit_of(mirror, old)
+        before, after = commit_of(mirror, overlaid(old, new, guarded), base), commit_of(mirror, new, base)
         task = EvalTask(
             id=commit.id[:12],
             text=text,
@@ -68,9 +69,9 @@ class Miner:
             start=base,
             hidden=commit_of(mirror, only(new, guarded)),
             guarded=guarded,
+            solution=after,
             checks=checks,
         )
-        before, after = commit_of(mirror, overlaid(old, new, guarded), base), commit_of(mirror, new, base)
         return self._disproof(task, before, after) or task
 
     def _disproof(self, task: EvalTask, before: str, after: str) -> str | None:
@@ -93,12 +94,14 @@ class Miner:
         self.record(task.id, checked)
         return checked
 
-    def for_review(self, task: EvalTask, earlier: Sequence[EvalTask]) -> EvalTask:
+    def for_review(self, task: EvalTask, earlier: Mapping[str, EvalTask]) -> EvalTask:
         """A fix, reverted, is a bug that its tests prove; any other commit is a control. Each is used once."""
         mirror, old = self.mirror, files_of(self.mirror, task.base)
         # Tests and change logs would give the answer away, so both sides have the old ones.
         new = overlaid(files_of(mirror, task.commit), old, (*TESTS, *_PROSE))
-        has_bug = bool(_A_FIX.search(task.text)) and 2 * sum(bool(t.has_bug) for t in earlier) <= len(earlier)
+        needs_a_bug = 2 * sum(bool(other.has_bug) for other in earlier.values()) <= len(earlier)
+        # Results are pooled by a task's id, so a commit never changes its kind.
+        has_bug = earlier[task.id].has_bug if task.id in earlier else needs_a_bug and bool(_A_FIX.search(task.text))
         base = commit_of(mirror, new if has_bug else old)
         return EvalTask(
             id=task.id,

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from bobsled.attempts.checks import run_checks
@@ -44,6 +44,8 @@ class Place:
     context: Context
     home: Path
     path: str
+    sound_at: dict[str, float] = field(default_factory=dict)
+    """When each task's real commit last passed here, by the monotonic clock."""
 
     def site(self, folder: Path, mirror: Mirror, commit: str, base: str) -> Site:
         config = self.policy.config

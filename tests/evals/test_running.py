@@ -50,7 +50,7 @@ def test_an_agent_sees_no_fix_no_hidden_test_and_no_later_history_and_cannot_edi
     first, second = sorted(((world.home / "files" / d[:2] / d).read_text() for d in digests), key=len)
     assert ("The repository" in first, "marker" in first, "Fix what" in first + second) == (True, False, False)
     assert ("hidden-marker-one" in second, "marker-two" in second) == (True, False)
-    assert len(world.sql("select * from receipts where attempt_id is not null and simulated")) == 8
+    assert len(world.sql("select * from receipts where attempt_id is not null and simulated")) == 10
     assert (world.git("for-each-ref"), world.git("count-objects")) == refs
 
     again = world.run("eval", "run", "s", *pairs)

@@ -50,6 +50,11 @@ def forecast_lines(estimate: Json) -> Iterator[str]:
         yield "The budget holds only for costs that are reported, or that `prices` in the config can give."
     if sum(filter(None, billed)) > estimate["budget_usd"]:
         yield "It is likely to stop at its budget. Raise that with --budget."
+    for entry in estimate["path_in_repository"]:
+        yield inert(
+            f"{entry} is on PATH and inside the repository. If your project is installed there as a copy, agents can "
+            "read the fixed source. Use an editable install, or take it off PATH."
+        )
     yield estimate["power"]
 
 

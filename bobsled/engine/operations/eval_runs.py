@@ -1,5 +1,6 @@
 """Mining, listing and running eval suites. Mining and running go on to their end even if the caller goes away."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -18,12 +19,20 @@ from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, ready_environment
 from bobsled.engine.core import Engine
 from bobsled.engine.eval_activity import acting, activities
-from bobsled.engine.eval_journal import kept_suite, record_checks, require_same_kind, rows, save_suite
+from bobsled.engine.eval_journal import (
+    kept_suite,
+    known_tasks,
+    record_checks,
+    require_same_kind,
+    save_suite,
+    tried_tasks,
+)
 from bobsled.engine.eval_mining import mine
 from bobsled.engine.eval_plan import Plan, arms_of
 from bobsled.engine.operations.repositories import require_registered, target_of, trusted_policy
 from bobsled.engine.variables import Offered
 from bobsled.errors import InvalidInput, Refusal
+from bobsled.evals.grading import Judge
 from bobsled.evals.history import history
 from bobsled.evals.mining import Miner
 from bobsled.evals.place import Place
@@ -100,10 +109,11 @@ def eval_mine(
         place = Place(policy, engine.plant.context(policy, activity.cancel), engine.plant.home, variables["PATH"])
         record = partial(record_checks, store, policy, repository.id)
         miner = Miner(project.mirror, place, only or tuple(policy.config.checks), record)
-        tasks, skipped = mine(miner, project, landed, role, limit, earlier.tasks if earlier else (), activity)
+        tasks, skipped = mine(miner, project, landed, role, limit, known_tasks(store, suite), activity)
         stopped = activity.cancel.is_set()
-        if stopped and earlier:
-            tasks += [task for task in earlier.tasks if task.id not in {found.id for found in tasks}]
+        reached = {task.commit for task in tasks} | {skip.commit for skip in skipped}
+        others = (task for task in (earlier.tasks if earlier else ()) if task.commit not in reached)
+        tasks += [task for task in others if set(task.checks) <= policy.config.checks.keys()]
         if tasks:
             made = Suite(name=suite, role=role, repository_id=repository.id, tasks=tuple(tasks))
             save_suite(store, made, earlier, engine.plant.redactor(policy))
@@ -128,24 +138,36 @@ def _require_checks(policy: Policy, names: tuple[str, ...]) -> None:
         raise InvalidInput("invalid_input", f"{CONFIG_PATH} has no check named {unknown[0]}. {remedy}")
 
 
-def eval_load(engine: Engine, repo: Path, env: Offered, file: Path) -> Row:
-    """Make a suite of a YAML file."""
+def eval_load(engine: Engine, repo: Path, env: Offered, file: Path, name_only: bool = False) -> Row:
+    """Make a suite of a YAML file. `name_only` saves nothing, so a run can be found after its file was edited."""
     store, repository, written = engine.store, require_registered(engine, repo), read_suite(file)
-    policy, project = trusted_policy(engine, repository, env)[0], engine.plant.project(repository)
+    if name_only:
+        return {"suite": written.name}
+    (policy, variables), project = trusted_policy(engine, repository, env), engine.plant.project(repository)
     target, name, role = target_of(project, repository, env)[0].commit, written.name, written.suite.role
     require_same_kind(earlier := kept_suite(store, name), role, repository.id)
-    known = {task.id: task for task in earlier.tasks} if earlier else {}
+    known = known_tasks(store, name)
     tasks = written.tasks(
         project.mirror, project.user.path, policy.config, lambda at: project.user.resolve(at or target), known
     )
-    tried = {row["task"] for row in rows(store, "eval_results", suite=name)}
-    if changed := [task.id for task in tasks if task.id in tried and known.get(task.id) != task]:
-        remedy = "Give it a new id, or the suite a new `name`."
-        raise InvalidInput(
-            "invalid_input", f"{file}: the task {changed[0]} has results, and has changed since. {remedy}"
-        )
-    made = Suite(name=name, role=role, repository_id=repository.id, tasks=tasks)
-    save_suite(store, made, earlier, engine.plant.redactor(policy))
+    if (made := Suite(name=name, role=role, repository_id=repository.id, tasks=tasks)) != earlier:
+        with acting(engine, Progress(suite=name, state="mining")) as activity:
+            new, tried = [task for task in tasks if known.get(task.id) != task], tried_tasks(store, name)
+            if changed := [task.id for task in new if task.id in tried]:
+                remedy = "Give it a new id, or the suite a new `name`."
+                raise InvalidInput(
+                    "invalid_input", f"{file}: the task {changed[0]} has been tried, and has changed since. {remedy}"
+                )
+            place = Place(policy, engine.plant.context(policy, activity.cancel), engine.plant.home, variables["PATH"])
+            for task in (task for task in new if task.hidden):
+                judge = Judge(place, project.mirror, task)
+                passes = judge.passes_untouched()
+                record_checks(store, policy, repository.id, task.id, judge.checked)
+                if passes:
+                    fault = "its checks pass before any work, so any edit would resolve it."
+                    remedy = "Give it a `hidden` test that fails now, at a path that a check runs."
+                    raise written.yaml.error(("tasks", tasks.index(task), "hidden"), f"{fault} {remedy}")
+            save_suite(store, made, earlier, engine.plant.redactor(policy))
     return {"suite": name, "role": role, "tasks": len(tasks)}
 
 
@@ -154,6 +176,12 @@ def _suite(engine: Engine, name: str) -> tuple[Suite, Repository]:
         remedy = f"Make it with `bobsled eval mine --suite {name}`, or give the path of a YAML file."
         raise InvalidInput("unknown_suite", f"There is no suite of tasks named {name}. {remedy}")
     return suite, require_registered(engine, Path(engine.store.repositories[suite.repository_id].path))
+
+
+def _inside(root: Path, path: str) -> list[str]:
+    """Agents can read the toolchains on PATH, and one in the repository may hold a copy of its fixed source."""
+    entries = dict.fromkeys(entry for entry in path.split(os.pathsep) if Path(entry).is_absolute())
+    return [entry for entry in entries if Path(entry).resolve().is_relative_to(root.resolve())]
 
 
 def eval_run(
@@ -178,7 +206,9 @@ def eval_run(
         _require_checks(policy, needed)
     if race and len(arms) < 2:
         raise InvalidInput("invalid_input", "A race needs two or more pairs or prompts. Add one with --pair.")
-    estimate = plan.estimate(engine.store)
+    plan.require_same_runners(engine.store)
+    inside = _inside(Path(repository.path), variables["PATH"]) if kept.role == "build" and not scheduler else []
+    estimate = plan.estimate(engine.store) | {"path_in_repository": inside}
     if estimate_only:
         return estimate
     if not scheduler:
@@ -194,6 +224,8 @@ def eval_run(
 
     project = plant.project(repository)
     with acting(engine, Progress(suite=suite, state="running")) as activity, ExitStack() as stack:
+        if kept_suite(engine.store, suite) != kept:
+            raise Refusal("eval_running", f"The suite {suite} changed as this run began. Run it again.")
         place = Place(policy, plant.context(policy, activity.cancel), plant.home, variables["PATH"])
         workers: Workers = ThisMachine(place, project, budgets.max_parallel)
         if scheduler:
