@@ -141,7 +141,11 @@ def _call(engine: Engine, name: str, body: bytes) -> web.Response:
 
 def application(engine: Engine, threads: Executor, build: str, stop: asyncio.Event) -> web.Application:
     async def handle(request: web.Request) -> web.Response:
-        name, body, busy = request.match_info["name"], await request.read(), engine.scheduler.busy()
+        try:
+            name, body, busy = request.match_info["name"], await request.read(), engine.scheduler.busy()
+        except ConnectionResetError:
+            # The client was ended halfway through asking, which is no fault to log.
+            raise web.HTTPBadRequest from None
         if name == "stop":
             stop.set()
             return web.json_response({"stopped": True, "interrupted": busy})

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,7 @@ import psutil
 import pytest
 
 import bobsled
+from bobsled.client.protocol import socket_address
 from tests.support.world import BOBSLED, roles, until
 
 SLOW = {"sh": "echo once >> src/calls.txt; echo new > src/untracked.txt; sleep 300"}
@@ -178,3 +180,12 @@ def test_commands_on_the_hot_path_load_no_heavy_library(world):
     loaded = set(done.stdout.split(os.linesep)[1].split())
     assert "click" in loaded
     assert not loaded & {"pydantic", "duckdb", "rich", "aiohttp", "pandas", "asyncio"}
+
+
+def test_a_client_that_is_ended_while_asking_leaves_no_fault_in_the_log(world):
+    world.register()
+    with socket_address(world.home) as address, socket.socket(socket.AF_UNIX) as client:
+        client.connect(address)
+        client.sendall(b"POST /v1/status HTTP/1.1\r\nHost: bobsled\r\nContent-Length: 2\r\n\r\n")
+        world.bob("status")
+    assert (world.bob("status")["changes"], "Traceback" in world.plane_log()) == ([], False)
