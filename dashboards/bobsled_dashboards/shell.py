@@ -162,7 +162,6 @@ class Shell:
         desk, view = self.desk, self.desk.route.get("view", "mission")
         self._redraw_due = desk.polling = False
         try:
-            self._waiting = desk.client.call("waiting", limit=1)["total"]
             body = SURFACES.get(view, mission.draw)(desk)
             desk.arriving = False
         except Away:
@@ -176,9 +175,11 @@ class Shell:
         problem = desk.problem and banner("bad", desk.problem, desk.remedy)
         told = problem or (desk.notice and banner("good", desk.notice))
         self.sheet.show_content(tag("div.stack", tag("div.told", told), body), answered=self._answered)
-        self.sheet.param.update(
-            address=address(dict(desk.route)), heading=f"({self._waiting}) " * bool(self._waiting) + "Bobsled"
-        )
+        self.sheet.address = address(dict(desk.route))
+        # The count costs calls of git, which the content need not wait for.
+        with suppress(BobsledError):
+            self._waiting = desk.client.call("waiting", limit=1)["total"]
+        self.sheet.heading = f"({self._waiting}) " * bool(self._waiting) + "Bobsled"
         self._menu.param.update(items=self._menu_items(), active=(list(_MENU).index(view) if view in _MENU else 0,))
         self._drawn_at = time.monotonic()
         if desk.polling:
