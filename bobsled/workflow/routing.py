@@ -6,7 +6,7 @@ from itertools import product
 from typing import Literal, get_args
 
 from bobsled.contracts.change import Change
-from bobsled.contracts.config import Config, HighRiskIndependenceRule, Lineup, Pair, Runner
+from bobsled.contracts.config import Config, HighRiskIndependenceRule, Lineup, Pair, Route, Runner
 from bobsled.contracts.identity import Author, Routing
 from bobsled.contracts.names import CONFIG_PATH, AgentRole, Profile, ReviewRole, Risk
 from bobsled.contracts.tasks import TaskSpec
@@ -31,12 +31,18 @@ def review_role(role: AgentRole) -> ReviewRole | None:
     return role if role in ("routine_review", "security_review") else None
 
 
-def lineup_for(role: AgentRole, risk: Risk, config: Config) -> tuple[Lineup, str]:
-    """A role's lineup at a risk, and the config key that gives it."""
+def route_for(role: AgentRole, config: Config) -> tuple[Route, str]:
+    """A role's own route or the default, and its name under `routes`."""
     name: AgentRole | Literal["default"] = role if role in config.routes else "default"
     if (route := config.routes.get(name)) is None:
         remedy = f"Add `{role}: {{runner: claude, model: sonnet}}`, or a `default`, under `routes`."
         raise InvalidInput("config", f"{CONFIG_PATH}: routes has no entry for {role}. {remedy}")
+    return route, name
+
+
+def lineup_for(role: AgentRole, risk: Risk, config: Config) -> tuple[Lineup, str]:
+    """A role's lineup at a risk, and the config key that gives it."""
+    route, name = route_for(role, config)
     if (special := route.by_risk.get(risk)) is None:
         return route, f"routes.{name}"
     return special.but(profile=special.profile or route.profile), f"routes.{name}.by_risk.{risk}"

@@ -46,14 +46,14 @@ _KEYS = {
 
 
 def draw(desk: Desk) -> Content:
-    problem = desk.client.call("waiting", limit=1)["ledger_problem"]
-    told = f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."
-    return [problem and banner("bad", told), _inbox(desk)]
-
-
-def _inbox(desk: Desk) -> Content:
     start = desk.number("list") or 0
     waiting = desk.client.call("waiting", offset=start, limit=_PAGE)
+    problem = waiting["ledger_problem"]
+    told = f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."
+    return [problem and banner("bad", told), _inbox(desk, waiting, start)]
+
+
+def _inbox(desk: Desk, waiting: Json, start: int) -> Content:
     ids = [change["id"] for change in waiting["changes"]]
     if "change" not in desk.route and ids:
         desk.go(**desk.route, change=ids[0])

@@ -14,7 +14,7 @@ from bobsled.engine.operations.settings import as_a_change, config_of, proposed_
 from bobsled.engine.promotion import DEFAULT_MARGIN, assess, described, evidence_path, steps_of
 from bobsled.engine.variables import Offered
 from bobsled.errors import InvalidInput, Refusal
-from bobsled.workflow.routing import lineup_for
+from bobsled.workflow.routing import route_for
 
 
 def _lost_independence(before: Row, after: Row) -> str | None:
@@ -42,8 +42,7 @@ def promote(
     role, pairs = role or results[0]["role"], tuple(pair_named(step, present.config) for step in steps)
     if not pairs or (len(pairs) > 1 and role != "build"):
         raise InvalidInput("invalid_input", f"Give {role} one pair. Only build escalates along a chain.")
-    lineup_for(role, "routine", present.config)
-    route = present.config.routes.get(role) or present.config.routes["default"]
+    route, _ = route_for(role, present.config)
     if pairs == steps_of(role, route):
         raise InvalidInput("invalid_input", f"{role} has that route already. Name another pair.")
 
