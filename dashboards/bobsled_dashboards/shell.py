@@ -174,8 +174,9 @@ class Shell:
         desk.attended = False
         problem = desk.problem and banner("bad", desk.problem, desk.remedy)
         told = problem or (desk.notice and banner("good", desk.notice))
-        self.sheet.show_content(tag("div.stack", tag("div.told", told), body), answered=self._answered)
-        self.sheet.address = address(dict(desk.route))
+        # Sent together, or Back could be pressed on a view that is not in the history yet.
+        content = tag("div.stack", tag("div.told", told), body)
+        self.sheet.show_content(content, answered=self._answered, address=address(dict(desk.route)))
         # The count costs calls of git, which the content need not wait for.
         with suppress(BobsledError):
             self._waiting = desk.client.call("waiting", limit=1)["total"]
