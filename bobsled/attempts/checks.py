@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bobsled.attempts.runtime import Context
-from bobsled.attempts.workbench import SetupFailure, Workbench, describe
+from bobsled.attempts.workbench import SetupFailure, Workbench
 from bobsled.contracts.attempts import CheckOutcome, CheckRequest, CheckResult
 from bobsled.contracts.config import Check
 from bobsled.environments.execution import Share
 from bobsled.environments.files import remove
 from bobsled.environments.logs import Log
-from bobsled.environments.supervision import Exit, Watch
+from bobsled.environments.supervision import Exit, Watch, describe
 from bobsled.errors import Refusal
 from bobsled.git.command import GitError
 

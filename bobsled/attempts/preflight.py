@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from bobsled.contracts.config import Environment, Runner
+from bobsled.contracts.config import Runner
+from bobsled.contracts.environments import Environment
 from bobsled.contracts.names import Profile
 from bobsled.contracts.runners import Probe
 from bobsled.environments.providers import require_available

@@ -4,11 +4,10 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from bobsled.attempts.workbench import describe
 from bobsled.contracts.attempts import AgentRequest, Failure, FailureKind
 from bobsled.contracts.outputs import parse_output
 from bobsled.environments.redaction import Redactor
-from bobsled.environments.supervision import Exit
+from bobsled.environments.supervision import Exit, describe
 from bobsled.runners.adapter import Reading
 from bobsled.runners.answers import object_in
 from bobsled.runners.lines import Lines

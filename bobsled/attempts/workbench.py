@@ -6,7 +6,7 @@ import shlex
 import threading
 import time
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
@@ -19,7 +19,7 @@ from bobsled.environments.files import remove
 from bobsled.environments.indexes import certificate_variables
 from bobsled.environments.logs import Log
 from bobsled.environments.providers import open_execution
-from bobsled.environments.supervision import Exit, Watch
+from bobsled.environments.supervision import Exit, Watch, describe
 from bobsled.git.checkout import Baseline
 from bobsled.git.harvest import disarm, is_filled
 
@@ -97,7 +97,7 @@ class Workbench:
 
     def command(self, argv: tuple[str, ...], note: Callable[[str], None], cwd: str = ".") -> Command:
         """A command in the workspace that reaches only its stage's hosts."""
-        return self.network.for_stage(self._offline(argv, cwd), self.execution, note)
+        return self.network.for_stage(replace(self._offline(argv, cwd), with_resources=True), self.execution, note)
 
     def run_as_setup(
         self, steps: Iterable[Step], log: Log, cancel: threading.Event, seconds: float
@@ -128,16 +128,3 @@ class Workbench:
 def bare_variables(path: str) -> dict[str, str]:
     entries = os.pathsep.join(path_entries(path))
     return {"PATH": entries, "LANG": "C.UTF-8", "TERM": "dumb", **certificate_variables(os.environ)}
-
-
-def describe(ended: Exit, timeout_seconds: float) -> str:
-    """What became of a command, to follow its name in a sentence."""
-    match ended.ending:
-        case "exited":
-            return f"exited with status {ended.code}"
-        case "not_started":
-            return "could not be started"
-        case "timeout":
-            return f"was stopped at its time limit of {timeout_seconds:g} seconds"
-        case _:
-            return "was stopped"

@@ -5,9 +5,11 @@ from typing import Any, Literal
 from pydantic import AwareDatetime
 
 from bobsled.contracts.base import Record
-from bobsled.contracts.config import Check, Environment, Price, Registry, Runner
+from bobsled.contracts.config import Check, Price, Runner
+from bobsled.contracts.environments import Environment, Resource
 from bobsled.contracts.names import AgentRole, Profile
 from bobsled.contracts.outputs import OutputKind
+from bobsled.contracts.workspaces import Registry
 
 
 class Site(Record):
@@ -30,6 +32,7 @@ class Site(Record):
     lock: tuple[tuple[str, ...], ...] = ()
     """What brings lock files up to date with manifests. Empty: the usual command for each lock file there is."""
     registries: tuple[Registry, ...] = ()
+    resources: dict[str, Resource] = {}
 
 
 class Limits(Record):

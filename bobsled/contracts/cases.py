@@ -4,9 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from bobsled.contracts.config import Patterns, Setting
 from bobsled.contracts.names import GateRole, Risk
 from bobsled.contracts.paths import RelativePath
+from bobsled.contracts.settings import Patterns, Setting
 from bobsled.contracts.tasks import Text
 
 PairName = Annotated[str, Field(pattern=r"^[^/\s]+/\S+$")]

@@ -58,6 +58,10 @@ class Landing(Record):
     commit: str
     base: str
     done: bool = False
+    merged_by: str | None = None
+    """On GitHub, the login of a person who merged it before Bobsled did."""
+    unmet: tuple[str, ...] = ()
+    """What did not hold when it was merged. With any, it landed unverified."""
 
 
 class Birth(Record):
@@ -76,6 +80,7 @@ class Birth(Record):
     """The paths of the diff that it came with."""
     declared_risk: Risk
     execution: str
+    lands_on: Literal["local", "github"] = "local"
     creator: Person
 
 

@@ -1,40 +1,31 @@
 """The schema of .bobsled/config.yaml, after `${NAME}` expansion."""
 
-import shlex
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
 
-from bobsled.contracts.base import Record
+from bobsled.contracts.environments import Environment, Resource
+from bobsled.contracts.github import GitHubSettings
+from bobsled.contracts.metrics import MetricSource
 from bobsled.contracts.names import AgentRole, GateRole, Risk, RunnerKind
 from bobsled.contracts.paths import RelativePath, matches
+from bobsled.contracts.releases import Deploy, Runbook
+from bobsled.contracts.settings import (
+    Amount,
+    Argv,
+    Count,
+    Name,
+    Patterns,
+    Rate,
+    Setting,
+    Texts,
+    VariableName,
+    VariableNames,
+    one_or_many,
+)
+from bobsled.contracts.workspaces import Commits, Registry, Workspaces
 
 CLI_RUNNERS: tuple[RunnerKind, ...] = ("claude", "codex", "copilot")
-
-
-def _words(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else value
-
-
-def one_or_many(value: object) -> object:
-    return [value] if isinstance(value, str) else value
-
-
-Argv = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
-Name = Annotated[str, Field(pattern=r"^\w[\w.: -]{0,63}$")]
-VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Count = Annotated[int, Field(gt=0, lt=1 << 53)]
-Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
-Texts = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
-Patterns = Annotated[tuple[RelativePath, ...], BeforeValidator(one_or_many)]
-VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(one_or_many)]
-
-
-class Setting(Record):
-    """People write these and `${NAME}` is always text, so numbers and switches are read from strings."""
-
-    model_config = ConfigDict(strict=False)
 
 
 class Check(Setting):
@@ -121,22 +112,6 @@ class Runner(Setting):
         return self.kind != "command" and self.credential_env is None
 
 
-class Environment(Setting):
-    workspace: Literal["worktree", "clone"] = "worktree"
-    execution: Literal["sandbox", "native", "docker", "sbx", "openhands"] = "sandbox"
-    allow_native: bool = False
-    readable: Texts = ()
-    allow_hosts: Texts = ()
-    stage_hosts: dict[AgentRole | Literal["setup", "checks"], Texts] = {}
-    """More hosts, each for one role's tools, for set-up or for checks."""
-
-    @model_validator(mode="after")
-    def _native_is_asked_for(self) -> Self:
-        if self.execution == "native" and not self.allow_native:
-            raise ValueError("`native` runs agents and checks with no isolation; add `allow_native: true` to accept it")
-        return self
-
-
 class Budgets(Setting):
     attempt_usd: Amount = 10
     change_usd: Amount = 25
@@ -150,6 +125,9 @@ class Budgets(Setting):
     idle_minutes: Amount = 10
     max_rework_rounds: NonNegativeInt = 2
     max_parallel: PositiveInt = 2
+    cpu: Amount | None = None
+    """Cores for all of a repository's runs together. Without it, `max_parallel` alone decides."""
+    memory_mb: Count | None = None
 
 
 class Price(Setting):
@@ -165,20 +143,6 @@ class RiskRules(Setting):
     high_paths: Patterns = ()
 
 
-class Registry(Setting):
-    url: Annotated[str, Field(pattern=r"^https?://\S+$")]
-    credential_env: VariableName | None = None
-
-
-class Deploy(Setting):
-    runbook: Name
-
-
-class Runbook(Setting):
-    command: Argv
-    credential_env: VariableNames = ()
-
-
 class Privileged:
     """Marks a key that takes effect only once the operator has trusted its value."""
 
@@ -187,6 +151,7 @@ class Config(Setting):
     schema_version: Annotated[int, Field(ge=1, le=1)] = 1
     target_branch: Annotated[str | None, Privileged] = None
     landing: Annotated[Literal["local", "github"], Privileged] = "local"
+    github: Annotated[GitHubSettings, Privileged] = GitHubSettings()
     env: Annotated[dict[VariableName, str], Privileged] = {}
     registries: Annotated[tuple[Registry, ...], Privileged] = ()
     setup: Annotated[tuple[Argv, ...], BeforeValidator(one_or_many), Privileged] = ()
@@ -197,6 +162,9 @@ class Config(Setting):
     families: Annotated[dict[Name, Texts], Privileged] = {}
     runners: Annotated[dict[Name, Runner], Privileged] = {}
     environments: Annotated[dict[Name, Environment], Privileged] = {}
+    resources: Annotated[dict[Name, Resource], Privileged] = {}
+    workspaces: Annotated[Workspaces, Privileged] = Workspaces()
+    commits: Commits = Commits()
     budgets: Budgets = Budgets()
     prices: Annotated[dict[str, Price], Privileged] = {}
     risk: Annotated[RiskRules, Privileged] = RiskRules()
@@ -205,6 +173,7 @@ class Config(Setting):
     notify: Annotated[Argv | None, Privileged] = None
     deploy: Annotated[Deploy | None, Privileged] = None
     runbooks: Annotated[dict[Name, Runbook], Privileged] = {}
+    metrics: Annotated[dict[Name, MetricSource], Privileged] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -239,4 +208,5 @@ class Config(Setting):
         """The variables whose values stay in memory and never reach a log."""
         holders: list[Runner | Registry] = [*self.runners.values(), *self.registries]
         names = {holder.credential_env for holder in holders if holder.credential_env}
-        return frozenset(names.union(self.redact, *(book.credential_env for book in self.runbooks.values())))
+        programs: list[Runbook | MetricSource] = [*self.runbooks.values(), *self.metrics.values()]
+        return frozenset(names.union(self.redact, *(program.credential_env for program in programs)))

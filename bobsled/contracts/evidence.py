@@ -57,6 +57,7 @@ class Candidate(Record):
     stale: bool = False
 
 
+Subject = Literal["candidate", "target", "task", "unfixed"]
 ReceiptOutcome = Literal["passed", "failed", "timed_out", "setup_failed", "unavailable", "skipped", "carried"]
 
 
@@ -64,7 +65,7 @@ class Receipt(Record):
     id: str
     kind: Literal["check", "policy", "review", "deploy"]
     name: str
-    subject: Literal["candidate", "target"]
+    subject: Subject
     """`target` is a run on the bare target, made to learn whether a failure is the change's fault."""
     outcome: ReceiptOutcome
     argv: tuple[str, ...] = ()

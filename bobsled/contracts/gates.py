@@ -82,6 +82,7 @@ class Approval(Record):
     comment: str
     queued: bool
     """A decision on the patch: it stands while the target moves, as long as the review does."""
+    signature: str | None = None
     at: AwareDatetime
     ledger: LedgerHead
     stale: bool = False

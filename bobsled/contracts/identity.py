@@ -16,6 +16,8 @@ class Person(Record):
     name: str
     email: str
     os_user: str | None = None
+    github: str | None = None
+    """Their login, when they acted on GitHub."""
 
     def __str__(self) -> str:
         return f"{self.name} <{self.email}>" if self.email else self.name
@@ -149,10 +151,13 @@ class Attempt(Record):
         )
 
 
-def open_session(attempts: Sequence[Attempt]) -> Attempt | None:
-    """The last attempt, with its session's id, if a question or its provider cut that session short."""
-    if not attempts:
-        return None
+def open_sessions(attempts: Sequence[Attempt]) -> list[Attempt]:
+    """Each task's last attempt, with its session's id, if a question or its provider cut that session short."""
+    lines = ([attempt for attempt in attempts if attempt.task_id == task] for task in {a.task_id for a in attempts})
+    return [session for line in lines if (session := _open_session(line))]
+
+
+def _open_session(attempts: Sequence[Attempt]) -> Attempt | None:
     last = attempts[-1]
     turns = [attempt for attempt in attempts if attempt.site == last.site]
     # A session that was never served holds nothing, and its CLI may not have saved it.

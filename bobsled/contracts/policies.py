@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, NonNegativeInt
 
-from bobsled.contracts.config import Patterns, Setting, Texts, one_or_many
 from bobsled.contracts.names import AgentRole
+from bobsled.contracts.settings import Patterns, Setting, Texts, one_or_many
 
 
 class Rule(Setting):

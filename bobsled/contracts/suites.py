@@ -6,10 +6,10 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from bobsled.contracts.base import Record
-from bobsled.contracts.config import Patterns, Setting, Texts, one_or_many
 from bobsled.contracts.evals import SuiteName
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.paths import RelativePath
+from bobsled.contracts.settings import Patterns, Setting, Texts, one_or_many
 from bobsled.contracts.tasks import Text
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from bobsled.attempts.preflight import check_environment
 from bobsled.client.transport import Client
-from bobsled.contracts.config import Environment
+from bobsled.contracts.environments import Environment
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.demo import agent
 from bobsled.errors import Refusal

@@ -10,7 +10,7 @@ from bobsled.attempts.agent import begin_run, collect_agent, run_agent
 from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure, Limits
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Pair
-from bobsled.contracts.identity import Attempt, Routing, open_session
+from bobsled.contracts.identity import Attempt, Routing, open_sessions
 from bobsled.contracts.outputs import Build, parse_output
 from bobsled.engine.availability import Availability, pause, ready_environment
 from bobsled.engine.branch import refuse_rewritten_target, save_work
@@ -136,7 +136,7 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Call
 
 
 def _session_to_continue(change: Change, work: RunAgent, pair: Pair) -> Attempt | None:
-    last = open_session(change.attempts)
+    last = next((session for session in open_sessions(change.attempts) if session.task_id == work.task_id), None)
     # A stand-in starts afresh, so that one model's reasoning never passes for another's.
     if last is None or (last.was_turned_away and last.model != pair.model):
         return None

@@ -5,11 +5,10 @@ import uuid
 from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
 
 from bobsled.attempts.checks import run_checks
 from bobsled.contracts.attempts import CheckRequest
-from bobsled.contracts.evidence import Receipt
+from bobsled.contracts.evidence import Receipt, Subject
 from bobsled.engine.plant import Plant, Project
 from bobsled.engine.workspaces import discard
 from bobsled.project.policy import Policy
@@ -23,13 +22,14 @@ class CheckRun:
     path: str
     commit: str
     base: str
-    subject: Literal["candidate", "target"] = "candidate"
+    subject: Subject = "candidate"
+    environment: str | None = None
 
     def receipts(self, names: Iterable[str], cancel: threading.Event) -> Generator[Receipt]:
         """One receipt per check, as each ends, from a fresh checkout of the commit's content."""
         plant, policy, store = self.plant, self.policy, self.plant.store
         folder = f"check-{uuid.uuid4().hex[:12]}"
-        site = plant.site(folder, self.project, policy, self.commit, self.base, self.path)
+        site = plant.site(folder, self.project, policy, self.commit, self.base, self.path, self.environment)
         binding = policy.binding(self.project.mirror.content(self.commit).tree, self.base)
         request = CheckRequest(site=site, checks={name: policy.config.checks[name] for name in names})
         try:

@@ -15,6 +15,7 @@ from bobsled.contracts.suites import RunState
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import back_off, pause_on
 from bobsled.engine.briefing import output_kind
+from bobsled.engine.capacity import Capacity, claim_for
 from bobsled.engine.eval_activity import Activity
 from bobsled.engine.eval_books import Books
 from bobsled.engine.eval_plan import Arm, Plan, Try
@@ -42,11 +43,12 @@ class ThisMachine:
     """Shares the repository's places with its changes."""
 
     place: Place
+    capacity: Capacity
     project: Project
     places: int
 
     def perform(self, job: Job) -> Outcome:
-        with self.project.slot(max(self.places, self.place.policy.config.budgets.max_parallel)):
+        with self.capacity.hold(claim_for("evals", self.project.id, self.place.policy.config, places=self.places)):
             return perform(job, self.place)
 
     def forget(self, job_id: str) -> None:

@@ -6,6 +6,7 @@ from concurrent.futures import Future
 
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.suites import EvalTask, Skip
+from bobsled.engine.capacity import Capacity, claim_for
 from bobsled.engine.eval_activity import Activity
 from bobsled.engine.plant import Project
 from bobsled.errors import Refusal
@@ -15,6 +16,7 @@ from bobsled.evals.mining import Miner
 
 def mine(
     miner: Miner,
+    capacity: Capacity,
     project: Project,
     commits: Sequence[Landed],
     role: AgentRole,
@@ -29,7 +31,7 @@ def mine(
     skipped: list[Skip] = []
 
     def examine(commit: Landed) -> EvalTask | Skip:
-        with project.slot(places):
+        with capacity.hold(claim_for("evals", project.id, miner.place.policy.config)):
             return proven.get(miner.origin(commit)) or miner.examine(commit)
 
     waiting = deque(commits)

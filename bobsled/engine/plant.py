@@ -2,13 +2,12 @@
 
 import secrets
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from bobsled.attempts.runtime import Context, Runtime
 from bobsled.contracts.attempts import Site
 from bobsled.contracts.repository import Repository
+from bobsled.engine.capacity import Capacity
 from bobsled.engine.store import Store
 from bobsled.environments.redaction import Redactor
 from bobsled.git.mirror import Mirror
@@ -18,14 +17,13 @@ from bobsled.project.snapshot import Snapshot, snapshot_at, snapshot_of_working_
 
 
 class Project:
-    """One registered repository, with its mirror and its share of the machine."""
+    """One registered repository, with its mirror."""
 
     def __init__(self, repository: Repository, mirrors: Path) -> None:
+        self.id = repository.id
         self.user = UserRepository(Path(repository.path))
         self.mirror = Mirror(mirrors / f"{repository.id}.git", self.user.path)
         self.landing = threading.Lock()
-        self._slots = threading.Condition()
-        self._busy = 0
 
     def snapshot(self, target_commit: str) -> Snapshot:
         """Policy comes from the target. Only while the target has none does the working copy's stand in."""
@@ -35,20 +33,6 @@ class Project:
         uncommitted = snapshot_of_working_copy(self.user.path)
         return uncommitted if uncommitted.has_config else committed
 
-    @contextmanager
-    def slot(self, limit: int) -> Iterator[bool]:
-        """Hold one of `limit` places for an attempt. Yields whether that took a wait."""
-        with self._slots:
-            waited = self._busy >= limit
-            self._slots.wait_for(lambda: self._busy < limit)
-            self._busy += 1
-        try:
-            yield waited
-        finally:
-            with self._slots:
-                self._busy -= 1
-                self._slots.notify_all()
-
 
 class Plant:
     def __init__(self, home: Path) -> None:
@@ -57,6 +41,7 @@ class Plant:
         for folder in (self.work, self.variables, self._mirrors, home / "files"):
             folder.mkdir(mode=0o700, exist_ok=True)
         self.store = Store(home)
+        self.capacity = Capacity()
         self.stopping = threading.Event()
         self._key = _redaction_key(home / "redaction.key")
         self._runtime = Runtime(self._key)
@@ -73,7 +58,16 @@ class Plant:
     def context(self, policy: Policy, cancel: threading.Event) -> Context:
         return Context(runtime=self._runtime, env=policy.config.env, secrets=policy.secrets, cancel=cancel)
 
-    def site(self, name: str, project: Project, policy: Policy, commit: str, base: str, path: str) -> Site:
+    def site(
+        self,
+        name: str,
+        project: Project,
+        policy: Policy,
+        commit: str,
+        base: str,
+        path: str,
+        environment: str | None = None,
+    ) -> Site:
         """A place to run on a commit's content."""
         return Site(
             directory=str(self.work / name),
@@ -81,7 +75,8 @@ class Plant:
             mirror=str(project.mirror.path),
             commit=project.mirror.content(commit).id,
             base=base,
-            environment=policy.config.environment(),
+            environment=policy.config.environment(environment),
+            resources=policy.config.resources,
             path=path,
             setup=policy.config.setup,
             lock=policy.config.lock,

@@ -8,6 +8,7 @@ from typing import cast, get_args
 
 from bobsled.contracts.names import BlockReason
 from bobsled.engine import agents, steps, verification
+from bobsled.engine.capacity import claim_for
 from bobsled.engine.handle import Handle
 from bobsled.engine.landing import queue_of
 from bobsled.engine.plant import Plant
@@ -141,8 +142,8 @@ class Scheduler:
             work, seen = self._advance(handle), handle.change
             if work is None:
                 return False
-            limit = handle.policy_or_bare().config.budgets.max_parallel
-        with handle.project.slot(limit) as waited, self._blocking_on_error(handle):
+            claim = claim_for(handle.id, seen.repository_id, handle.policy_or_bare().config)
+        with self._plant.capacity.hold(claim) as waited, self._blocking_on_error(handle):
             try:
                 with handle.lock:
                     if waited or handle.change is not seen:

@@ -5,15 +5,14 @@ from collections.abc import Iterable
 
 from bobsled.attempts.site import remove_site
 from bobsled.contracts.change import Change
-from bobsled.contracts.identity import open_session
+from bobsled.contracts.identity import open_sessions
 from bobsled.engine.plant import Plant
 
 
 def sites_in_use(change: Change) -> set[str]:
     """Folders with edits that could not be saved, with a run to collect, or with a session to continue."""
     needed = {a.site for a in change.attempts if a.ended_at is None or (a.workspace_kept and not change.landed)}
-    session = None if change.ended else open_session(change.attempts)
-    return needed | {session.site} if session else needed
+    return needed if change.ended else needed | {session.site for session in open_sessions(change.attempts)}
 
 
 def discard(plant: Plant, names: Iterable[str]) -> None:

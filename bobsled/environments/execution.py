@@ -33,6 +33,8 @@ class Command:
     """What Bobsled serves on the command's loopback, by port."""
     trusted: bool = True
     """Whether Bobsled or the config chose `argv`. Only then does a sandbox show the host's files that it names."""
+    with_resources: bool = False
+    """Whether the environment's test resources must be up while it runs."""
 
 
 class Execution(Protocol):

@@ -4,7 +4,7 @@ from itertools import chain
 from pathlib import Path
 
 from bobsled.contracts.attempts import Site
-from bobsled.contracts.config import Environment
+from bobsled.contracts.environments import Environment
 from bobsled.environments.execution import Execution
 from bobsled.environments.hosts import HostRule
 from bobsled.environments.loop import ServiceLoop

@@ -44,6 +44,19 @@ class Exit:
     """Set only when the process exited by itself. Death by signal N is 128 + N, as in a shell."""
 
 
+def describe(ended: Exit, timeout_seconds: float) -> str:
+    """What became of a command, to follow its name in a sentence."""
+    match ended.ending:
+        case "exited":
+            return f"exited with status {ended.code}"
+        case "not_started":
+            return "could not be started"
+        case "timeout":
+            return f"was stopped at its time limit of {timeout_seconds:g} seconds"
+        case _:
+            return "was stopped"
+
+
 def supervise(process: subprocess.Popen[bytes], stdin: bytes, watch: Watch, end_all: Callable[[], None]) -> Exit:
     """Feed and read `process`. However it ends, `end_all` has ended it and its children before this returns."""
     with process, selectors.DefaultSelector() as selector:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from bobsled.contracts.attempts import Harvest, Site
-from bobsled.contracts.config import Environment
+from bobsled.contracts.environments import Environment
 from bobsled.git.command import paths_of, run_git, text_of
 
 _IDENTITY = {

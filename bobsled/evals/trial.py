@@ -9,7 +9,8 @@ from bobsled.attempts.checks import run_checks
 from bobsled.attempts.preflight import probe_runner
 from bobsled.attempts.runtime import Context
 from bobsled.contracts.attempts import AgentRequest, AgentResult, CheckRequest, Limits
-from bobsled.contracts.config import Check, Environment, Price, Runner
+from bobsled.contracts.config import Check, Price, Runner
+from bobsled.contracts.environments import Environment
 from bobsled.contracts.names import Profile
 from bobsled.contracts.runners import Trial
 from bobsled.errors import Refusal

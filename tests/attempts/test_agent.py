@@ -9,7 +9,8 @@ import pytest
 
 from bobsled.attempts.agent import run_agent, transcript_path
 from bobsled.contracts.attempts import Usage
-from bobsled.contracts.config import Environment, Runner
+from bobsled.contracts.config import Runner
+from bobsled.contracts.environments import Environment
 from tests.support.sites import NATIVE, Yard, events_of, is_running, unique_sleep, wait_until
 
 everywhere = pytest.mark.parametrize("environment", [Environment(), NATIVE], ids=["sandbox", "native"])

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from bobsled.contracts.config import Environment
+from bobsled.contracts.environments import Environment
 from bobsled.errors import Refusal
 from tests.support.sites import NATIVE, Yard
 

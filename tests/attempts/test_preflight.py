@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from bobsled.attempts.preflight import check_environment, check_runner, probe_runner, sign_in
-from bobsled.contracts.config import Environment, Runner
+from bobsled.contracts.config import Runner
+from bobsled.contracts.environments import Environment
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.runners.clis import CLIS as FACTS
 from tests.support.clis import CLIS, pinned_cli

@@ -9,7 +9,7 @@ import pytest
 from bobsled.attempts.agent import begin_run, collect_agent, run_agent, transcript_path
 from bobsled.attempts.site import SiteFolder, remove_site
 from bobsled.contracts.attempts import AgentRequest
-from bobsled.contracts.config import Environment
+from bobsled.contracts.environments import Environment
 from tests.support.sites import NATIVE, Yard, events_of, is_running, unique_sleep, wait_until
 
 _SUPERVISOR = """

@@ -10,7 +10,7 @@ import pytest
 from bobsled.attempts.agent import run_agent
 from bobsled.contracts.attempts import Action, AgentResult
 from bobsled.contracts.base import digest_bytes
-from bobsled.contracts.config import Environment
+from bobsled.contracts.environments import Environment
 from tests.support.sites import NATIVE, Yard, events_of, is_running, unique_sleep, wait_until
 
 

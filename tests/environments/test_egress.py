@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from bobsled.contracts.config import Environment, Registry
+from bobsled.contracts.environments import Environment
+from bobsled.contracts.workspaces import Registry
 from bobsled.environments.hosts import HostPolicy, HostRule, is_public
 from bobsled.environments.indexes import index_hosts, index_variables
 from bobsled.environments.outbound import proxy_for

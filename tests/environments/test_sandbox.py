@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from bobsled.contracts.config import Environment
+from bobsled.contracts.environments import Environment
 from bobsled.environments.exposure import Exposure
 from bobsled.environments.mounts import Mounts
 from bobsled.errors import Refusal

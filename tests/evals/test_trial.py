@@ -1,6 +1,7 @@
 import pytest
 
-from bobsled.contracts.config import Environment, Price
+from bobsled.contracts.config import Price
+from bobsled.contracts.environments import Environment
 from bobsled.evals.trial import run_trial
 from tests.support.sites import Yard
 

@@ -11,7 +11,8 @@ import pytest
 
 from bobsled.attempts.agent import run_agent
 from bobsled.contracts.attempts import Limits
-from bobsled.contracts.config import Environment, Runner
+from bobsled.contracts.config import Runner
+from bobsled.contracts.environments import Environment
 from bobsled.runners.clis import CLIS as FACTS
 from tests.support.clis import CLIS, pinned_cli
 from tests.support.scripted_model import (

@@ -7,7 +7,8 @@ from typing import Any, get_args
 import pytest
 
 from bobsled.attempts.agent import run_agent
-from bobsled.contracts.config import Environment, Price, Runner
+from bobsled.contracts.config import Price, Runner
+from bobsled.contracts.environments import Environment
 from bobsled.contracts.outputs import OutputKind
 from bobsled.runners.answers import object_in, strict_schema
 from tests.support.scripted_model import KEY_VARIABLE, Say, ScriptedModel

@@ -17,7 +17,8 @@ from bobsled.attempts.agent import run_agent
 from bobsled.attempts.checks import run_checks
 from bobsled.attempts.runtime import Context, Runtime
 from bobsled.contracts.attempts import Action, AgentEvent, AgentRequest, AgentResult, CheckRequest, CheckResult, Site
-from bobsled.contracts.config import Check, Environment, Runner
+from bobsled.contracts.config import Check, Runner
+from bobsled.contracts.environments import Environment
 from bobsled.git.command import paths_of, run_git, text_of
 from tests.support.scripted_model import KEY, KEY_VARIABLE, ScriptedModel
 

@@ -9,9 +9,9 @@ from pydantic import Base64Bytes
 from bobsled.contracts import events as ev
 from bobsled.contracts.base import Record
 from bobsled.contracts.budgets import Unit
-from bobsled.contracts.config import Amount
 from bobsled.contracts.names import ArtifactName, State
 from bobsled.contracts.outputs import Disposition
+from bobsled.contracts.settings import Amount
 from bobsled.contracts.tasks import Text
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine

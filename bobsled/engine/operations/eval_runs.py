@@ -10,10 +10,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PositiveInt
 
-from bobsled.contracts.config import Amount
 from bobsled.contracts.evals import SuiteName
 from bobsled.contracts.names import CONFIG_PATH, ReviewRole
 from bobsled.contracts.repository import Repository
+from bobsled.contracts.settings import Amount
 from bobsled.contracts.suites import Progress, Suite
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, ready_environment
@@ -109,7 +109,9 @@ def eval_mine(
         place = Place(policy, engine.plant.context(policy, activity.cancel), engine.plant.home, variables["PATH"])
         record = partial(record_checks, store, policy, repository.id)
         miner = Miner(project.mirror, place, only or tuple(policy.config.checks), record)
-        tasks, skipped = mine(miner, project, landed, role, limit, known_tasks(store, suite), activity)
+        tasks, skipped = mine(
+            miner, engine.plant.capacity, project, landed, role, limit, known_tasks(store, suite), activity
+        )
         stopped = activity.cancel.is_set()
         reached = {task.commit for task in tasks} | {skip.commit for skip in skipped}
         others = (task for task in (earlier.tasks if earlier else ()) if task.commit not in reached)
@@ -227,7 +229,7 @@ def eval_run(
         if kept_suite(engine.store, suite) != kept:
             raise Refusal("eval_running", f"The suite {suite} changed as this run began. Run it again.")
         place = Place(policy, plant.context(policy, activity.cancel), plant.home, variables["PATH"])
-        workers: Workers = ThisMachine(place, project, budgets.max_parallel)
+        workers: Workers = ThisMachine(place, engine.plant.capacity, project, budgets.max_parallel)
         if scheduler:
             workers = cluster = Cluster(scheduler, policy, variables, activity.cancel)
             stack.callback(cluster.close)

@@ -7,7 +7,8 @@ from typing import Literal
 
 from bobsled.attempts.preflight import check_environment
 from bobsled.attempts.runtime import Context
-from bobsled.contracts.config import Environment, Runner
+from bobsled.contracts.config import Runner
+from bobsled.contracts.environments import Environment
 from bobsled.contracts.runners import CaseResult
 from bobsled.environments.files import remove
 from bobsled.errors import BobsledError

@@ -9,7 +9,8 @@ from typing import Any
 from bobsled.attempts.agent import run_agent, transcript_path
 from bobsled.attempts.runtime import Context
 from bobsled.contracts.attempts import Action, AgentEvent, AgentRequest, AgentResult, Failure, FailureKind
-from bobsled.contracts.config import Environment, Runner
+from bobsled.contracts.config import Runner
+from bobsled.contracts.environments import Environment
 from bobsled.contracts.names import RunnerKind
 from bobsled.environments.toolchain import own_interpreter
 from bobsled.evals import reference_runner

@@ -1,0 +1,34 @@
+"""What all settings that people write are made of."""
+
+import shlex
+from typing import Annotated
+
+from pydantic import BeforeValidator, ConfigDict, Field
+
+from bobsled.contracts.base import Record
+from bobsled.contracts.paths import RelativePath
+
+
+def _words(value: object) -> object:
+    return shlex.split(value) if isinstance(value, str) else value
+
+
+def one_or_many(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+Argv = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
+Name = Annotated[str, Field(pattern=r"^\w[\w.: -]{0,63}$")]
+VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Count = Annotated[int, Field(gt=0, lt=1 << 53)]
+Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+Texts = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
+Patterns = Annotated[tuple[RelativePath, ...], BeforeValidator(one_or_many)]
+VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(one_or_many)]
+
+
+class Setting(Record):
+    """People write these and `${NAME}` is always text, so numbers and switches are read from strings."""
+
+    model_config = ConfigDict(strict=False)

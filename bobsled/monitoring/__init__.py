@@ -1,0 +1,1 @@
+"""Metrics from production, and the bands that watch them."""
