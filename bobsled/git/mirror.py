@@ -79,7 +79,7 @@ class Mirror:
         return run_git(self.path, *args, stdin=stdin).stdout
 
     def fetch(self, commit: str) -> str:
-        """Make sure that a commit of the user's repository is here, with its history."""
+        """Make sure that a commit is here with its history, taking it from the user's repository if need be."""
         with self._fetching:
             if commit in self._present:
                 return commit
@@ -88,6 +88,9 @@ class Mirror:
                 self.git("init", "--bare", "--template=", f"--object-format=sha{1 if len(commit) == 40 else 256}")
                 attributes.parent.mkdir(exist_ok=True)
                 attributes.write_text(_NEUTRAL_ATTRIBUTES)
+            if self._has_whole(commit):
+                self._present.add(commit)
+                return commit
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
             # The user's settings say which repositories of other owners are safe to read.
             try:
@@ -97,6 +100,11 @@ class Mirror:
                 raise
             self._present.add(commit)
         return commit
+
+    def _has_whole(self, commit: str) -> bool:
+        # A fetch that was cut short may have left the commit without its files or parents.
+        walk = ("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all")
+        return run_git(self.path, *walk, allow=(0, 1, 128)).returncode == 0
 
     def _refuse_partial_clone(self) -> None:
         asked = ("config", "--name-only", "--get-regexp", r"^remote\..*\.partialclonefilter$")
