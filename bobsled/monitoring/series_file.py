@@ -1,0 +1,156 @@
+"""The one reader of metric files: CSV and JSON Lines.
+
+DuckDB reads a file whose every row is plain. Any other is read row by row, which knows more spellings and can name
+the line that is wrong. Both keep the file's order and its duplicates, and leave out rows that have no value.
+"""
+
+import glob
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import duckdb
+import numpy as np
+from numpy.typing import NDArray
+
+from bobsled.errors import InvalidInput
+from bobsled.monitoring import cells, series_layout
+from bobsled.monitoring.series_layout import JSON_START, BadLine, Columns
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+_NOT_PLAIN = "error('not plain')"
+
+
+def read_series(path: Path, metric: str | None = None) -> "pa.Table":
+    """`timestamp` (microseconds, UTC), `value` and, if the file names its metrics, `metric`.
+
+    Among several columns of values, `metric` picks one by its header. It never filters rows.
+    """
+    import pyarrow as pa  # Replay goes without it.
+
+    table = pa.table(_read(path, metric, lambda relation: relation.to_arrow_table()))
+    return table.set_column(0, "timestamp", table["timestamp"].cast(pa.timestamp("us", "UTC")))
+
+
+def read_points(path: Path, metric: str | None = None) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """The microseconds and values of one metric: the file's only one, or else the one named."""
+    found = _read(path, metric, lambda relation: relation.fetchnumpy())
+    times, values = np.asarray(found["timestamp"], np.int64), np.asarray(found["value"], np.float64)
+    if len(names := set(found.get("metric", ()))) < 2:
+        return times, values
+    if metric not in names:
+        listed = ", ".join(map(repr, sorted(names)[:10]))
+        raise InvalidInput("invalid_input", f"{path} holds several metrics ({listed}). Choose one with --metric.")
+    wanted = np.asarray(found["metric"], object) == metric
+    return times[wanted], values[wanted]
+
+
+def _read(path: Path, metric: str | None, fetch: Callable[[duckdb.DuckDBPyRelation], Any]) -> Any:
+    try:
+        if path.is_file() and (plain := _plain(path, metric, fetch)) is not None:
+            return plain
+        return _row_by_row(path.read_bytes().decode("utf-8-sig"), metric)
+    except BadLine as error:
+        raise InvalidInput("invalid_input", f"{path}, line {error.line}: {error}") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InvalidInput("invalid_input", f"{path}, line {line}: not UTF-8 text. Save it as CSV UTF-8.") from None
+    except OSError as error:
+        raise InvalidInput("invalid_input", f"{path}: {error.strerror}. Check the path.") from None
+
+
+def _row_by_row(text: str, metric: str | None) -> dict[str, list[Any]]:
+    if JSON_START.match(text):
+        rows, point = list(series_layout.json_rows(text, metric)), "."
+    else:
+        table = series_layout.table_in(text, metric)
+        rows, point = list(series_layout.csv_rows(text, table)), "," if table.delimiter == ";" else "."
+    try:
+        times = cells.microseconds([time for _, time, _, _ in rows])
+        values = cells.numbers([value for _, _, value, _ in rows], point)
+    except cells.BadCell as error:
+        raise BadLine(rows[error.row][0], str(error)) from None
+    kept = [row for row, value in enumerate(values) if value is not None]
+    if not kept:
+        raise BadLine(rows[0][0] if rows else 1, "the file holds no values. Export it again, with its data.")
+    found: dict[str, list[Any]] = {"timestamp": [times[row] for row in kept], "value": [values[row] for row in kept]}
+    if any(name for *_, name in rows):
+        if unnamed := [rows[row][0] for row in kept if not rows[row][3]]:
+            raise BadLine(unnamed[0], "it names no metric, as other lines do. Add the name.")
+        found["metric"] = [rows[row][3] for row in kept]
+    return found
+
+
+def _literal(text: str) -> str:
+    """Binding a parameter would make DuckDB import pandas."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+def _plain(path: Path, metric: str | None, fetch: Callable[[duckdb.DuckDBPyRelation], Any]) -> Any:
+    with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        head = file.read(100_000)
+    try:
+        str(path.absolute()).encode()
+        source = _source(_literal(glob.escape(str(path.absolute()))), head, metric)
+        if source is None:
+            return None
+        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+            database.execute("SET enable_progress_bar = false")
+            found = fetch(database.sql(source))
+    except (BadLine, UnicodeError, duckdb.Error):
+        return None
+    return found if len(found["value"]) else None
+
+
+def _source(file: str, head: str, metric: str | None) -> str | None:
+    options = "auto_detect = false, hive_partitioning = false, compression = 'uncompressed'"
+    if JSON_START.match(head):
+        _, first = next(series_layout.json_objects(head), (1, {}))
+        columns = series_layout.columns_in(1, list(first), metric)
+        types = ", ".join(f"{_literal(key)}: 'VARCHAR'" for key in columns.headers)
+        aliases = ", ".join(f"c{column}" for column in range(len(columns.headers)))
+        rows = f"read_json({file}, format = 'newline_delimited', columns = {{{types}}}, {options}) AS t({aliases})"
+        # A null may be a key that is spelt another way on this line.
+        return _select(rows, columns, str(first[columns.headers[columns.time[0]]]), missing="false")
+    table = series_layout.table_in(head, metric)
+    row = next(series_layout.csv_rows(head, table), None)
+    # Beside semicolons, 1.250 may be over a thousand.
+    if row is None or table.delimiter == ";" or table.header_line > 1:
+        return None
+    types = ", ".join(f"c{column}: 'VARCHAR'" for column in range(len(table.columns.headers)))
+    dialect = f"header = true, delim = {_literal(table.delimiter)}, quote = '\"', escape = '\"'"
+    rows = f"read_csv({file}, {dialect}, columns = {{{types}}}, {options})"
+    value = f"c{table.columns.value}"
+    missing = f"{value} IS NULL OR {value} = 'NaN'"
+    if table.columns.time != (0,):
+        rows = f"(FROM {rows} WHERE c0 IS NULL OR c0 NOT LIKE '#%')"
+    return _select(rows, table.columns, row[1], missing)
+
+
+def _select(rows: str, columns: Columns, first_time: str, missing: str) -> str | None:
+    if len(columns.time) > 1:
+        return None
+    time, value = f"c{columns.time[0]}", f"c{columns.value}"
+    if first_time.isdigit() and len(first_time) in (10, 13):
+        unit, (low, high) = 10 ** (len(first_time) - 10), cells.EPOCH_SECONDS
+        plain = f"regexp_full_match({time}, '[0-9]+') AND {time}::BIGINT BETWEEN {low * unit} AND {high * unit - 1}"
+        micros = f"{time}::BIGINT * {10**6 // unit}"
+    else:
+        # A cast to TIMESTAMP drops an offset, and one to TIMESTAMPTZ is slow. So the offset is taken off here.
+        clock = r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?)?"
+        plain = f"regexp_full_match({time}, '{clock}')"
+        offset = f"({time}[-6:-4]::BIGINT * 60 + ({time}[-6] || {time}[-2:])::BIGINT) * 60000000"
+        micros = (
+            f"CASE WHEN strlen({time}) > 24 AND {time}[-3] = ':' "
+            f"THEN epoch_us({time}[:-7]::TIMESTAMP) - {offset} ELSE epoch_us({time}::TIMESTAMP) END"
+        )
+    selected = [
+        f"CASE WHEN {plain} THEN {micros} ELSE {_NOT_PLAIN} END AS timestamp",
+        f"CASE WHEN isfinite({value}::DOUBLE) THEN {value}::DOUBLE ELSE {_NOT_PLAIN} END AS value",
+    ]
+    if columns.name is not None:
+        name = f"trim(c{columns.name})"
+        selected.append(f"CASE WHEN {name} <> '' THEN {name} ELSE {_NOT_PLAIN} END AS metric")
+    return f"SELECT {', '.join(selected)} FROM {rows} WHERE NOT ({missing})"

@@ -1,0 +1,133 @@
+"""Where a metric file keeps its times, values and names, and its rows as text."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+_TIME_WORDS = {"timestamp", "time", "stamp", "date", "datetime", "ts", "t", "at", "epoch", "unix", "when", "ds", "day"}
+_TIME_QUALIFIERS = {"utc", "gmt", "iso", "8601", "s", "ms", "us", "ns", "sec", "seconds", "millis", "milliseconds"}
+_TIME_QUALIFIERS |= {"created", "recorded", "measured", "observed", "event", "sample"}
+_VALUES = ("value", "metric value", "values", "val", "v", "y", "measurement", "reading")
+_NAMES = ("metric", "metric name", "name", "series", "series name")
+# A title may start with a bracket too: "[Draft] Latency".
+JSON_START = re.compile(r"\s*(\{|\[\s*[]{])")
+
+Row = tuple[int, str, str, str]
+"""A line number, and the time, value and name on it."""
+
+
+class BadLine(Exception):
+    def __init__(self, line: int, problem: str) -> None:
+        super().__init__(problem)
+        self.line = line
+
+
+@dataclass(frozen=True)
+class Columns:
+    headers: tuple[str, ...]
+    time: tuple[int, ...]
+    """One column, or a date and a time of day."""
+    value: int
+    name: int | None
+
+    def row(self, line: int, cells: Sequence[str]) -> Row:
+        time = " ".join(cells[column].strip() for column in self.time)
+        return line, time, cells[self.value].strip(), "" if self.name is None else cells[self.name].strip()
+
+
+@dataclass(frozen=True)
+class Table:
+    header_line: int
+    delimiter: str
+    columns: Columns
+
+
+def _words(header: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
+
+
+def _time_columns(names: Sequence[str]) -> tuple[int, ...]:
+    words = [set(name.split()) - _TIME_QUALIFIERS for name in names]
+    found = [column for column, own in enumerate(words) if own and own <= _TIME_WORDS]
+    if stamps := [column for column in found if words[column] in ({"timestamp"}, {"time", "stamp"})]:
+        return tuple(stamps)
+    return tuple(sorted(found, key=lambda column: words[column] == {"time"}))
+
+
+def columns_in(line: int, headers: Sequence[str], metric: str | None) -> Columns:
+    names = [_words(header) for header in headers]
+    time = _time_columns(names)
+    if not time:
+        raise BadLine(line, "no column holds the time. Start with a header such as `timestamp,value`.")
+    if len(time) > 1 and [names[column].split()[0] for column in time] not in (["date", "time"], ["day", "time"]):
+        raise BadLine(line, "several columns may hold the time. Name only one of them `timestamp`.")
+    name = next((names.index(word) for word in _NAMES if word in names), None)
+    others = [c for c, word in enumerate(names) if word and c not in (*time, name) and not word.startswith("unnamed")]
+    asked = [column for column in others if metric and names[column] == _words(metric)]
+    plain = [_words(re.sub(r"[(\[].*", "", header)) for header in headers]
+    usual = next(filter(None, ([column for column in others if plain[column] == word] for word in _VALUES)), None)
+    values = asked or usual or others
+    if len(values) != 1:
+        found = ", ".join(repr(headers[column]) for column in values)
+        problem = f"any of {found} may hold the value" if values else "no column holds the value"
+        raise BadLine(line, f"{problem}. Name one column `value`.")
+    return Columns(tuple(headers), time, values[0], name)
+
+
+def table_in(text: str, metric: str | None) -> Table:
+    """A title may stand above the header, and may even mention a date."""
+    candidates = []
+    for number, line in enumerate(islice(io.StringIO(text[:100_000], newline=""), 50), 1):
+        for delimiter in ",;\t|":
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            names = [_words(cell) for cell in cells]
+            if sum(map(bool, names)) > 1 and _time_columns(names):
+                labels = sum(not name[0].isdigit() for name in names if name)
+                candidates.append(((any(n in _VALUES for n in names), labels > 1), number, delimiter, cells))
+    _, number, delimiter, cells = max(candidates, key=lambda found: found[0], default=(None, 1, ",", []))
+    return Table(number, delimiter, columns_in(number, cells, metric))
+
+
+def csv_rows(text: str, table: Table) -> Iterator[Row]:
+    columns, width = table.columns, len(table.columns.headers)
+    needed = max(*columns.time, columns.value, columns.name or 0) + 1
+    lines = islice(io.StringIO(text, newline=""), table.header_line, None)
+    reader = csv.reader(lines, delimiter=table.delimiter, skipinitialspace=True, strict=True)
+    try:
+        for cells in reader:
+            line = table.header_line + reader.line_num
+            if not "".join(cells).strip() or cells[0].startswith("#") or tuple(cells) == columns.headers:
+                continue
+            if len(cells) < needed or "".join(cells[width:]).strip():
+                remedy = f"Quote any cell that holds a {table.delimiter!r}, and remove lines that are not points."
+                raise BadLine(line, f"it has {len(cells)} cells, and the header has {width}. {remedy}")
+            yield columns.row(line, cells)
+    except csv.Error as error:
+        raise BadLine(table.header_line + reader.line_num, f"{error}. Check its quotes.") from None
+
+
+def json_objects(text: str) -> Iterator[tuple[int, dict[str, object]]]:
+    """The objects of JSON Lines or of one array, with their lines. Numbers stay as they were written."""
+    decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
+    line, start, end, content = 1, 0, 0, re.compile(r"[^\s,\[\]]")
+    while found := content.search(text, end):
+        line, start = line + text.count("\n", start, found.start()), found.start()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (json.JSONDecodeError, RecursionError):
+            value = None
+        if not isinstance(value, dict):
+            raise BadLine(line, 'this is not a JSON object. Write each point as {"timestamp": ..., "value": ...}.')
+        yield line, value
+
+
+def json_rows(text: str, metric: str | None) -> Iterator[Row]:
+    known: dict[tuple[str, ...], Columns] = {}
+    for line, item in json_objects(text):
+        if (keys := tuple(item)) not in known:
+            known[keys] = columns_in(line, keys, metric)
+        yield known[keys].row(line, ["" if value is None else str(value) for value in item.values()])
