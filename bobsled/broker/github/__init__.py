@@ -1,0 +1,1 @@
+"""Talks to GitHub, through gh and git. It knows no change and no ledger."""
