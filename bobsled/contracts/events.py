@@ -10,6 +10,7 @@ from bobsled.contracts.change import Birth, Block, Feedback, GuardResult, Landin
 from bobsled.contracts.evidence import Assessment, Candidate, Finding, LedgerHead, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
 from bobsled.contracts.identity import Attempt, Author, Pause
+from bobsled.contracts.incidents import Incident
 from bobsled.contracts.names import ArtifactName, GateName, Risk, State
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.runners import CaseResult, Trial
@@ -22,6 +23,14 @@ SYSTEM = "bobsled"
 class Payload(Record):
     type: ClassVar[str]
     version: ClassVar[int] = 1
+
+
+class Journalled(Payload):
+    """Carries a whole record. `Store.entries` keeps the latest one of each type for each key."""
+
+    @property
+    def key(self) -> str:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True)
@@ -281,6 +290,15 @@ class EvalAttemptMoved(Payload):
     attempt: EvalAttempt
 
 
+class IncidentMoved(Journalled):
+    type = "incident.moved"
+    incident: Incident
+
+    @property
+    def key(self) -> str:
+        return self.incident.id
+
+
 class FileRetained(Payload):
     type = "file.retained"
     digest: str
@@ -294,4 +312,8 @@ class LossRecorded(Payload):
     files: tuple[str, ...]
 
 
-PAYLOADS: dict[tuple[str, int], type[Payload]] = {(kind.type, kind.version): kind for kind in Payload.__subclasses__()}
+PAYLOADS: dict[tuple[str, int], type[Payload]] = {
+    (kind.type, kind.version): kind
+    for kind in (*Payload.__subclasses__(), *Journalled.__subclasses__())
+    if kind is not Journalled
+}
