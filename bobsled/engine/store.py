@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -43,6 +44,7 @@ class Store:
         self.repositories: dict[str, Repository] = {}
         self.damage: str | None = None
         self._pauses: dict[str, Pause] = {}
+        self._entries: dict[type[ev.Journalled], dict[str, Any]] = {}
         self._recent: dict[str, tuple[str, datetime, Spend]] | None = None
         self._index: dict[str, str] = {}
         self._live: dict[str, Change] = {}
@@ -85,6 +87,7 @@ class Store:
         with self.exclusive():
             self.repositories, self._index, self._live, self._ended = {}, {}, {}, {}
             self._unsaved, self._pauses, self._recent, self.damage = Unsaved(), {}, None, None
+            self._entries = {}
             self._replay(0)
             self.save(replace=True)
 
@@ -98,6 +101,10 @@ class Store:
     def _fold(self, event: ev.Event) -> None:
         self._unsaved.rows += event_rows(event, self.ledger.files)
         states = self._unsaved.states
+        if isinstance(entry := event.payload, ev.Journalled):
+            states[f"{entry.type} {entry.key}"] = entry
+            if type(entry) in self._entries:
+                self._entries[type(entry)][entry.key] = entry
         match event.payload:
             case ev.RepositoryAdded() | ev.RepositoryTrusted() | ev.RepositoryRemoved() as payload:
                 self.repositories[payload.repository.id] = states[payload.repository.id] = payload.repository
@@ -128,6 +135,22 @@ class Store:
                     self._count(change)
             self._recent = {key: entry for key, entry in self._recent.items() if entry[1] >= midnight}
             return sum((spend for owner, _, spend in self._recent.values() if owner == repository_id), Spend())
+
+    def entries[Entry: ev.Journalled](self, kind: type[Entry]) -> dict[str, Entry]:
+        """The latest payload of one type for each key, in no fixed order."""
+        with self.changed:
+            return dict(self._journal(kind))
+
+    def entry[Entry: ev.Journalled](self, kind: type[Entry], key: str) -> Entry | None:
+        with self.changed:
+            return self._journal(kind).get(key)
+
+    def _journal[Entry: ev.Journalled](self, kind: type[Entry]) -> dict[str, Entry]:
+        """Read at its first use, so that a long journal does not slow the start."""
+        if kind not in self._entries:
+            unsaved = [state for state in self._unsaved.states.values() if isinstance(state, kind)]
+            self._entries[kind] = {entry.key: entry for entry in (*self.tables.entries(kind), *unsaved)}
+        return self._entries[kind]
 
     def pause_of(self, account: str) -> Pause | None:
         pause = self._pauses.get(account)

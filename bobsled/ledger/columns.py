@@ -16,7 +16,7 @@ _TYPES = {
     "BIGINT": "run rounds_used exit_code line input_tokens output_tokens cache_read_tokens cache_write_tokens "
     "tasks done total",
     "DOUBLE": "cost_usd seconds",
-    "TIMESTAMP": "at created_at updated_at started_at ended_at",
+    "TIMESTAMP": "at created_at updated_at started_at ended_at opened_at restored_at",
     "VARCHAR[]": "argv resolved_models refused_hosts paths",
 }
 
@@ -58,6 +58,9 @@ TABLES = JOURNALS | {
     "findings": _columns(
         "change_id id review_id attempt_id role reviewer severity message path line open waived simulated stale"
     ),
+    "incidents": _columns(
+        "id repository_id band metric tier opened_at restored_at release_change_id proposal_change_id"
+    ),
     "repositories": _columns("id path default_branch trusted removed"),
 }
 STATES = _columns("id kind state")
@@ -83,6 +86,12 @@ def change_rows(change: Change, files: Files) -> Iterator[tuple[str, views.Row]]
     }
     for table, rows in parts.items():
         yield from ((table, row | {"change_id": change.id}) for row in rows)
+
+
+def entry_rows(entry: ev.Journalled) -> Iterator[tuple[str, views.Row]]:
+    """The rows that replace those of the same `id`."""
+    if isinstance(entry, ev.IncidentMoved):
+        yield "incidents", entry.incident.model_dump(mode="json")
 
 
 def event_rows(event: ev.Event, files: Files) -> Iterator[tuple[str, views.Row]]:

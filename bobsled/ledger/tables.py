@@ -8,16 +8,18 @@ from datetime import datetime
 from bobsled.contracts import views
 from bobsled.contracts.base import canonical_json
 from bobsled.contracts.change import Change
+from bobsled.contracts.events import Journalled
 from bobsled.contracts.identity import Pause
 from bobsled.contracts.repository import Repository
 from bobsled.errors import InvalidInput
-from bobsled.ledger.columns import JOURNALS, READABLE, STATES, TABLES, change_rows
+from bobsled.ledger.columns import JOURNALS, READABLE, STATES, TABLES, change_rows, entry_rows
 from bobsled.ledger.store import Ledger
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 5
+CACHE_VERSION = 6
 _ALL = TABLES | {"states": STATES}
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
+_LISTED = """(SELECT unnest(from_json(?, '["VARCHAR"]')))"""
 # Failures of the machine or the provider are not the pair's.
 _PAIR_RESULTS = """
 SELECT to_json(t) FROM (
@@ -33,7 +35,7 @@ SELECT to_json(t) FROM (
       AND coalesce(failure, '') NOT IN ('environment', 'setup', 'login', 'quota', 'overload')
     GROUP BY ALL ORDER BY ALL) t
 """
-Folded = Change | Repository | Pause
+Folded = Change | Repository | Pause | Journalled
 
 
 @dataclass
@@ -65,7 +67,6 @@ class Tables:
         return seq if version == CACHE_VERSION and 0 <= seq <= self._ledger.head.seq else None
 
     def save(self, unsaved: Unsaved, seq: int, *, replace: bool = False) -> None:
-        keys = json.dumps(list(unsaved.states))
         with self._ledger.cursor() as cursor:
             cursor.begin()
             for name, rows in self._rows(unsaved).items():
@@ -73,7 +74,8 @@ class Tables:
                     columns = ", ".join(f'"{column}" {kind}' for column, kind in _ALL[name].items())
                     cursor.execute(f"CREATE OR REPLACE TABLE {name} ({columns})")
                 if rows and name not in JOURNALS:
-                    cursor.execute(f"DELETE FROM {name} WHERE {_KEYS[name]} IN (SELECT unnest(?::VARCHAR[]))", [keys])
+                    keys = json.dumps(list({row.get(_KEYS[name]) for row in rows}))
+                    cursor.execute(f"DELETE FROM {name} WHERE {_KEYS[name]} IN {_LISTED}", [keys])
                 if rows:
                     select = f"SELECT unnest(r) FROM (SELECT unnest(from_json(?, '{json.dumps([_ALL[name]])}')) r)"
                     cursor.execute(f"INSERT INTO {name} {select}", [json.dumps(rows)])
@@ -92,11 +94,18 @@ class Tables:
                 kind = "ended" if state.at_rest else "live"
                 for table, row in change_rows(state, self._ledger.files):
                     rows[table].append(row)
+            elif isinstance(state, Journalled):
+                kind = state.type
+                for table, row in entry_rows(state):
+                    rows[table].append(row)
             rows["states"].append({"id": key, "kind": kind, "state": canonical_json(state)})
         return rows
 
     def pauses(self) -> list[Pause]:
         return [Pause.model_validate_json(state) for state in self._states("kind = 'pause'")]
+
+    def entries[Entry: Journalled](self, kind: type[Entry]) -> list[Entry]:
+        return [kind.model_validate_json(state) for state in self._states("kind = ? ORDER BY id", kind.type)]
 
     def changes_active_since(self, moment: datetime) -> list[Change]:
         recent = "id IN (SELECT change_id FROM attempts WHERE ended_at >= ?::TIMESTAMPTZ AT TIME ZONE 'UTC')"
@@ -135,7 +144,7 @@ class Tables:
         return [Change.model_validate_json(state) for state in self._states("kind = 'live'")]
 
     def changes(self, ids: Sequence[str]) -> list[Change]:
-        states = self._states("id IN (SELECT unnest(?::VARCHAR[]))", json.dumps(ids)) if ids else []
+        states = self._states(f"id IN {_LISTED}", json.dumps(ids)) if ids else []
         return [Change.model_validate_json(state) for state in states]
 
     def change_index(self) -> dict[str, str]:
