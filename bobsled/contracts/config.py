@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, Pos
 
 from bobsled.contracts.environments import Environment, Resource
 from bobsled.contracts.github import GitHubSettings
-from bobsled.contracts.metrics import MetricSource
+from bobsled.contracts.metrics import MetricName, MetricSource
 from bobsled.contracts.names import AgentRole, GateRole, Risk, RunnerKind
 from bobsled.contracts.paths import RelativePath, matches
 from bobsled.contracts.releases import Deploy, Runbook
@@ -173,7 +173,7 @@ class Config(Setting):
     notify: Annotated[Argv | None, Privileged] = None
     deploy: Annotated[Deploy | None, Privileged] = None
     runbooks: Annotated[dict[Name, Runbook], Privileged] = {}
-    metrics: Annotated[dict[Name, MetricSource], Privileged] = {}
+    metrics: Annotated[dict[MetricName, MetricSource], Privileged] = {}
 
     @model_validator(mode="before")
     @classmethod

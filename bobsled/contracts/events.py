@@ -11,6 +11,7 @@ from bobsled.contracts.evidence import Assessment, Candidate, Finding, LedgerHea
 from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
 from bobsled.contracts.identity import Attempt, Author, Pause
 from bobsled.contracts.incidents import Incident
+from bobsled.contracts.metrics import GitHubSync, PointFile
 from bobsled.contracts.names import ArtifactName, GateName, Risk, State
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.runners import CaseResult, Trial
@@ -297,6 +298,20 @@ class IncidentMoved(Journalled):
     @property
     def key(self) -> str:
         return self.incident.id
+
+
+class MetricsRecorded(Payload):
+    type = "metrics.recorded"
+    batch: PointFile
+
+
+class GitHubSynced(Journalled):
+    type = "metrics.github_synced"
+    sync: GitHubSync
+
+    @property
+    def key(self) -> str:
+        return self.sync.repository_id
 
 
 class FileRetained(Payload):

@@ -1,5 +1,6 @@
 """Reads .bobsled/config.yaml: the variables it names, and the settings once those are given."""
 
+import copy
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -25,12 +26,21 @@ class ConfigFile:
 
     def variable_names(self) -> frozenset[str]:
         """Every variable that it refers to, or names as a credential or for redaction."""
-        names: set[str] = set()
-        for place, text in texts(self._yaml.data):
-            names.update(name for escaped, name in _REFERENCE.findall(text) if not escaped)
-            if ("credential_env" in place or place[:1] == ("redact",)) and text.isidentifier():
-                names.add(text)
-        return frozenset(names)
+        found = (reference for _, text in texts(self._yaml.data) for reference in _REFERENCE.findall(text))
+        return self.secret_names().union(name for escaped, name in found if not escaped)
+
+    def secret_names(self) -> frozenset[str]:
+        """As written, for a caller that cannot load all of it."""
+        named = (t for place, t in texts(self._yaml.data) if "credential_env" in place or place[:1] == ("redact",))
+        return frozenset(filter(str.isidentifier, named))
+
+    def only(self, *keys: str) -> "ConfigFile":
+        """Just these keys, which then need no other's variables."""
+        part = copy.copy(self)
+        if isinstance(data := self._yaml.data, dict):
+            part._yaml = copy.copy(self._yaml)
+            part._yaml.data = {key: data[key] for key in keys if key in data}
+        return part
 
     def load(self, variables: Mapping[str, str]) -> Config:
         config = self._yaml.validate(Config, self._expanded(self._yaml.data or {}, (), variables))
