@@ -33,6 +33,16 @@ class Chart:
         return self.svg
 
 
+def page(title: str, style: str, body: str) -> str:
+    """One file that runs no script and loads nothing. `body` is markup."""
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">\n"""
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{markup_safe(title)}</title><style>{style}</style></head>\n<body>\n{body}\n</body></html>\n"
+    )
+
+
 class Scale:
     """Maps values to pixels, between round ticks that span them."""
 
@@ -65,6 +75,11 @@ class Canvas:
     def dot(self, x: float, y: float, colour: str, hint: str) -> None:
         place = f'cx="{x:.1f}" cy="{y:.1f}" r="4"'
         self._parts.append(f'<circle {place} fill="{colour}"><title>{markup_safe(hint)}</title></circle>')
+
+    def area(self, points: Sequence[tuple[float, float]], colour: str, opacity: float, hint: str) -> None:
+        path = " ".join(f"{x:.1f},{y:.1f}" for x, y in points)
+        paint = f'fill="{colour}" fill-opacity="{opacity}"'
+        self._parts.append(f'<polygon points="{path}" {paint}><title>{markup_safe(hint)}</title></polygon>')
 
     def x_axis(self, scale: Scale, top: float, bottom: float, spell: Callable[[float], str], name: str) -> None:
         for tick in scale.ticks:

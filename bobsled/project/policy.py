@@ -7,6 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from bobsled import __version__
+from bobsled.contracts.bands import Band
 from bobsled.contracts.base import digest
 from bobsled.contracts.config import Config, Price
 from bobsled.contracts.evidence import Binding
@@ -15,6 +16,7 @@ from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
 from bobsled.contracts.policies import PolicyFile
 from bobsled.contracts.repository import Repository, Trust
 from bobsled.errors import InvalidInput, Refusal
+from bobsled.project.bands import bands_of
 from bobsled.project.prompts import overrides
 from bobsled.project.snapshot import Snapshot
 from bobsled.project.yaml_text import YamlText
@@ -35,6 +37,15 @@ class Policy:
             n: f.model_dump(mode="json", exclude={"text", "roles"}, exclude_defaults=True) for n, f in binding.items()
         }
         return self.config.privileged() | {f"policy {name}": value for name, value in shown.items()}
+
+    @cached_property
+    def bands(self) -> dict[str, Band]:
+        """Loaded only when asked for, so that a broken bands file stops monitoring and no change."""
+        return bands_of(self.snapshot)
+
+    def require_bands(self) -> None:
+        """For a policy that is proposed: its bands must load, and name runbooks that it has."""
+        bands_of(self.snapshot, runbooks=self.config.runbooks)
 
     @property
     def prices(self) -> dict[str, Price]:

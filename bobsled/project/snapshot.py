@@ -20,7 +20,8 @@ POLICIES = f"{POLICY_DIR}/policies"
 PROMPTS = f"{POLICY_DIR}/prompts"
 POLICY_CASES = tuple(f"{POLICY_DIR}/evals/policies.{ending}" for ending in ("yaml", "yml"))
 ROUTE_EVIDENCE = f"{POLICY_DIR}/evidence/routes"
-_POLICY_PATHS = (CONFIG_PATH, POLICIES, PROMPTS, *POLICY_CASES, ROUTE_EVIDENCE)
+BANDS_PATH, MISNAMED_BANDS = (f"{POLICY_DIR}/bands.{ending}" for ending in ("yaml", "yml"))
+_POLICY_PATHS = (CONFIG_PATH, POLICIES, PROMPTS, BANDS_PATH, MISNAMED_BANDS, *POLICY_CASES, ROUTE_EVIDENCE)
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?\n)---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
 # Taken for plain advice, a misplaced header would leave its rule unenforced.
