@@ -26,7 +26,7 @@ class Bench:
     def __init__(self, root: Path, files: int) -> None:
         self.repo, self.home = root / "repo", root / "data"
         self.env = {
-            "PATH": str(tools_in(root / "bin", "bwrap cat date git sh true")),
+            "PATH": str(tools_in(root / "bin", "bwrap cat date git sh sleep true")),
             "HOME": str(root),
             "BOBSLED_HOME": str(self.home),
         }

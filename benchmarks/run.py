@@ -3,7 +3,7 @@
 import sys
 
 import bobsled
-from benchmarks import broker, dashboard, eval_runs, evals, relay
+from benchmarks import broker, dashboard, eval_runs, evals, relay, tasks
 from benchmarks.harness import BOBSLED, Bench, bench
 
 _OTHERS = (
@@ -21,7 +21,7 @@ QUERY = "select runner, count(*) from attempts group by all"
 def commands(b: Bench, change: str) -> None:
     b.compare("`status --json`", lambda: b.run(BOBSLED, "status", "--json"), 15, target=10)
     b.compare("`status`", lambda: b.run(BOBSLED, "status"), 15, target=14)
-    for arguments in (["show", change], ["logs", change], ["diff", change], ["inbox"], *_OTHERS):
+    for arguments in (["show", change], ["logs", change], ["diff", change], ["decompose", change], ["inbox"], *_OTHERS):
         name = " ".join(arguments).replace(change, "ID")
         b.compare(f"`{name}`", lambda arguments=arguments: b.run(BOBSLED, *arguments), 5)
     b.compare("`ledger rebuild`", lambda: b.bob("ledger", "rebuild"), 3)
@@ -44,6 +44,7 @@ def command_line() -> None:
 
 PARTS = {
     "cli": command_line,
+    "tasks": tasks.main,
     "relay": relay.main,
     "broker": broker.main,
     "dashboard": dashboard.main,

@@ -31,6 +31,7 @@ def _name(file: BinaryIO) -> str:
 @click.option("--intent", type=click.File("rb"), help="Use this file (or - for standard input) as the intent.")
 @click.option("--branch", metavar="EXISTING", help="Verify and review a branch that already has the work.")
 @click.option("--author", metavar="person|RUNNER/MODEL", help="Who wrote that branch. Undeclared is unknown.")
+@click.option("--after", metavar="ID", help="Start only once that change has landed.")
 @click.option("--risk", type=_RISKS, default="routine", help="Low implies --quick; high adds a security review.")
 @click.option("--quick", is_flag=True, help="Draft intent, spec and plan in one call, and approve them as one.")
 @click.option("--fixes", metavar="CHECK", multiple=True, help="A check that fails on the target, which this mends.")
@@ -100,6 +101,15 @@ def logs(id: str, follow: bool) -> None:
         time.sleep(0 if page["more"] else _FOLLOW_SECONDS)
     if wants_json() and not follow:
         click.echo(json.dumps({"id": page["id"], "entries": entries}))
+
+
+@click.command()
+@change_id
+@common_options
+def decompose(id: str) -> None:
+    """Show a plan's tasks: what each owns, and which can run at once."""
+    change = Client().call("peek", id=id)
+    emit({key: change[key] for key in ("id", "title", "state", "origin", "tasks")}, "tasks.graph")
 
 
 @click.command()

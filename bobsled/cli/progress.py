@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import click
 
 from bobsled.client.transport import Client, Json
+from bobsled.sdk import words
 from bobsled.sdk.text import inert
 
 
@@ -26,7 +27,7 @@ def _milestones(change: Json) -> Iterator[tuple[str, str]]:
             yield attempt["ended_at"], f"{attempt['role']} by {pair}: {attempt['outcome']}"
     for receipt in change["receipts"]:
         if receipt["kind"] == "check":
-            where = " on the bare target" * (receipt["subject"] == "target")
+            where = words.ran_on(receipt)
             yield receipt["ended_at"], f"check {receipt['name']}{where}: {receipt['outcome']}"
 
 

@@ -26,6 +26,8 @@ class Allowance(Record):
     unit: Unit
     limit: float
     left: float
+    shared: bool = False
+    """`left` is only one attempt's share, since other tasks spend at the same time."""
 
     @property
     def key(self) -> str:

@@ -18,6 +18,7 @@ ARTIFACTS: tuple[ArtifactName, ...] = ("intent", "spec", "plan")
 class Block(Record):
     reason: BlockReason
     message: str
+    task_id: str | None = None
     budget: Allowance | None = None
     until: AwareDatetime | None = None
     accounts: tuple[str, ...] = ()
@@ -36,9 +37,14 @@ class Feedback(Record):
     stage: State
     kind: Literal["comment", "answer", "check", "policy", "findings", "scope", "conflict"]
     text: str
+    task_id: str | None = None
+    """Set when it is for one task alone."""
     log: str | None = None
     person: Person | None = None
     addressed: bool = False
+
+    def is_for(self, stage: State | None, task_id: str | None) -> bool:
+        return self.stage == stage and self.task_id in (None, task_id)
 
 
 class GuardResult(Record):
@@ -82,6 +88,8 @@ class Birth(Record):
     execution: str
     lands_on: Literal["local", "github"] = "local"
     creator: Person
+    after: str | None = None
+    """The change that must land before this one starts."""
 
 
 class Change(Birth):
@@ -108,6 +116,10 @@ class Change(Birth):
     refreshed: str | None = None
     """Why its evidence was last made again."""
     blocked: Block | None = None
+    deferred: tuple[Block, ...] = ()
+    """What other tasks ran into while it was blocked. Each is raised in its turn."""
+    waits_for: str | None = None
+    """`after`, until that has landed or a person has said to do without it."""
     gate: Gate | None = None
     passed: tuple[GateName, ...] = ()
     candidate: Candidate | None = None
@@ -148,8 +160,8 @@ class Change(Birth):
         return self.candidate if self.candidate and not self.candidate.stale else None
 
     @property
-    def running(self) -> Attempt | None:
-        return next((attempt for attempt in self.attempts if attempt.outcome == "running"), None)
+    def running(self) -> tuple[Attempt, ...]:
+        return tuple(attempt for attempt in self.attempts if attempt.outcome == "running")
 
     @property
     def cost_usd(self) -> float | None:

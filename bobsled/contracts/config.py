@@ -123,6 +123,7 @@ class Budgets(Setting):
     change_minutes: Amount = 180
     day_minutes: Amount = 1440
     idle_minutes: Amount = 10
+    lease_minutes: Amount = 15
     max_rework_rounds: NonNegativeInt = 2
     max_parallel: PositiveInt = 2
     cpu: Amount | None = None

@@ -68,6 +68,15 @@ class Blocked(Payload):
     block: Block
 
 
+class BlockDeferred(Payload):
+    type = "change.block_deferred"
+    block: Block
+
+
+class WaitEnded(Payload):
+    type = "change.wait_ended"
+
+
 class SentBack(Payload):
     type = "change.sent_back"
     uses_round: bool

@@ -66,7 +66,7 @@ class Receipt(Record):
     kind: Literal["check", "policy", "review", "deploy"]
     name: str
     subject: Subject
-    """`target` is a run on the bare target, made to learn whether a failure is the change's fault."""
+    """`task` is one task's own work. `target` and `unfixed` lack the work, and tell whether a failure is its fault."""
     outcome: ReceiptOutcome
     argv: tuple[str, ...] = ()
     workspace: str | None = None
@@ -84,6 +84,11 @@ class Receipt(Record):
     simulated: bool = False
     ledger: LedgerHead
     stale: bool = False
+
+    @property
+    def ran_on(self) -> str:
+        of_task = {"task": f"task {self.task_id}", "unfixed": f"the branch without task {self.task_id}"}
+        return of_task.get(self.subject, "the bare target" if self.subject == "target" else "the candidate")
 
 
 class Review(Record):

@@ -67,6 +67,7 @@ BlockReason = Literal[
     "records",
     "review",
     "timeout",
+    "predecessor",
     "internal_error",
 ]
 

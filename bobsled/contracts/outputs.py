@@ -6,8 +6,7 @@ from pydantic import ConfigDict, NonNegativeInt, ValidationError
 
 from bobsled.contracts.base import Record
 from bobsled.contracts.names import Severity, Verdict
-from bobsled.contracts.paths import RelativePath
-from bobsled.contracts.tasks import TaskGraph, Text
+from bobsled.contracts.tasks import OwnedPath, TaskGraph, Text
 
 
 class Output(Record):
@@ -39,7 +38,7 @@ class QuickPlan(Plan):
 
 class Build(Output):
     summary: str
-    needs_paths: tuple[RelativePath, ...] = ()
+    needs_paths: tuple[OwnedPath, ...] = ()
 
 
 class ReportedFinding(Output):

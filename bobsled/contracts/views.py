@@ -10,6 +10,7 @@ Row = dict[str, Any]
 _CHANGE_FIELDS = {
     "id", "title", "state", "stage", "risk", "declared_risk", "risk_paths", "origin", "quick", "branch", "head",
     "target", "repository", "repository_id", "run", "rounds_used", "fixes", "limits", "created_at", "updated_at",
+    "after", "waits_for", "lands_on",
 }  # fmt: skip
 
 
@@ -41,7 +42,7 @@ def attempt_rows(change: Change) -> list[Row]:
 
 def receipt_row(receipt: Receipt) -> Row:
     fields = receipt.model_dump(mode="json", exclude={"ledger"})
-    return fields | {"tree": receipt.binding.content, "base": receipt.binding.base}
+    return fields | {"tree": receipt.binding.content, "base": receipt.binding.base, "ran_on": receipt.ran_on}
 
 
 def approval_rows(change: Change) -> list[Row]:

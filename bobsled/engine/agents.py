@@ -1,12 +1,13 @@
 """The agent stages: journal an attempt, run it, and report what it left."""
 
+import threading
 import uuid
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from bobsled.attempts.agent import begin_run, collect_agent, run_agent
+from bobsled.attempts.site import SiteFolder
 from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure, Limits
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Pair
@@ -17,7 +18,8 @@ from bobsled.engine.branch import refuse_rewritten_target, save_work
 from bobsled.engine.briefing import output_kind, policies_for, prompt_for
 from bobsled.engine.brokering import Gatekeeper
 from bobsled.engine.drafts import drafts_in
-from bobsled.engine.handle import Handle, Lease
+from bobsled.engine.handle import Handle
+from bobsled.engine.leases import Lease
 from bobsled.engine.store import now
 from bobsled.engine.work import Harvested, starting_point, take_harvest
 from bobsled.engine.workspaces import sweep
@@ -29,18 +31,20 @@ from bobsled.workflow.budgets import allowances
 from bobsled.workflow.due import RunAgent
 from bobsled.workflow.families import endpoint_family, harness_of
 from bobsled.workflow.holds import Block, WaitForQuota
-from bobsled.workflow.routing import lineup_for, profile_for, runner_of
+from bobsled.workflow.routing import lineup_for, profile_for, require_known, runner_of
 from bobsled.workflow.tasks import task_named
 
 
-def start(handle: Handle, work: RunAgent) -> Callable[[], None] | None:
-    """Journal the attempt. Returns what runs it, to be called without the lock; None if there is nothing to run."""
+def start(handle: Handle, work: RunAgent) -> Lease | None:
+    """Journal the attempt. Returns the lease that runs it; None if there is nothing to run."""
     handle.require_secrets()
     refuse_rewritten_target(handle)
     ready_environment(handle.policy, handle.variables.values)
     availability = Availability(handle.plant, handle.policy, handle.variables.values)
+    # What other tasks' builders have done since must not hide this one's failures.
+    own = tuple(attempt for attempt in handle.change.attempts if attempt.task_id == work.task_id)
     try:
-        choice = availability.choose(handle.change, work.role, work.task_id)
+        choice = availability.choose(handle.change.but(attempts=own), work.role, work.task_id)
         if choice.pair:
             return _start(handle, work, choice.pair, choice.routing)
         problem = " ".join(choice.routing.passed_over)
@@ -58,18 +62,19 @@ def start(handle: Handle, work: RunAgent) -> Callable[[], None] | None:
     return None
 
 
-def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Callable[[], None] | None:
+def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Lease | None:
     change, policy, plant, variables = handle.change, handle.policy, handle.plant, handle.variables.values
     config, runner = policy.config, runner_of(pair, policy.config)
     task = task_named(change.tasks, work.task_id)
+    if task:
+        require_known(task.spec, change, config)
     source, conflicts = starting_point(handle, task)
     prompt = plant.redactor(policy).text(prompt_for(handle, work, conflicts))
     left = allowances(change, config, plant.store.spent_today(change.repository_id), on_login=runner.uses_login)
     attempt_id = uuid.uuid4().hex[:12]
     asked = _session_to_continue(change, work, pair)
-    site = plant.site(
-        asked.site if asked else attempt_id, handle.project, policy, source, handle.target.commit, variables["PATH"]
-    )
+    folder, environment = asked.site if asked else attempt_id, task.spec.environment if task else None
+    site = plant.site(folder, handle.project, policy, source, handle.target.commit, variables["PATH"], environment)
     prompt_digest, policy_digest = plant.store.retain(prompt.encode(), policy.snapshot.serialized)
     attempt = Attempt(
         id=attempt_id,
@@ -121,18 +126,22 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Call
     )
     if asked:
         begin_run(Path(site.directory))
-    if handle.submit(StartAttempt(attempt)).running is None:
+    if attempt not in handle.submit(StartAttempt(attempt)).running:
         return None
-    handle.lease = lease = Lease(lambda latest: latest.attempt(attempt_id).outcome == "running")
 
-    def run() -> None:
+    def run(cancel: threading.Event) -> None:
         keeper = Gatekeeper(handle, attempt, policy)
-        context = replace(plant.context(policy, lease.cancel), authorize=keeper.authorize, record=keeper.record)
+        context = replace(plant.context(policy, cancel), authorize=keeper.authorize, record=keeper.record)
         result = run_agent(request, context)
         with handle.lock:
             _finish(handle, attempt, result, policy)
 
-    return run
+    return Lease(lambda latest: latest.attempt(attempt_id).outcome == "running", run, attempt_id)
+
+
+def end_processes(handle: Handle, attempt_id: str | None) -> None:
+    if attempt_id:
+        SiteFolder(handle.plant.work / handle.change.attempt(attempt_id).site).end_processes()
 
 
 def _session_to_continue(change: Change, work: RunAgent, pair: Pair) -> Attempt | None:
@@ -146,8 +155,9 @@ def _session_to_continue(change: Change, work: RunAgent, pair: Pair) -> Attempt 
 
 def collect(handle: Handle) -> None:
     """Take what attempts left behind when the control plane died. No agent is started."""
+    leased = {lease.attempt_id for lease in handle.leases}
     for attempt in handle.change.attempts:
-        if attempt.ended_at is None:
+        if attempt.ended_at is None and attempt.id not in leased:
             result = collect_agent(handle.plant.work / attempt.site, handle.variables.secrets)
             try:
                 policy = _pinned_policy(handle, attempt)
@@ -192,7 +202,7 @@ def _finish(handle: Handle, attempt: Attempt, result: AgentResult, policy: Polic
     if runner := policy.config.runner(attempt.runner):
         pause(store, finished, runner, handle.change)
     drafts = drafts_in(output, attempt, handle.change, policy, store)
-    change = handle.submit(FinishAttempt(finished, output, drafts, harvested.paths, harvested.problems), policy=policy)
+    change = handle.submit(FinishAttempt(finished, output, drafts, harvested.edits), policy=policy)
     task = task_named(change.tasks, attempt.task_id)
     if harvested.commit and not (task and task.state == "built"):
         # The mirror has it under a ref too, which is all that can be done if the repository is gone.

@@ -17,14 +17,18 @@ from bobsled.project.prompts import Section, bundle
 from bobsled.project.snapshot import instructions_at
 from bobsled.workflow.due import DRAFTER, RunAgent
 from bobsled.workflow.routing import pairs_for_tasks, review_role
-from bobsled.workflow.scope import owned_paths
+from bobsled.workflow.scope import owned_paths, paths_of_task
 from bobsled.workflow.standing import check_statuses
 from bobsled.workflow.table import DRAFTS
-from bobsled.workflow.tasks import task_named
+from bobsled.workflow.tasks import locked_paths, task_named
 
 LARGEST_REVIEWED_DIFF = 600_000
 _OUTPUTS: dict[str, OutputKind] = {"build": "build", "verify": "criteria"}
 _LOG_HEAD, _LOG_TAIL = 4_000, 16_000
+_REGRESSION_TEST = (
+    "Write only a test that shows the bug. A check must fail because of it, for the reason that the spec gives. "
+    "Do not fix the bug: another task will, and it cannot change your test."
+)
 _UNFINISHED = (
     "An earlier attempt at this task was stopped, and its edits are in the workspace. They may be incomplete. "
     "Read them first (`git diff base`), then finish or correct them."
@@ -46,7 +50,7 @@ def prompt_for(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> st
         ("The change", f"Title: {change.title}\nRisk: {change.risk}\nLands on: {change.target}"),
         *_artifacts(change, work, store),
         *(_review(handle, work) if change.stage == "reviewing" else _work(handle, work, conflicts)),
-        *_feedback(change, store),
+        *_feedback(change, work, store),
     ]
     return bundle("quick" if work.quick else work.role, output_kind(work), handle.policy.snapshot, sections)
 
@@ -80,11 +84,14 @@ def _work(handle: Handle, work: RunAgent, conflicts: tuple[str, ...]) -> Iterato
         yield "Paths that make a change high risk", "\n".join(config.risk.high_paths)
         usable = (str(pair) for pair, breach in pairs_for_tasks(change, config).items() if not breach)
         yield "The pairs that a task's `runner` may name", "\n".join(usable)
+        yield "The names that a task's `environment` may have", "\n".join(config.environments)
     if task := task_named(change.tasks, work.task_id):
         spec = task.spec
         acceptance = "".join(f"\n- {item}" for item in spec.acceptance)
         yield "Your task", f"{spec.id}: {spec.title}\n{spec.description}\nAcceptance:{acceptance}"
-        yield "The owned paths", "\n".join(owned_paths(change))
+        yield "The owned paths", "\n".join(paths_of_task(change, task))
+        yield "Locked regression tests, which must pass unchanged", "\n".join(locked_paths(change.tasks))
+        yield "This task is a regression test", _REGRESSION_TEST * spec.regression_test
         earlier = (f"{a.task_id}: {a.summary}" for a in change.attempts if a.role == "build" and a.summary)
         yield "What builders reported earlier", "\n\n".join(earlier)
         if task.work and _was_cut_short(change, spec.id):
@@ -131,9 +138,9 @@ def _review(handle: Handle, work: RunAgent) -> Iterator[Section]:
     yield "The whole diff", diff.decode(errors="replace").replace("\0", "\N{SYMBOL FOR NULL}")
 
 
-def _feedback(change: Change, store: Store) -> Iterator[Section]:
+def _feedback(change: Change, work: RunAgent, store: Store) -> Iterator[Section]:
     for item in change.feedback:
-        if item.stage == change.stage and not item.addressed:
+        if item.is_for(change.stage, work.task_id) and not item.addressed:
             yield f"Feedback to address ({item.kind})", _with_log(item, store)
         elif item.person:
             yield f"An earlier {item.kind} from a person, at {item.stage}", item.text

@@ -23,7 +23,7 @@ class Gatekeeper:
         locks = action.paths and any(file.rule and file.rule.locked_paths for file in policy.files.values())
         matters = locks or action.deletes
         existing = frozenset(self.handle.mirror.entries(self.attempt.base, *action.paths) if matters else ())
-        return objection_to(action, change, policy.config, policy.files, existing)
+        return objection_to(action, change, self.attempt, policy.config, policy.files, existing)
 
     def record(self, action: Action, objection: str | None) -> None:
         with self.handle.lock:

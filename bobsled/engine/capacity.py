@@ -43,7 +43,12 @@ class Capacity:
         try:
             yield waited
         finally:
-            with self._changed:
+            self.release(claim)
+
+    def release(self, claim: Claim) -> None:
+        """Harmless when repeated, so a run that comes back late frees nothing that another holds by then."""
+        with self._changed:
+            if claim in self._held:
                 self._held.remove(claim)
                 # Its owner's other runs go to the back, so that changes alternate.
                 self._waiting.sort(key=lambda other: other.owner == claim.owner)

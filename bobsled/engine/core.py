@@ -25,6 +25,7 @@ class Engine:
     def keep_house(self) -> None:
         """What is due by the clock."""
         self.scheduler.end_waits()
+        self.scheduler.expire_leases()
         self.store.save()
 
     def close(self) -> None:

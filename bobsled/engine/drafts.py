@@ -7,7 +7,7 @@ from bobsled.contracts.change import Change
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Attempt
 from bobsled.contracts.names import ArtifactName
-from bobsled.contracts.outputs import Build, Concern, Document, Output, Plan, QuickPlan
+from bobsled.contracts.outputs import Concern, Document, Output, Plan, QuickPlan
 from bobsled.contracts.tasks import TaskGraph, TaskSpec
 from bobsled.engine.store import Store
 from bobsled.environments.redaction import spellings
@@ -16,7 +16,7 @@ from bobsled.project.policy import Policy
 from bobsled.project.snapshot import decoded
 from bobsled.project.yaml_text import YamlText
 from bobsled.records.artifacts import tasks_block, with_concerns, with_tasks
-from bobsled.workflow.scope import owned_paths, trespasses
+from bobsled.workflow.building import Amend
 from bobsled.workflow.table import DRAFTS
 from bobsled.workflow.tasks import widened
 
@@ -37,8 +37,6 @@ def _draft(
 def drafts_in(
     output: Output | None, attempt: Attempt, change: Change, policy: Policy, store: Store
 ) -> tuple[Draft, ...]:
-    if isinstance(output, Build):
-        return _amendment(output, attempt, change, policy, store)
     if not isinstance(output, Document):
         return ()
     concerns = tuple(c.but(policy=name) for c in output.concerns for name in _policies_meant(c.policy, policy))
@@ -66,14 +64,19 @@ def _words(text: str) -> str:
     return f" {' '.join(re.findall(r'[^\W_]+', text.lower()))} "
 
 
-def _amendment(output: Build, attempt: Attempt, change: Change, policy: Policy, store: Store) -> tuple[Draft, ...]:
+def amendment(change: Change, store: Store) -> Amend:
+    """The plan, with all the paths that builders are asking for."""
     plan = change.artifact("plan")
-    needed = tuple(trespasses(output.needs_paths, owned_paths(change), policy.config))
-    if plan is None or not needed:
-        return ()
-    asked = Concern(message=f"The builder asks to also own {', '.join(needed)}: {output.summary}")
-    tasks = widened(plan.tasks, attempt.task_id, needed)
-    return (_draft(store, "plan", text_of(store, plan.digest), (*plan.concerns, asked), tasks),)
+    assert plan
+    tasks, concerns = plan.tasks, plan.concerns
+    for task in (task for task in change.tasks if task.state == "asking"):
+        attempt = next(attempt for attempt in reversed(change.attempts) if attempt.task_id == task.spec.id)
+        of_task = f" of {task.spec.id}" * (len(plan.tasks) > 1)
+        concerns += (
+            Concern(message=f"The builder{of_task} asks to also own {', '.join(task.needs)}: {attempt.summary}"),
+        )
+        tasks = widened(tasks, task.spec.id, task.needs)
+    return Amend(_draft(store, "plan", text_of(store, plan.digest), concerns, tasks), attempt.id)
 
 
 def draft_by_hand(

@@ -3,13 +3,12 @@
 import os
 import threading
 import uuid
-from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.evidence import Binding
 from bobsled.contracts.identity import Person
 from bobsled.contracts.repository import Repository
+from bobsled.engine.leases import Lease
 from bobsled.engine.notices import notify, occasion
 from bobsled.engine.plant import Plant
 from bobsled.engine.store import now
@@ -21,14 +20,6 @@ from bobsled.project.policy import Policy, bare_policy, load_policy
 from bobsled.project.snapshot import Snapshot
 from bobsled.workflow.decision import Command, decide
 from bobsled.workflow.guards import Facts
-
-
-@dataclass(frozen=True)
-class Lease:
-    """The right to run something slow. It is withdrawn as soon as the change no longer wants the result."""
-
-    wanted: Callable[[Change], bool]
-    cancel: threading.Event = field(default_factory=threading.Event)
 
 
 def facts_for(
@@ -48,7 +39,7 @@ class Handle:
         self.project = plant.project(self.repository)
         self.mirror = self.project.mirror
         self.variables = Variables(plant.variables / f"{change_id}.json")
-        self.lease: Lease | None = None
+        self.leases: list[Lease] = []
         self._branches: dict[str, Branch] | None = None
         self._policy: Policy | None = None
         self._notify: tuple[str, ...] | None = None
@@ -121,6 +112,10 @@ class Handle:
                 raise lost_secret(unset.name) from None
             raise
 
+    @property
+    def is_busy(self) -> bool:
+        return any(not lease.expired for lease in self.leases)
+
     def require_secrets(self) -> None:
         if lost := self.variables.lost_secrets:
             raise lost_secret(lost[0])
@@ -147,8 +142,9 @@ class Handle:
         if policy is None:
             policy, binding = self.policy, binding or self.binding()
         self.plant.store.append(decide(self.change, command, facts_for(self.plant, policy, person, digest, binding)))
-        if self.lease and not self.lease.wanted(self.change):
-            self.lease.cancel.set()
+        for lease in self.leases:
+            if not lease.wanted(self.change):
+                lease.cancel.set()
         return self.change
 
     def note(self, command: Command, person: Person | None = None) -> Change:

@@ -22,7 +22,8 @@ def log_sources(plant: Plant, change: Change) -> list[LogSource]:
     """Agents' transcripts and checks' output, oldest first."""
     files, sources = plant.store.ledger.files, []
     for attempt in change.attempts:
-        title = f"{attempt.role} by {attempt.runner}/{attempt.model}{' (simulated)' * attempt.simulated}"
+        of_task = f" of {attempt.task_id}" * (attempt.task_id is not None and len(change.tasks) > 1)
+        title = f"{attempt.role}{of_task} by {attempt.runner}/{attempt.model}{' (simulated)' * attempt.simulated}"
         label = {"source": attempt.id, "at": attempt.started_at.isoformat(), "role": attempt.role, "title": title}
         if attempt.transcript:
             sources.append(LogSource(label, files.path(attempt.transcript)))
@@ -30,7 +31,7 @@ def log_sources(plant: Plant, change: Change) -> list[LogSource]:
             sources.append(LogSource(label, transcript_path(plant.work / attempt.site), live=True))
     for receipt in change.receipts:
         if receipt.kind != "review" and receipt.output_digest:
-            title = f"{receipt.kind} {receipt.name} on the {receipt.subject}: {receipt.outcome}"
+            title = f"{receipt.kind} {receipt.name} on {receipt.ran_on}: {receipt.outcome}"
             label = {"source": receipt.id, "at": receipt.started_at.isoformat(), "title": title}
             sources.append(LogSource(label, files.path(receipt.output_digest)))
     return sorted(sources, key=lambda source: source.label["at"])

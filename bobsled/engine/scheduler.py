@@ -1,24 +1,39 @@
-"""One worker thread for each change that has something to do, and recovery after a restart."""
+"""A worker thread for each lane of a change that has something to do, and recovery after a restart."""
 
 import logging
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast, get_args
+from typing import NamedTuple, cast, get_args
 
+from bobsled.contracts.change import Change
 from bobsled.contracts.names import BlockReason
-from bobsled.engine import agents, steps, verification
-from bobsled.engine.capacity import claim_for
+from bobsled.engine import agents, steps, task_checks, verification
+from bobsled.engine.capacity import Claim, claim_for
 from bobsled.engine.handle import Handle
 from bobsled.engine.landing import queue_of
+from bobsled.engine.leases import Lease
 from bobsled.engine.plant import Plant
 from bobsled.engine.workspaces import discard, sites_in_use
 from bobsled.errors import BobsledError
-from bobsled.workflow.due import RunAgent, RunChecks, due
-from bobsled.workflow.holds import Block
+from bobsled.workflow.due import RunAgent, Slow, due
+from bobsled.workflow.holds import Block, Expire
+from bobsled.workflow.tasks import is_a_part, task_named
 
 log = logging.getLogger(__name__)
 _REASONS: dict[str, BlockReason] = {reason: reason for reason in cast(tuple[BlockReason, ...], get_args(BlockReason))}
+
+
+class Lane(NamedTuple):
+    """What runs in one lane runs in order. Each of several tasks has its own; all else of a change shares one."""
+
+    change_id: str
+    task_id: str | None = None
+
+
+def _lane_of(change: Change, work: Slow) -> Lane:
+    task = task_named(change.tasks, work.task_id)
+    return Lane(change.id, work.task_id if task and is_a_part(change.tasks, task) else None)
 
 
 class Scheduler:
@@ -26,8 +41,9 @@ class Scheduler:
         self._plant = plant
         self._lock = threading.Lock()
         self._handles: dict[str, Handle] = {}
-        self._workers: dict[str, threading.Thread] = {}
-        self._woken: set[str] = set()
+        self._workers: dict[Lane, threading.Thread] = {}
+        self._woken: set[Lane] = set()
+        self._running: dict[Lane, tuple[Handle, Lease, Claim]] = {}
         self._commands: list[str] = []
 
     def handle(self, change_id: str) -> Handle:
@@ -45,7 +61,7 @@ class Scheduler:
         if store.problem:
             return
         for change in store.unfinished():
-            if due(change) or any(attempt.ended_at is None for attempt in change.attempts):
+            if due(change) or change.waits_for or any(attempt.ended_at is None for attempt in change.attempts):
                 self.wake(change.id)
 
     def end_waits(self) -> None:
@@ -54,6 +70,29 @@ class Scheduler:
         for change in store.unfinished() if not store.problem else ():
             if steps.quota_is_back(store, change):
                 self.wake(change.id)
+
+    def expire_leases(self) -> None:
+        """Give up on runs that have gone silent, so that what they hold is free and a person hears of it."""
+        with self._lock:
+            running = list(self._running.items())
+        for lane, (handle, lease, claim) in running:
+            if lease.cancel.silence() > claim.budgets.lease_minutes * 60 and handle.lock.acquire(blocking=False):
+                try:
+                    if lease in handle.leases:
+                        self._expire(lane, handle, lease, claim)
+                finally:
+                    handle.lock.release()
+
+    def _expire(self, lane: Lane, handle: Handle, lease: Lease, claim: Claim) -> None:
+        if lease.wanted(handle.change):
+            handle.note(Expire(lease.attempt_id, lane.task_id, claim.budgets.lease_minutes))
+        lease.expired = True
+        lease.cancel.set()
+        agents.end_processes(handle, lease.attempt_id)
+        self._plant.capacity.release(claim)
+        with self._lock:
+            del self._workers[lane], self._running[lane]
+        self.wake(handle.id)
 
     def clear_abandoned_folders(self) -> None:
         """At start-up only, when nothing can be running. An agent's folder is cleared only through its change."""
@@ -64,7 +103,7 @@ class Scheduler:
     def busy(self) -> list[str]:
         """The changes with an agent or a check running."""
         with self._lock:
-            return [*self._workers, *self._commands]
+            return [*dict.fromkeys(lane.change_id for lane in self._workers), *self._commands]
 
     @contextmanager
     def doing(self, command: str) -> Iterator[None]:
@@ -84,80 +123,116 @@ class Scheduler:
             handles, workers = list(self._handles.values()), list(self._workers.values())
         for handle in handles:
             with handle.lock:
-                if handle.lease:
-                    handle.lease.cancel.set()
+                for lease in handle.leases:
+                    lease.cancel.set()
         for worker in workers:
             worker.join()
 
     def wake(self, change_id: str) -> None:
+        self._wake(Lane(change_id))
+
+    def _wake(self, lane: Lane) -> None:
         with self._lock:
-            self._woken.add(change_id)
-            if change_id not in self._workers and not self._plant.stopping.is_set():
-                self._workers[change_id] = threading.Thread(target=self._work, args=(change_id,), name=change_id)
-                self._workers[change_id].start()
+            self._woken.add(lane)
+            if lane not in self._workers and not self._plant.stopping.is_set():
+                # A daemon, so that a run that hangs for good cannot keep the process alive.
+                self._workers[lane] = threading.Thread(
+                    target=self._work, args=(lane,), name=lane.change_id, daemon=True
+                )
+                self._workers[lane].start()
 
-    def settle(self, handle: Handle) -> None:
-        """Do the quick steps now, in the caller's thread and under its lock; leave the slow ones to a worker."""
-        if self._advance(handle) and handle.lease is None:
-            self.wake(handle.id)
+    def settle(self, handle: Handle, own: Lane | None = None) -> Slow | None:
+        """Do the quick steps now, in the caller's thread and under its lock; leave the slow ones to workers.
 
-    def _advance(self, handle: Handle) -> RunAgent | RunChecks | None:
-        work = None
+        Returns the one for the caller's own lane, if it is a worker.
+        """
+        slow: list[Slow] = []
         with self._blocking_on_error(handle):
-            work = steps.advance(handle)
+            slow = steps.advance(handle)
         steps.tidy(handle)
         handle.announce()
         change = handle.change
-        if any(approval.seat.gate == "pr" for approval in change.approvals):
-            queue = queue_of(self._plant.store, change)
-            if queue and change.id not in queue:
-                self.wake(queue[0])
+        lanes = {_lane_of(change, work): work for work in slow}
+        for lane in lanes:
+            if lane != own:
+                self._wake(lane)
+        self._wake_those_behind(change)
         if change.at_rest:
             with self._lock:
                 self._handles.pop(change.id, None)
-        return work
+        return lanes.get(own) if own else None
 
-    def _work(self, change_id: str) -> None:
+    def _wake_those_behind(self, change: Change) -> None:
+        store = self._plant.store
+        if any(approval.seat.gate == "pr" for approval in change.approvals):
+            queue = queue_of(store, change)
+            if queue and change.id not in queue:
+                self.wake(queue[0])
+        for other in store.unfinished() if change.landed or change.ended else ():
+            if other.waits_for == change.id:
+                self.wake(other.id)
+
+    def _work(self, lane: Lane) -> None:
         # The thread lives as long as its runs do: a sandbox dies with the thread that started it.
-        handle = self.handle(change_id)
-        while True:
+        handle = self.handle(lane.change_id)
+        while self._holds(lane):
             with self._lock:
-                if change_id not in self._woken or self._plant.stopping.is_set():
-                    self._woken.discard(change_id)
-                    del self._workers[change_id]
+                if lane not in self._woken or self._plant.stopping.is_set():
+                    self._woken.discard(lane)
+                    del self._workers[lane]
                     return
-                self._woken.remove(change_id)
+                self._woken.remove(lane)
             try:
-                while not self._plant.stopping.is_set() and self._step(handle):
+                while self._holds(lane) and not self._plant.stopping.is_set() and self._step(handle, lane):
                     pass
             except Exception:
-                log.exception("Could not record the state of %s.", change_id)
+                log.exception("Could not record the state of %s.", lane.change_id)
 
-    def _step(self, handle: Handle) -> bool:
+    def _holds(self, lane: Lane) -> bool:
+        """False for a worker whose lease expired: its lane has gone on without it."""
+        return self._workers.get(lane) is threading.current_thread()
+
+    def _step(self, handle: Handle, lane: Lane) -> bool:
         """Run one slow step, if one is due. Returns whether to look for another."""
         with handle.lock:
             handle.look_again()
             with self._blocking_on_error(handle):
                 agents.collect(handle)
-            work, seen = self._advance(handle), handle.change
+            work, seen = self.settle(handle, lane), handle.change
             if work is None:
                 return False
-            claim = claim_for(handle.id, seen.repository_id, handle.policy_or_bare().config)
-        with self._plant.capacity.hold(claim) as waited, self._blocking_on_error(handle):
-            try:
-                with handle.lock:
-                    if waited or handle.change is not seen:
-                        handle.look_again()
-                        work = self._advance(handle)
-                    run = None if self._plant.stopping.is_set() else _start(handle, work)
-                if run:
-                    run()
-            finally:
-                handle.lease = None
+            task = task_named(seen.tasks, work.task_id)
+            config = handle.policy_or_bare().config
+            claim = claim_for(handle.id, seen.repository_id, config, task.spec.environment if task else None)
+        with self._plant.capacity.hold(claim) as waited, self._blocking_on_error(handle, lane.task_id):
+            with handle.lock:
+                if waited or handle.change is not seen:
+                    handle.look_again()
+                    if self.settle(handle, lane) != work:
+                        return True
+                if self._plant.stopping.is_set() or (lease := _start(handle, work)) is None:
+                    return True
+                handle.leases.append(lease)
+                with self._lock:
+                    self._running[lane] = handle, lease, claim
+            self._run(handle, lane, lease)
         return True
 
+    def _run(self, handle: Handle, lane: Lane, lease: Lease) -> None:
+        try:
+            lease.run(lease.cancel)
+        except Exception:
+            if not lease.expired:
+                raise
+            log.exception("A run of %s failed after its lease had expired.", handle.id)
+        finally:
+            with handle.lock, self._lock:
+                handle.leases.remove(lease)
+                if not lease.expired:
+                    del self._running[lane]
+
     @contextmanager
-    def _blocking_on_error(self, handle: Handle) -> Iterator[None]:
+    def _blocking_on_error(self, handle: Handle, task_id: str | None = None) -> Iterator[None]:
         """Whatever goes wrong, the change says why and waits for a person."""
         try:
             yield
@@ -173,10 +248,10 @@ class Scheduler:
                 if handle.change.ended:
                     return
                 again = "" if f" {handle.id}" in message else f"\nThen run `bobsled resume {handle.id}`."
-                handle.note(Block(reason, self._plant.redactor(handle.policy_or_bare()).text(message) + again))
+                handle.note(Block(reason, self._plant.redactor(handle.policy_or_bare()).text(message) + again, task_id))
 
 
-def _start(handle: Handle, work: RunAgent | RunChecks | None) -> Callable[[], None] | None:
+def _start(handle: Handle, work: Slow) -> Lease | None:
     if isinstance(work, RunAgent):
         return agents.start(handle, work)
-    return verification.start(handle, work) if work else None
+    return task_checks.start(handle, work) if work.task_id else verification.start(handle, work)

@@ -6,6 +6,7 @@ from contextlib import nullcontext, suppress
 from bobsled.contracts.change import Change
 from bobsled.engine import landing, verification
 from bobsled.engine.branch import commit_records, observe
+from bobsled.engine.drafts import amendment
 from bobsled.engine.handle import Handle
 from bobsled.engine.store import Store
 from bobsled.engine.work import integrate
@@ -13,9 +14,9 @@ from bobsled.engine.workspaces import sweep
 from bobsled.errors import BobsledError, Refusal
 from bobsled.git.user_repository import RefMoved
 from bobsled.project.policy import Policy
-from bobsled.workflow.due import Chore, RunAgent, RunChecks, due
+from bobsled.workflow.due import Chore, Slow, due
 from bobsled.workflow.gates import Submit
-from bobsled.workflow.holds import QuotaReset
+from bobsled.workflow.holds import Follow, QuotaReset
 from bobsled.workflow.rework import Refresh
 from bobsled.workflow.table import ON_EVIDENCE
 
@@ -45,9 +46,10 @@ def _deploy(handle: Handle) -> None:
     )
 
 
-_CHORES: dict[Chore, Callable[[Handle], None]] = {
+_CHORES: dict[Chore, Callable[[Handle], object]] = {
     "submit": _submit,
     "integrate": integrate,
+    "amend": lambda handle: handle.submit(amendment(handle.change, handle.plant.store)),
     "prepare": verification.prepare,
     "conclude": verification.conclude,
     "land": landing.land,
@@ -69,8 +71,8 @@ def quota_is_back(store: Store, change: Change) -> bool:
     return change.blocked is not None and not all(map(store.pause_of, change.blocked.accounts))
 
 
-def advance(handle: Handle) -> RunAgent | RunChecks | None:
-    """Do every quick step that is due. Returns the slow one that is next, if any."""
+def advance(handle: Handle) -> list[Slow]:
+    """Do every quick step that is due. Returns the slow ones that are next."""
     for _ in range(_RETRIES - 1):
         try:
             return _advance(handle)
@@ -79,35 +81,38 @@ def advance(handle: Handle) -> RunAgent | RunChecks | None:
     return _advance(handle)
 
 
-def _advance(handle: Handle) -> RunAgent | RunChecks | None:
+def _advance(handle: Handle) -> list[Slow]:
     if handle.change.ended:
-        return None
+        return []
     if quota_is_back(handle.plant.store, handle.change):
         handle.note(QuotaReset())
     if not handle.change.blocked:
         landing.reconcile(handle)
+    if handle.change.waits_for and not handle.change.blocked:
+        handle.note(Follow(handle.plant.store.change(handle.change.waits_for)))
     if handle.change.landing is None:
         # A second problem must not hide the first, nor a look at the change cut off a running agent.
-        with suppress(BobsledError) if handle.change.blocked or handle.lease else nullcontext():
+        would_cut_off = handle.is_busy and handle.change.stage != "building"
+        with suppress(BobsledError) if handle.change.blocked or would_cut_off else nullcontext():
             observe(handle)
     while not (handle.change.ended or handle.change.blocked):
-        work = due(handle.change)
+        works = due(handle.change)
         # A run in progress is left to finish: on a busy target nothing would ever be verified otherwise.
-        if handle.lease is None and (cause := staleness(handle)):
-            if work == "land" and landing.queue_of(handle.plant.store, handle.change)[0] != handle.id:
-                return None
+        if not handle.is_busy and (cause := staleness(handle)):
+            if "land" in works and landing.queue_of(handle.plant.store, handle.change)[0] != handle.id:
+                break
             handle.submit(Refresh(cause))
-        elif isinstance(work, str):
-            _CHORES[work](handle)
+        elif works and isinstance(works[0], str):
+            _CHORES[works[0]](handle)
         else:
-            return work
-    return None
+            return [work for work in works if not isinstance(work, str)]
+    return []
 
 
 def tidy(handle: Handle) -> None:
     """While a change waits or after it ends, bring its records up to date and clear away what it no longer needs."""
     change = handle.change
-    if (change.blocked or change.gate or change.ended) and change.running is None:
+    if (change.blocked or change.gate or change.ended) and not change.running:
         # If the branch cannot be written now, the next step will say why; the ledger has it all.
         with suppress(BobsledError):
             if change.landed or ((branch := handle.branches.get(change.branch)) and branch.commit == change.head):

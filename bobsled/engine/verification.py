@@ -1,13 +1,14 @@
 """The verifying stage: make the merge candidate, then run its checks."""
 
-from collections.abc import Callable
+import threading
 from contextlib import closing
 
 from bobsled.contracts.evidence import Candidate, Receipt
 from bobsled.engine.availability import ready_environment
 from bobsled.engine.branch import own_ref, publish, refuse_rewritten_target
 from bobsled.engine.checks import CheckRun
-from bobsled.engine.handle import Handle, Lease
+from bobsled.engine.handle import Handle
+from bobsled.engine.leases import Lease
 from bobsled.engine.store import now
 from bobsled.environments.redaction import spellings
 from bobsled.errors import InvalidInput, Refusal
@@ -120,8 +121,8 @@ def _check_policy(handle: Handle, candidate: Candidate) -> None:
         raise Refusal("config", f"On {handle.change.branch}: {problem}")
 
 
-def start(handle: Handle, work: RunChecks) -> Callable[[], None]:
-    """Returns what runs the checks, to be called without the lock. They are not journalled: a crash reruns them."""
+def start(handle: Handle, work: RunChecks) -> Lease:
+    """Checks are not journalled: a crash reruns them."""
     candidate, policy, variables = handle.change.current_candidate, handle.policy, handle.variables.values
     assert candidate
     handle.require_secrets()
@@ -129,16 +130,15 @@ def start(handle: Handle, work: RunChecks) -> Callable[[], None]:
     base = candidate.binding.base
     commit = candidate.commit if work.subject == "candidate" else base
     checks = CheckRun(handle.plant, handle.project, policy, variables["PATH"], commit, base, work.subject)
-    handle.lease = lease = Lease(lambda change: change.state == "verifying" and change.current_candidate == candidate)
 
-    def run() -> None:
+    def run(cancel: threading.Event) -> None:
         # From the first check, since a later one may use what it made; and only as far as is still needed.
-        with closing(
-            checks.receipts([check.name for check in candidate.checks if check.applies], lease.cancel)
-        ) as runs:
+        with closing(checks.receipts([check.name for check in candidate.checks if check.applies], cancel)) as runs:
             for receipt in runs:
                 with handle.lock:
-                    if due(handle.note(RecordReceipt(receipt.but(candidate_id=candidate.id)))) != work:
+                    record = RecordReceipt(receipt.but(candidate_id=candidate.id))
+                    if lease.expired or work not in due(handle.note(record)):
                         return
 
-    return run
+    lease = Lease(lambda change: change.state == "verifying" and change.current_candidate == candidate, run)
+    return lease

@@ -13,6 +13,7 @@ from bobsled.workflow.reviews import awaits_a_persons_review
 from bobsled.workflow.rework import rework_stages
 from bobsled.workflow.standing import check_statuses, rule_statuses
 from bobsled.workflow.table import GATE_OF
+from bobsled.workflow.tasks import overlap, waves
 
 
 def change_view(store: Store, change: Change, *, stale: bool = False) -> views.Row:
@@ -36,7 +37,7 @@ def change_view(store: Store, change: Change, *, stale: bool = False) -> views.R
             | {"person": artifact.person and str(artifact.person), "file": str(files.path(artifact.digest))}
             for artifact in change.artifacts
         ],
-        "tasks": [task.spec.model_dump(mode="json") | {"state": task.state} for task in change.tasks],
+        "tasks": task_rows(change),
         "attempts": views.attempt_rows(change),
         "checks": check_statuses(change),
         "rules": rule_statuses(change),
@@ -58,6 +59,27 @@ def change_view(store: Store, change: Change, *, stale: bool = False) -> views.R
         "transitions": [step.model_dump(mode="json") for step in change.steps],
         "controls": controls(change),
     }
+
+
+def task_rows(change: Change) -> list[views.Row]:
+    """`wave` numbers the tasks that can run at once. `shares_paths_with` are earlier ones that it must wait for."""
+    wave_of = {task.spec.id: number for number, wave in enumerate(waves(change.tasks), 1) for task in wave}
+    return [
+        task.spec.model_dump(mode="json")
+        | {
+            "state": task.state,
+            "repairs": len(task.repairs),
+            "wave": wave_of[task.spec.id],
+            "shares_paths_with": [
+                other.spec.id
+                for other in change.tasks
+                if wave_of[other.spec.id] == wave_of[task.spec.id] - 1
+                and other.spec.id not in task.spec.depends_on
+                and overlap(task.spec, other.spec)
+            ],
+        }
+        for task in change.tasks
+    ]
 
 
 def _holders(store: Store, change: Change, gate: GateName) -> views.Row:

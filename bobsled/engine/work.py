@@ -1,6 +1,6 @@
 """A builder's edits: where they start from, how they are saved, and how they reach the branch."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bobsled.contracts.attempts import Harvest
 from bobsled.contracts.identity import Attempt, Person
@@ -9,16 +9,16 @@ from bobsled.engine.branch import own_ref, publish, save_work
 from bobsled.engine.handle import Handle
 from bobsled.errors import Refusal
 from bobsled.git.mirror import BOBSLED
-from bobsled.workflow.agents import Integrate
+from bobsled.workflow.building import Edits, Integrate
+from bobsled.workflow.due import step_of
 from bobsled.workflow.landing import MoveBranch
-from bobsled.workflow.tasks import next_task
+from bobsled.workflow.tasks import in_hand
 
 
 @dataclass(frozen=True)
 class Harvested:
     commit: str | None = None
-    paths: tuple[str, ...] = ()
-    problems: tuple[str, ...] = ()
+    edits: Edits = field(default_factory=Edits)
 
 
 def starting_point(handle: Handle, task: Task | None) -> tuple[str, tuple[str, ...]]:
@@ -50,20 +50,25 @@ def take_harvest(handle: Handle, attempt: Attempt, harvest: Harvest) -> Harveste
             ref, message, [attempt.source], tree=harvest.tree, keep_records=False, records=records
         ).id
     # What is already on the branch is not this agent's doing; the candidate's guards judge that.
-    not_on_branch = set(mirror.difference(handle.change.head, harvest.tree).content)
-    paths = tuple(path for path in mirror.difference(attempt.base, harvest.tree).content if path in not_on_branch)
+    start = mirror.merge_base(handle.change.head, attempt.source)
+    not_on_branch = mirror.difference(start, harvest.tree).content
+    fork = mirror.merge_base(start, attempt.base)
+    merged_in = set(mirror.difference(fork, attempt.base).content if fork != attempt.base else ()) - set(edits.content)
+    not_on_target = set(mirror.difference(attempt.base, harvest.tree).content)
+    differing = tuple(path for path in not_on_branch if path in not_on_target)
+    edited = tuple(path for path in not_on_branch if path not in merged_in)
     problems = (
         *harvest.refused,
         *(f"{path} is one of Bobsled's records, which no agent may write; it was dropped" for path in edits.records),
         *(f"{path} still has conflict markers" for path in mirror.with_conflict_markers(attempt.base, harvest.tree)),
     )
-    return Harvested(commit, paths, problems)
+    return Harvested(commit, Edits(differing, edited, problems))
 
 
 def integrate(handle: Handle) -> None:
     """Put a task's accepted work on the branch as one commit, so nothing that was refused enters its history."""
-    change, mirror, task = handle.change, handle.mirror, next_task(handle.change.tasks)
-    assert task
+    change, mirror = handle.change, handle.mirror
+    task = next(task for task in in_hand(change.tasks) if step_of(change, task) == "integrate")
     assert task.work
     merge = mirror.merge(change.head, mirror.fetch(task.work))
     if not merge.conflicts:

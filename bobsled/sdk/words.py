@@ -55,6 +55,31 @@ def deciders(gate: Json) -> str:
     return f"the {' and the '.join(dict.fromkeys(seats))}"
 
 
+def task_notes(task: Json) -> list[str]:
+    proof = "it failed, and is" if task["state"] == "done" else "it must fail, and is then"
+    notes = (
+        task["depends_on"] and f"after {', '.join(task['depends_on'])}",
+        task["shares_paths_with"] and f"after {', '.join(task['shares_paths_with'])}, whose paths it shares",
+        task["regression_test"] and f"a regression test: {proof} locked",
+        task["checks"] and f"checked by {', '.join(task['checks'])}",
+        task["environment"] and f"in the environment {task['environment']}",
+        task["runner"] and f"built by {task['runner']}",
+        task["repairs"] and f"repairs: {task['repairs']}",
+    )
+    return list(filter(None, notes))
+
+
+def ran_on(receipt: Json) -> str:
+    """Nothing for the candidate, which is the usual."""
+    return "" if receipt["subject"] == "candidate" else f" on {receipt['ran_on']}"
+
+
+def of_task(change: Json) -> str:
+    """Which of several tasks a block is about."""
+    task_id = change["blocked"].get("task_id")
+    return f" (task {task_id})" if task_id and len(change["tasks"]) > 1 else ""
+
+
 def review_labels(review: Json) -> list[str]:
     labels = (
         "a person's review" * review["by_person"],

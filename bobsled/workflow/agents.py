@@ -1,6 +1,6 @@
 """An agent's attempt: journalled before it runs, judged when it ends."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.attempts import Action, FailureKind
@@ -9,18 +9,18 @@ from bobsled.contracts.evidence import Assessment
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Attempt
 from bobsled.contracts.names import BlockReason
-from bobsled.contracts.outputs import Criteria, Criterion, Disposition, Output, Question
+from bobsled.contracts.outputs import Build, Criteria, Criterion, Disposition, Output, Question
 from bobsled.errors import Refusal
 from bobsled.workflow import guards
 from bobsled.workflow.budgets import block_on_budget, passed_by
+from bobsled.workflow.building import Edits, judge_build
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.due import RunAgent, due
 from bobsled.workflow.families import PROVIDERS, families_of
 from bobsled.workflow.independence import breaches, rule_for
 from bobsled.workflow.reviews import block_on_independence, record_review
-from bobsled.workflow.rework import go_back, record_artifact, record_new_artifact
+from bobsled.workflow.rework import record_new_artifact
 from bobsled.workflow.routing import as_requested, review_role
-from bobsled.workflow.scope import owned_paths, trespasses
 
 _BLOCK_REASONS: dict[FailureKind, BlockReason] = {
     "environment": "environment",
@@ -39,8 +39,8 @@ class StartAttempt:
 
     def apply(self, d: Decision) -> None:
         change, attempt, config = d.change, self.attempt, d.facts.config
-        work = due(change)
-        if not isinstance(work, RunAgent) or (work.role, work.task_id) != (attempt.role, attempt.task_id):
+        wanted = ((work.role, work.task_id) for work in due(change) if isinstance(work, RunAgent))
+        if (attempt.role, attempt.task_id) not in wanted:
             raise d.wrong_state(attempt.role)
         d.require(guards.earlier_gates_passed)
         if used := next((allowance for allowance in attempt.allowances if allowance.left <= 0), None):
@@ -97,10 +97,7 @@ class FinishAttempt:
     """As it was started, with what the run reported filled in."""
     output: Output | None
     drafts: tuple[Draft, ...] = ()
-    """The artifacts in its output; for a build, the plan as it asks to amend it."""
-    paths: tuple[str, ...] = ()
-    """Every path in which its work differs from the target."""
-    problems: tuple[str, ...] = ()
+    edits: Edits = field(default_factory=Edits)
 
     def apply(self, d: Decision) -> None:
         known = d.change.attempt(self.attempt.id)
@@ -114,7 +111,7 @@ class FinishAttempt:
         if attempt.work:
             d.add_author(attempt.as_author())
         d.move_task(attempt.task_id, state="pending", work=attempt.work or attempt.source)
-        name = d.change.id
+        name, task_id = d.change.id, attempt.task_id
         if attempt.role == "verify" and not isinstance(self.output, Question):
             criteria = self.output.criteria if isinstance(self.output, Criteria) else ()
             Assess(attempt.id, criteria, attempt.failure.message if attempt.failure else None).apply(d)
@@ -122,23 +119,26 @@ class FinishAttempt:
             # Its pair is passed over now, so choosing again finds a fallback, or else blocks.
             return
         elif attempt.failure and (used := passed_by(attempt)):
-            block_on_budget(d, used, kept=attempt.work is not None)
+            block_on_budget(d, used, task_id, kept=attempt.work is not None)
         elif attempt.failure:
             reason = _BLOCK_REASONS.get(attempt.failure.kind, "runner_output")
             kept = " Its edits are kept." if attempt.work else ""
-            what = f"{attempt.role} ({attempt.runner}/{attempt.model}): {attempt.failure.message}"
-            d.block(reason, f"{what}{kept}\nSee `bobsled logs {name}`; to try again, run `bobsled resume {name}`.")
+            of_task = f" of {task_id}" * (task_id is not None and len(d.change.tasks) > 1)
+            what = f"{attempt.role}{of_task} ({attempt.runner}/{attempt.model}): {attempt.failure.message}"
+            remedy = f"See `bobsled logs {name}`; to try again, run `bobsled resume {name}`."
+            d.block(reason, f"{what}{kept}\n{remedy}", task_id=task_id)
         elif isinstance(self.output, Question):
-            d.block("question", f"{self.output.question}\nAnswer with `bobsled resume {name} --comment TEXT`.")
+            remedy = f"Answer with `bobsled resume {name} --comment TEXT`."
+            d.block("question", f"{self.output.question}\n{remedy}", task_id=task_id)
         elif isinstance(self.output, Disposition) and (role := review_role(attempt.role)):
             record_review(d, role, attempt.as_author(), self.output, attempt)
-        elif attempt.role == "build":
-            self._judge_build(d, attempt)
+        elif isinstance(self.output, Build):
+            judge_build(d, attempt, self.output, self.edits)
         else:
             for draft in self.drafts:
                 record_new_artifact(d, draft, attempt.id)
-        if not (attempt.failure or d.change.blocked) and (used := passed_by(attempt)):
-            block_on_budget(d, used, kept=True)
+        if not (attempt.failure or d.change.blocked) and (used := passed_by(attempt)) and not used.shared:
+            block_on_budget(d, used, task_id, kept=True)
 
     def _identified(self, d: Decision, known: Attempt) -> Attempt:
         attempt = self.attempt
@@ -160,28 +160,3 @@ class FinishAttempt:
             family=family,
             provider=PROVIDERS.get(family or ""),
         )
-
-    def _judge_build(self, d: Decision, attempt: Attempt) -> None:
-        if self.drafts:
-            amended = self.drafts[0]
-            go_back(d, "needs_paths", "planning")
-            record_artifact(d, amended, attempt.id)
-            for spec in amended.tasks:
-                d.move_task(spec.id, spec=spec)
-            return
-        problems = (*self.problems, *trespasses(self.paths, owned_paths(d.change), d.facts.config).values())
-        d.move_task(attempt.task_id, state="refused" if problems else "built", problems=problems)
-
-
-@dataclass(frozen=True)
-class Integrate:
-    """A task's accepted work is on the branch, or conflicts with what a person put there."""
-
-    task_id: str
-    conflicts: tuple[str, ...] = ()
-
-    def apply(self, d: Decision) -> None:
-        if self.conflicts:
-            d.move_task(self.task_id, state="pending")
-        else:
-            d.move_task(self.task_id, state="done", work=None)

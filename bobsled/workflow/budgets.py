@@ -7,6 +7,7 @@ from bobsled.contracts.config import Config
 from bobsled.contracts.identity import Attempt
 from bobsled.errors import InvalidInput
 from bobsled.workflow.decision import Decision
+from bobsled.workflow.tasks import in_hand
 
 
 def limit_of(key: str, change: Change, config: Config) -> float:
@@ -22,9 +23,15 @@ def allowances(change: Change, config: Config, today: Spend, *, on_login: bool) 
         "attempt": Spend(),
     }
 
+    at_once = min(len(in_hand(change.tasks)), config.budgets.max_parallel) if change.stage == "building" else 1
+
     def allowance(scope: Scope, unit: Unit) -> Allowance:
         limit = limit_of(f"{scope}_{unit}", change, config)
-        return Allowance(scope=scope, unit=unit, limit=limit, left=limit - getattr(spent[scope], unit))
+        left = share = limit - getattr(spent[scope], unit)
+        if scope != "attempt" and left > 0:
+            promised = sum(a.left for other in change.running for a in other.allowances if a.unit == unit)
+            share = min(left / at_once, left - promised)
+        return Allowance(scope=scope, unit=unit, limit=limit, left=share, shared=share < left)
 
     units = (unit for unit in UNITS if not (on_login and unit == "usd"))
     return tuple(min((allowance(scope, unit) for scope in spent), key=lambda a: a.left) for unit in units)
@@ -47,13 +54,20 @@ def _amount(value: float, unit: Unit) -> str:
     return f"${value:,.2f}" if unit == "usd" else f"{value:,.10g} {unit}"
 
 
-def block_on_budget(d: Decision, reached: Allowance, *, kept: bool = False) -> None:
+def block_on_budget(d: Decision, reached: Allowance, task_id: str | None = None, *, kept: bool = False) -> None:
+    if reached.shared:
+        message = (
+            f"Parallel tasks share the budget {reached.key}, and one share is used.{' Its work is kept.' * kept} "
+            f"Run `bobsled resume {d.change.id}` to share out what is left."
+        )
+        d.block("budget", message, task_id=task_id)
+        return
     tomorrow = ", or resume it tomorrow" * (reached.scope == "day")
     message = (
         f"The budget {reached.key}, {_amount(reached.limit, reached.unit)}, is used.{' Its work is kept.' * kept} "
         f"Give this change a higher one with `bobsled resume {d.change.id} --budget-{reached.unit} AMOUNT`{tomorrow}."
     )
-    d.block("budget", message, budget=reached)
+    d.block("budget", message, budget=reached, task_id=task_id)
 
 
 def raise_limits(d: Decision, given: dict[Unit, float], reached: Allowance | None) -> None:

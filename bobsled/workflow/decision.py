@@ -4,13 +4,16 @@ from typing import Protocol
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import Block, Change, GuardResult
-from bobsled.contracts.identity import Author, Person
+from bobsled.contracts.identity import Attempt, Author, Person
 from bobsled.contracts.names import BlockReason, State
 from bobsled.errors import Refusal
 from bobsled.workflow import table
 from bobsled.workflow.evolve import evolve
 from bobsled.workflow.guards import CODES, Facts, Guard, by_person
 from bobsled.workflow.tasks import task_named
+
+# One task's question or failure is no reason to cut the others off.
+_PAUSES = ("block", "resume", "quota_reset")
 
 
 class Decision:
@@ -51,16 +54,28 @@ class Decision:
         if row is None:
             raise self.wrong_state(trigger)
         results = (*passed, *self.require(*row.guards))
-        if running := self.change.running:
-            self.emit(ev.AttemptRevoked(attempt_id=running.id), task_id=running.task_id, attempt_id=running.id)
-            self.move_task(running.task_id, state="pending")
+        if not (trigger in _PAUSES and self.change.stage == "building"):
+            for running in self.change.running:
+                self.revoke(running)
         self.emit(ev.Transitioned(source=source, target=target or row.targets[0], trigger=trigger, guards=results))
 
+    def revoke(self, attempt: Attempt) -> None:
+        self.emit(ev.AttemptRevoked(attempt_id=attempt.id), task_id=attempt.task_id, attempt_id=attempt.id)
+        self.move_task(attempt.task_id, state="pending")
+
     def block(self, reason: BlockReason, message: str, **details: object) -> None:
+        block, standing = Block(reason=reason, message=message).but(**details), self.change.blocked
+        if standing is None or block.task_id in (None, standing.task_id):
+            self.raise_block(block)
+        elif reason == "question" or all(reason != other.reason for other in (standing, *self.change.deferred)):
+            # Otherwise one `resume` mends both.
+            self.emit(ev.BlockDeferred(block=block), task_id=block.task_id)
+
+    def raise_block(self, block: Block) -> None:
         if self.change.state != "blocked":
             self.move("block")
-        if (block := Block(reason=reason, message=message).but(**details)) != self.change.blocked:
-            self.emit(ev.Blocked(block=block))
+        if block != self.change.blocked:
+            self.emit(ev.Blocked(block=block), task_id=block.task_id)
 
     def move_task(self, task_id: str | None, **fields: object) -> None:
         if task := task_named(self.change.tasks, task_id):

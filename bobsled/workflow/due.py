@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 from bobsled.contracts.change import Change
+from bobsled.contracts.evidence import Subject
 from bobsled.contracts.names import AgentRole, ArtifactName
+from bobsled.contracts.tasks import Task
 from bobsled.workflow.standing import checks_with, needs_assessment, next_review, rules_with
 from bobsled.workflow.table import DRAFTS
-from bobsled.workflow.tasks import next_task
+from bobsled.workflow.task_standing import standing_of
+from bobsled.workflow.tasks import in_hand
 
 DRAFTER: dict[ArtifactName, AgentRole] = {
     "intent": "capture_intent",
@@ -25,28 +28,57 @@ class RunAgent:
 
 @dataclass(frozen=True)
 class RunChecks:
-    subject: Literal["candidate", "target"]
+    subject: Subject
+    task_id: str | None = None
 
 
-Chore = Literal["submit", "integrate", "prepare", "conclude", "land", "deploy"]
-Work = RunAgent | RunChecks | Chore
+Chore = Literal["submit", "integrate", "amend", "prepare", "conclude", "land", "deploy"]
+Slow = RunAgent | RunChecks
+Work = Slow | Chore
 
 
-def due(change: Change) -> Work | None:
-    """None while the change waits for a person or a running agent, or has ended."""
-    if change.running:
-        return None
+def due(change: Change) -> list[Work]:
+    """All that may be done at once, chores first. Nothing while it waits for a person or an agent, or has ended."""
+    if change.state == "building":
+        return sorted(_building(change), key=lambda work: not isinstance(work, str))
+    work = None if change.running or change.waits_for else _next(change)
+    return [work] if work else []
+
+
+def _building(change: Change) -> list[Work]:
+    tasks = in_hand(change.tasks)
+    if change.deferred or not tasks:
+        return ["conclude"]
+    works = [work for task in tasks if (work := step_of(change, task))]
+    if any(task.state == "asking" for task in tasks):
+        # Builders at work finish first: reopening the plan would cut them off.
+        return [work for work in works if not isinstance(work, RunAgent)] or ([] if change.running else ["amend"])
+    return works
+
+
+def step_of(change: Change, task: Task) -> Work | None:
+    match task.state:
+        case "pending":
+            return RunAgent("build", task.spec.id)
+        case "refused":
+            return "conclude"
+        case "built":
+            steps: dict[str, Work] = {
+                "to_run": RunChecks("task", task.spec.id),
+                "to_run_unfixed": RunChecks("unfixed", task.spec.id),
+                "accepted": "integrate",
+            }
+            return steps.get(standing_of(change, task).status, "conclude")
+    return None
+
+
+def _next(change: Change) -> Work | None:
     match change.state:
         case "draft_intent" if change.quick:
             return "submit" if change.artifact("plan") else RunAgent("implementation_plan", quick=True)
         case "draft_intent" | "designing" | "planning":
             name = DRAFTS[change.state]
             return "submit" if change.artifact(name) else RunAgent(DRAFTER[name])
-        case "building":
-            task = next_task(change.tasks)
-            if task is None or task.state == "refused":
-                return "conclude"
-            return "integrate" if task.state == "built" else RunAgent("build", task.spec.id)
         case "verifying":
             return _verification(change)
         case "reviewing" if needs_assessment(change):

@@ -16,6 +16,7 @@ def evolve(change: Change | None, event: ev.Event) -> Change:
             risk=created.birth.declared_risk,
             quick=created.quick,
             head=created.head,
+            waits_for=created.birth.after,
             created_at=event.at,
             updated_at=event.at,
         )
@@ -34,9 +35,13 @@ def _lifecycle(change: Change, event: ev.Event) -> dict[str, object]:
             stage = change.stage if target == "blocked" or target in ENDED else target
             return {"state": target, "stage": stage, "gate": None, "blocked": None, "steps": (*change.steps, step)}
         case ev.Blocked(block=block):
-            return {"blocked": block}
+            return {"blocked": block, "deferred": tuple(other for other in change.deferred if other != block)}
+        case ev.BlockDeferred(block=block):
+            return {"deferred": (*change.deferred, block)}
+        case ev.WaitEnded():
+            return {"waits_for": None}
         case ev.SentBack(uses_round=uses_round):
-            return {"run": change.run + 1, "rounds_used": change.rounds_used + uses_round}
+            return {"run": change.run + 1, "rounds_used": change.rounds_used + uses_round, "deferred": ()}
         case ev.LimitRaised(rounds=rounds, limits=limits):
             return {"rounds_granted": change.rounds_granted + rounds, "limits": change.limits | limits}
         case ev.RiskRaised(risk=risk, paths=paths):
@@ -86,8 +91,8 @@ def _work(change: Change, event: ev.Event) -> dict[str, object]:
     def replacing(attempt: Attempt) -> tuple[Attempt, ...]:
         return tuple(attempt if other.id == attempt.id else other for other in change.attempts)
 
-    def addressed(stage: State | None) -> tuple[Feedback, ...]:
-        return tuple(item.but(addressed=True) if item.stage == stage else item for item in change.feedback)
+    def addressed(stage: State | None, task_id: str | None = None) -> tuple[Feedback, ...]:
+        return tuple(item.but(addressed=True) if item.is_for(stage, task_id) else item for item in change.feedback)
 
     match event.payload:
         case ev.AttemptStarted(attempt=attempt):
@@ -99,7 +104,11 @@ def _work(change: Change, event: ev.Event) -> dict[str, object]:
             met = attempt.outcome == "succeeded" and attempt.role not in ("build", "verify")
             return {"attempts": replacing(attempt), "feedback": addressed(attempt.stage if met else None)}
         case ev.TaskMoved(task=task) if task.state == "built":
-            return {"feedback": addressed("building")}
+            return {"feedback": addressed("building", task.spec.id)}
+        case ev.TaskMoved(task=task):
+            # A task's own receipts are no evidence for the change, and count only while its work waits on them.
+            own = [r.subject in ("task", "unfixed") and r.task_id == task.spec.id for r in change.receipts]
+            return {"receipts": tuple(r.but(stale=True) if o else r for r, o in zip(change.receipts, own, strict=True))}
         case ev.ActionRecorded(objection=objection) if event.attempt_id:
             acting = change.attempt(event.attempt_id)
             counted = acting.but(actions=acting.actions + 1, actions_denied=acting.actions_denied + bool(objection))

@@ -165,8 +165,12 @@ def pr_approved(change: Change, facts: Facts) -> str | None:
     return "The pr gate has no approval for this candidate."
 
 
+def round_limit(change: Change, facts: Facts) -> int:
+    return facts.config.budgets.max_rework_rounds + change.rounds_granted
+
+
 def rounds_left(change: Change, facts: Facts) -> str | None:
-    limit = facts.config.budgets.max_rework_rounds + change.rounds_granted
+    limit = round_limit(change, facts)
     return None if change.rounds_used < limit else f"All {limit} rework rounds are used."
 
 

@@ -24,9 +24,42 @@ _CHECK_AGAIN: tuple[BlockReason, ...] = ("target_broken", "check_unavailable", "
 class Block:
     reason: BlockReason
     message: str
+    task_id: str | None = None
 
     def apply(self, d: Decision) -> None:
-        d.block(self.reason, self.message)
+        d.block(self.reason, self.message, task_id=self.task_id)
+
+
+@dataclass(frozen=True)
+class Expire:
+    """A run has shown no sign of life for too long. Whatever it may yet report is refused."""
+
+    attempt_id: str | None
+    task_id: str | None
+    minutes: float
+
+    def apply(self, d: Decision) -> None:
+        if self.attempt_id:
+            d.revoke(d.change.attempt(self.attempt_id))
+        cause = f"A run gave no sign of life for {self.minutes:g} minutes (budgets.lease_minutes), and lost its lease."
+        d.block("interrupted", f"{cause}\nTo try again, run `bobsled resume {d.change.id}`.", task_id=self.task_id)
+
+
+@dataclass(frozen=True)
+class Follow:
+    """The change that this one was to start after has landed or ended."""
+
+    predecessor: Change
+
+    def apply(self, d: Decision) -> None:
+        other = self.predecessor
+        if other.landed:
+            d.emit(ev.WaitEnded())
+        elif other.ended:
+            remedy = f"To start without it, run `bobsled resume {d.change.id}`."
+            d.block(
+                "predecessor", f"It was to start after {other.id}, which is {other.state} and never landed.\n{remedy}"
+            )
 
 
 @dataclass(frozen=True)
@@ -79,12 +112,17 @@ class Resume:
         raise_limits(d, self.limits, block.budget)
         if block.reason == "rework_limit":
             d.emit(ev.LimitRaised(rounds=1))
+        if block.reason == "predecessor":
+            d.emit(ev.WaitEnded())
         if self.comment:
-            d.emit(ev.FeedbackGiven(feedback=self._feedback(d, block.reason, block.cause)))
+            feedback = self._feedback(d, block.reason, block.cause).but(task_id=block.task_id)
+            d.emit(ev.FeedbackGiven(feedback=feedback))
         if self.fixes:
             claim_fixes(d, self.fixes)
         elif change.stage == "verifying" and block.reason in _CHECK_AGAIN:
             void_evidence(d, "resumed")
+        elif change.stage == "building" and block.reason in ("target_broken", "check_unavailable"):
+            d.emit(ev.EvidenceVoided(cause="resumed"))
 
     def _feedback(self, d: Decision, reason: BlockReason, question: str) -> Feedback:
         stage = d.change.stage

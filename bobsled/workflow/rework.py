@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import ARTIFACTS, Change, Feedback
+from bobsled.contracts.evidence import Receipt
 from bobsled.contracts.gates import Artifact, Draft
 from bobsled.contracts.identity import Author
 from bobsled.contracts.names import ArtifactName, GateName, State
@@ -12,9 +13,10 @@ from bobsled.workflow import guards, table
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.scope import owned_paths, risky_paths
 from bobsled.workflow.standing import missing_reviews
-from bobsled.workflow.tasks import next_task, replanned, task_to_reopen
+from bobsled.workflow.tasks import in_hand, reopened, replanned
 
 _GATES: tuple[GateName, ...] = (*ARTIFACTS, "pr")
+_SHOWN = 5
 
 
 def void_approvals(d: Decision, first: GateName) -> None:
@@ -36,6 +38,7 @@ def _void_artifacts(d: Decision, names: tuple[ArtifactName, ...]) -> None:
 
 def go_back(d: Decision, trigger: str, stage: State, *feedback: Feedback, uses_round: bool = False) -> None:
     """Start a new run of the change at an earlier stage, voiding all that came of it."""
+    stuck = d.change.blocked.task_id if d.change.blocked else None
     d.move(trigger, stage)
     d.emit(ev.SentBack(uses_round=uses_round))
     void_approvals(d, table.DRAFTS.get(stage, "pr"))
@@ -43,21 +46,39 @@ def go_back(d: Decision, trigger: str, stage: State, *feedback: Feedback, uses_r
     for item in feedback:
         d.emit(ev.FeedbackGiven(feedback=item))
     if stage == "building":
-        task = task_to_reopen(d.change.tasks, owned_paths(d.change))
-        d.emit(ev.TaskMoved(task=task), task_id=task.spec.id)
+        for task in reopened(d.change.tasks, owned_paths(d.change), stuck):
+            d.emit(ev.TaskMoved(task=task), task_id=task.spec.id)
 
 
 def repair(d: Decision, trigger: str, summary: str, *feedback: Feedback) -> None:
     """Send the builder back with the evidence, or block when the rounds are used."""
     if (objection := guards.rounds_left(d.change, d.facts)) is None:
         go_back(d, trigger, "building", *feedback, uses_round=True)
-        return
+    else:
+        block_on_rounds(d, f"{summary} {objection}")
+
+
+def block_on_rounds(d: Decision, cause: str, task_id: str | None = None) -> None:
     name = d.change.id
     d.block(
         "rework_limit",
-        f"{summary} {objection} Grant one more with `bobsled resume {name}`, "
+        f"{cause} Grant one more with `bobsled resume {name}`, "
         f"steer it with `bobsled rework {name} --comment TEXT`, or end it with `bobsled cancel {name}`.",
+        task_id=task_id,
     )
+
+
+def refuse_scope(d: Decision, problems: tuple[str, ...]) -> None:
+    more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""
+    feedback = Feedback(stage="building", kind="scope", text="\n".join(problems))
+    repair(d, "out_of_scope", f"The work was refused: {'; '.join(problems[:_SHOWN])}{more}.", feedback)
+
+
+def failure_feedback(receipt: Receipt) -> Feedback:
+    how = {"timed_out": "ran out of time", "setup_failed": "did not run, because set-up failed"}
+    ending = how.get(receipt.outcome, f"exited with status {receipt.exit_code}")
+    text = f"The check {receipt.name} (`{' '.join(receipt.argv)}`) {ending}."
+    return Feedback(stage="building", kind="check", text=text, log=receipt.output_digest)
 
 
 def raise_risk(d: Decision, paths: tuple[str, ...]) -> bool:
@@ -190,8 +211,11 @@ class AdoptCommits:
             d.add_author(author)
         for draft in self.edits:
             EditArtifact(draft, on_branch=True).apply(d)
-        task = next_task(d.change.tasks)
-        if self.changes_code and d.change.blocked and task and task.state == "refused":
+        block = d.change.blocked
+        stuck = (task for task in in_hand(d.change.tasks) if block and block.task_id in (None, task.spec.id))
+        task = next(stuck, None) if block and block.reason == "rework_limit" else None
+        # A regression test is proven by its checks alone.
+        if self.changes_code and task and not task.spec.regression_test:
             # The person has done by hand what the builder could not.
             d.move("resume", "building")
             d.move_task(task.spec.id, state="done", work=None, problems=())

@@ -136,9 +136,11 @@ def choose(change: Change, role: AgentRole, task_id: str | None, config: Config,
 def _in_order(change: Change, role: AgentRole, task_id: str | None, config: Config) -> Iterator[tuple[Pair, Routing]]:
     lineup, key = lineup_for(role, change.risk, config)
     failures = sum(step.trigger == "checks_failed" for step in change.steps) if role == "build" else 0
+    task = task_named(change.tasks, task_id)
+    failures += task.repairs.count("check") if task else 0
     for pair in reversed(lineup.escalate_to[:failures]):
         yield pair, Routing(by="escalation", source=f"{key}.escalate_to")
-    if (task := task_named(change.tasks, task_id)) and task.spec.runner:
+    if task and task.spec.runner:
         yield _named_by_task(task.spec, change, config), Routing(by="task", source=f"task {task_id}")
     else:
         yield lineup.pair, Routing(by="route", source=key)
@@ -159,14 +161,29 @@ def pairs_for_tasks(change: Change, config: Config) -> dict[Pair, str | None]:
 
 
 def problem_with_tasks(change: Change, config: Config) -> str | None:
-    """Why an unfinished task could not be built by the runner that it names."""
+    """Why an unfinished task could not be built by the runner, in the environment or to the checks that it names."""
     try:
-        for task in change.tasks:
-            if task.spec.runner and task.state != "done":
-                _named_by_task(task.spec, change, config)
+        for task in (task.spec for task in change.tasks if task.state != "done"):
+            require_known(task, change, config)
+            if task.runner:
+                _named_by_task(task, change, config)
     except InvalidInput as problem:
         return problem.message
     return None
+
+
+def require_known(task: TaskSpec, change: Change, config: Config) -> None:
+    """No task falls back to another environment, or goes without a check that it names."""
+    named = (
+        *(("check", name, list(config.checks)) for name in task.checks),
+        ("environment", task.environment or "default", ["default", *config.environments]),
+    )
+    for kind, name, known in named:
+        if name not in known:
+            remedy = (
+                f"With `bobsled edit {change.id} plan`, leave it out or use one of: {', '.join(dict.fromkeys(known))}."
+            )
+            raise InvalidInput("config", f"Task {task.id} names the {kind} {name}, which {CONFIG_PATH} lacks. {remedy}")
 
 
 def _named_by_task(task: TaskSpec, change: Change, config: Config) -> Pair:

@@ -8,9 +8,11 @@ from bobsled.contracts.attempts import Action
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
 from bobsled.contracts.edits import Edit
+from bobsled.contracts.identity import Attempt
 from bobsled.contracts.paths import matches
 from bobsled.contracts.policies import PolicyFile, Rule
-from bobsled.workflow.scope import is_record, owned_paths, trespasses
+from bobsled.workflow.scope import is_record, owned_paths, trespasses, trespasses_of_task
+from bobsled.workflow.tasks import task_named
 
 TEST_FILES = (
     "**/test", "**/tests", "**/__tests__", "**/spec", "**/test_*", "**/*_test.*", "**/*_spec.*", "**/*.test.*",
@@ -91,7 +93,12 @@ def _tests_deleted(edits: Sequence[Edit], whole_diff: Sequence[Edit]) -> Iterato
 
 
 def objection_to(
-    action: Action, change: Change, config: Config, policies: Mapping[str, PolicyFile], existing: frozenset[str]
+    action: Action,
+    change: Change,
+    attempt: Attempt,
+    config: Config,
+    policies: Mapping[str, PolicyFile],
+    existing: frozenset[str],
 ) -> str | None:
     """Why a broker call may not run. `existing` are those of its paths that the target has."""
     if action.tool not in ("write", "patch"):
@@ -100,7 +107,10 @@ def objection_to(
         return f"{records[0]} is one of Bobsled's records, which no agent may write."
     # Deleting a file that the target lacks only takes it out of the diff.
     paths = [path for path in action.paths if path in existing or path not in action.deletes]
-    if outside := trespasses(paths, owned_paths(change), config):
+    outside = trespasses(paths, owned_paths(change), config)
+    if task := task_named(change.tasks, attempt.task_id):
+        outside = outside or trespasses_of_task(action.paths, set(paths) - set(attempt.conflicts), change, task, config)
+    if outside:
         return f"{next(iter(outside.values()))}. If you need it, list it in `needs_paths`."
     for name, policy in policies.items():
         for path in paths:

@@ -1,12 +1,14 @@
 """Which paths a change may touch, and which make it high risk."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Sequence
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
 from bobsled.contracts.names import RECORDS_DIR
 from bobsled.contracts.paths import matches
+from bobsled.contracts.tasks import Task
+from bobsled.workflow.tasks import is_a_part, lineage, locked_paths
 
 PROTECTED = (
     ".bobsled",
@@ -60,6 +62,23 @@ def owned_paths(change: Change) -> tuple[str, ...]:
     if plan := change.latest("plan"):
         return tuple(dict.fromkeys(path for task in plan.tasks for path in task.owned_paths))
     return (".", *change.brought, *(change.candidate.paths if change.candidate else ()))
+
+
+def paths_of_task(change: Change, task: Task) -> tuple[str, ...]:
+    """Its own, and those of the tasks that it builds on, which are finished by then."""
+    if not is_a_part(change.tasks, task):
+        return owned_paths(change)
+    return tuple(dict.fromkeys(path for spec in lineage(change.tasks, task) for path in spec.owned_paths))
+
+
+def trespasses_of_task(
+    edited: Sequence[str], kept: Container[str], change: Change, task: Task, config: Config
+) -> dict[str, str]:
+    """What one task may not do though the plan allows it. `kept` are the edits that are not just taken back."""
+    others = trespasses((path for path in edited if path in kept), paths_of_task(change, task), config)
+    locks = locked_paths(change.tasks)
+    found = {path: f"{path} is outside the owned paths of task {task.spec.id}" for path in others}
+    return found | {path: f"{path} is a locked regression test" for path in edited if matches(path, locks)}
 
 
 def _locks_owned_manifest(path: str, owned: tuple[str, ...]) -> bool:

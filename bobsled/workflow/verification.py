@@ -8,20 +8,12 @@ from bobsled.contracts.change import Feedback
 from bobsled.contracts.evidence import Candidate, Receipt, ReceiptOutcome, RequiredCheck
 from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
 from bobsled.contracts.paths import matches
+from bobsled.workflow.building import conclude_building
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.reviews import carry_reviews
-from bobsled.workflow.rework import go_back, raise_risk, repair, void_approvals
+from bobsled.workflow.rework import failure_feedback, go_back, raise_risk, refuse_scope, repair, void_approvals
 from bobsled.workflow.scope import owned_paths, trespasses
 from bobsled.workflow.standing import checks_with, missing_reviews, rules_with, runs_of
-from bobsled.workflow.tasks import next_task
-
-_SHOWN = 5
-
-
-def _refuse_scope(d: Decision, problems: tuple[str, ...]) -> None:
-    more = f"; and {len(problems) - _SHOWN} more" if len(problems) > _SHOWN else ""
-    feedback = Feedback(stage="building", kind="scope", text="\n".join(problems))
-    repair(d, "out_of_scope", f"The work was refused: {'; '.join(problems[:_SHOWN])}{more}.", feedback)
 
 
 @dataclass(frozen=True)
@@ -112,7 +104,7 @@ class ProposeCandidate:
             remedy = f"Take it off {change.branch} and make it a change of its own."
             d.block("config", f"A config change may touch only {POLICY_DIR}/, and this one has {code[0]}. {remedy}")
         elif change.origin == "intent" and (outside := trespasses(self.paths, owned_paths(change), d.facts.config)):
-            _refuse_scope(d, tuple(outside.values()))
+            refuse_scope(d, tuple(outside.values()))
         elif raise_risk(d, self.paths) and change.origin == "intent":
             go_back(d, "risk_rose", "planning")
         else:
@@ -176,10 +168,8 @@ class Conclude:
             summary = f"Review findings are open ({ids}); `bobsled waive {change.id} ID --reason TEXT` sets one aside."
             text = "\n".join(map(str, change.open_findings))
             repair(d, "findings", summary, Feedback(stage="building", kind="findings", text=text))
-        elif (task := next_task(change.tasks)) and task.state == "refused":
-            _refuse_scope(d, task.problems)
         else:
-            d.move("built")
+            conclude_building(d)
 
 
 def _conclude_checks(d: Decision) -> None:
@@ -212,13 +202,6 @@ def _conclude_checks(d: Decision) -> None:
         )
     elif names := checks_with(change, "failed"):
         failures = ([r for r in runs_of(change, check) if r.outcome != "passed"][-1] for check in names)
-        repair(d, "checks_failed", f"Checks fail: {', '.join(names)}.", *map(_failure_feedback, failures))
+        repair(d, "checks_failed", f"Checks fail: {', '.join(names)}.", *map(failure_feedback, failures))
     else:
         d.move("verified")
-
-
-def _failure_feedback(receipt: Receipt) -> Feedback:
-    how = {"timed_out": "ran out of time", "setup_failed": "did not run, because set-up failed"}
-    ending = how.get(receipt.outcome, f"exited with status {receipt.exit_code}")
-    text = f"The check {receipt.name} (`{' '.join(receipt.argv)}`) {ending}."
-    return Feedback(stage="building", kind="check", text=text, log=receipt.output_digest)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bobsled.client.transport import Json
 from bobsled.sdk import words
-from bobsled_dashboards import evidence, inbox, stages
+from bobsled_dashboards import evidence, inbox, stages, tasks
 from bobsled_dashboards.code import Lines, diff_page, output
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, Html, button, link, tag
@@ -24,6 +24,7 @@ from bobsled_dashboards.parts import (
     spread,
     table,
     title,
+    to_change,
 )  # fmt: skip
 
 
@@ -74,9 +75,12 @@ def _standing(change: Json) -> Html | None:
     if landed := change["landed_commit"]:
         undo = f" It was not released. To take it out: git revert -m 1 {landed[:12]}" * (change["state"] == "cancelled")
         return banner("good", f"Landed on {change['target']} as {landed[:12]}.{undo}")
-    if running := next((attempt for attempt in change["attempts"] if attempt["outcome"] == "running"), None):
+    if change["waits_for"] and change["state"] != "cancelled":
+        return banner("plain", ["It starts once ", to_change(change["waits_for"], change["waits_for"]), " has landed."])
+    if running := [attempt for attempt in change["attempts"] if attempt["outcome"] == "running"]:
         watch = link("a.btn", "Watch", {"view": "change", "change": change["id"], "tab": "output"})
-        return banner("plain", f"{spoken(running['role']).capitalize()} is running on {words.pair(running)}.", watch)
+        what = f"{spoken(running[0]['role']).capitalize()} is" if len(running) == 1 else f"{len(running)} tasks are"
+        return banner("plain", f"{what} running on {', '.join(dict.fromkeys(map(words.pair, running)))}.", watch)
     return None
 
 
@@ -86,7 +90,7 @@ def _overview(desk: Desk, change: Json) -> Content:
     )
     return [
         stages.at_a_glance(change),
-        change["tasks"] and inbox.tasks(change),
+        change["tasks"] and tasks.graph(change),
         card("Controls", tag("div.padded", controls)),
     ]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bobsled.client.transport import Away, Json
 from bobsled.errors import BobsledError
 from bobsled.sdk import words
-from bobsled_dashboards import acting, comments, evidence
+from bobsled_dashboards import acting, comments, evidence, tasks
 from bobsled_dashboards.code import Lines, counts_of, diff_page
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, Html, button, html, link, tag
@@ -25,7 +25,6 @@ from bobsled_dashboards.parts import (
     spoken,
     spread,
     state_of,
-    table,
     title,
     to_change,
 )  # fmt: skip
@@ -137,7 +136,9 @@ def _decision(desk: Desk, change_id: str, following: str | None) -> Iterator[Con
 def blocked_banner(change: Json) -> Html:
     block = change["blocked"]
     heading = "The agent asks" if block["reason"] == "question" else f"Blocked {place_of(change)}"
-    body = tag("div.stack.tight", tag("h2", heading), said(block["cause"]), row(acting.ways_on(change)))
+    body = tag(
+        "div.stack.tight", tag("h2", heading, words.of_task(change)), said(block["cause"]), row(acting.ways_on(change))
+    )
     return tag("div.banner" if block["reason"] in ("question", "quota") else "div.banner.bad", body)
 
 
@@ -243,25 +244,12 @@ def _artifact(desk: Desk, change: Json, artifact: Json, lines: Lines, earlier: J
         actions=[views, button("button.btn.small", "Edit", "edit", dict(this))],
     )
     if name == "plan":
-        yield tasks(change)
+        yield tasks.graph(change)
 
 
 def author_of(change: Json, artifact: Json) -> str:
     attempt = next((a for a in change["attempts"] if a["id"] == artifact["attempt_id"]), None)
     return words.pair(attempt) if attempt else str(artifact["person"])
-
-
-def tasks(change: Json) -> Html:
-    rows = (
-        (
-            [task["title"], soft(task["id"], task["runner"] and f" · built by {task['runner']}")],
-            [tag("div.mono.breaks", path) for path in task["owned_paths"]],
-            [tag("div", item) for item in task["acceptance"]],
-            tag("span.whole", task["state"]),
-        )
-        for task in change["tasks"]
-    )
-    return card("Tasks", table(("Task", "May change (enforced)", "Acceptance", "State"), rows))
 
 
 def _bar(desk: Desk, change: Json, gate: Json, page: Json | None) -> Html:

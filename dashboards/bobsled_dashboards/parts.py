@@ -94,6 +94,8 @@ def state_of(change: Json) -> Html:
         return chip("question") if block["reason"] == "question" else chip(f"blocked: {block['reason']}", "bad")
     if gate := change["gate"]:
         return chip(f"{gate['name']} gate", "waiting")
+    if change["waits_for"] and change["state"] != "cancelled":
+        return chip("waits for another")
     return chip("queued to land" if change["queued"] else change["state"])
 
 

@@ -76,7 +76,7 @@ def test_every_state_is_reachable_and_no_ended_state_is_left():
 def test_release_deploy_and_monitoring(outcome, state):
     run = Run().to_pr_gate().do(Approve()).do(LANDING).do(EndLanding(landed=True)).do(Submit())
     assert (run.change.gate.role, run.change.gate.terms.commit) == ("release_manager", "m")
-    assert due(run.do(Approve()).change) == "deploy"
+    assert due(run.do(Approve()).change) == ["deploy"]
     assert run.do(EndDeploy(run.receipt("deploy", outcome))).change.state == state
     if outcome == "passed":
         assert run.do(EndMonitoring()).change.state == "completed"

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from bobsled.cli.render import evidence
-from bobsled.cli.render.console import heading, line, quote, table, text, word
+from bobsled.cli.render import evidence, tasks
+from bobsled.cli.render.console import heading, line, quote, text, word
 from bobsled.cli.render.next_steps import next_steps, print_steps, program
 from bobsled.client.transport import Client, Json
 from bobsled.sdk import words
@@ -18,6 +18,8 @@ def _header(change: Json) -> None:
     cost = f" · cost {cost_of(change)}" if change["attempts"] else ""
     state = word("queued to land" if change["queued"] and not change["blocked"] else change["state"])
     line(change["id"], " · ", state, " · ", word(change["risk"]), " risk", cost)
+    if change["waits_for"] and not change["blocked"]:
+        line(f"It starts once {change['waits_for']} has landed.")
     if change["risk_paths"]:
         line("High risk because of: ", ", ".join(change["risk_paths"]))
     if landed := change["landed_commit"]:
@@ -25,7 +27,7 @@ def _header(change: Json) -> None:
         if change["state"] == "cancelled":
             line(f"It was not released by Bobsled. To take it back out: git revert -m 1 {landed[:12]}")
     if block := change["blocked"]:
-        heading(f"Blocked in {change['stage']}: {block['reason']}")
+        heading(f"Blocked in {change['stage']}: {block['reason']}{words.of_task(change)}")
         quote(block["message"])
 
 
@@ -55,9 +57,7 @@ def _artifact(change: Json, artifact: Json) -> None:
     for concern in artifact["concerns"]:
         line(text("Concern: ", "yellow"), " ".join(concern["message"].split()))
     if artifact["name"] == "plan":
-        # From the ledger, not the text: these are the paths that will be enforced.
-        rows = ((t["id"], ", ".join(t["owned_paths"]), t["runner"] or "the route's") for t in change["tasks"])
-        table(("task", "may change", "builder"), rows)
+        tasks.overview(change)
 
 
 def brief(change: Json) -> None:
@@ -71,6 +71,8 @@ def full(change: Json) -> None:
     if change["gate"]:
         _gate(change)
     else:
+        if len(change["tasks"]) > 1:
+            tasks.overview(change)
         evidence.attempts(change)
         evidence.current(change)
     print_steps(next_steps(change))

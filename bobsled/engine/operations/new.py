@@ -37,6 +37,7 @@ def new(
     intent_name: str = "the intent",
     branch: str | None = None,
     author: str | None = None,
+    after: str | None = None,
     risk: Risk = "routine",
     quick: bool = False,
     fixes: tuple[str, ...] = (),
@@ -73,6 +74,7 @@ def new(
         declared_risk=risk,
         execution=policy.config.environment().execution,
         creator=project.user.operator(),
+        after=_predecessor(engine, after),
     )
     command = Create(
         birth=birth,
@@ -107,6 +109,15 @@ def _check_options(title: str, has_intent: bool, branch: str | None, author: str
     else:
         return
     raise InvalidInput("invalid_input", problem)
+
+
+def _predecessor(engine: Engine, prefix: str | None) -> str | None:
+    if prefix is None:
+        return None
+    other = engine.store.change(engine.store.resolve(prefix))
+    if other.ended and not other.landed:
+        raise InvalidInput("invalid_input", f"{other.id} is {other.state}, and will never land. Leave out --after.")
+    return other.id
 
 
 def _brought_branch(project: Project, name: str | None, target: str) -> tuple[str | None, Origin, str]:
