@@ -1,6 +1,7 @@
 """Gives the broker a run's workspace, and sandboxes of its own to run commands in."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,13 +15,21 @@ from bobsled.broker.tools import Workshop
 from bobsled.contracts.attempts import AgentRequest
 from bobsled.environments.logs import Log
 from bobsled.environments.supervision import Exit, Watch
+from bobsled.errors import Refusal
 from bobsled.runners.adapter import Event
 
 _KEPT_AT_EACH_END = 15_000
 
 
-def open_broker(request: AgentRequest, context: Context, bench: Workbench, transcript: Transcript, log: Log) -> Broker:
-    commands = _Commands(request, context, bench, transcript, log)
+def open_broker(
+    request: AgentRequest,
+    context: Context,
+    bench: Workbench,
+    transcript: Transcript,
+    log: Log,
+    on_fault: Callable[[str], None],
+) -> Broker:
+    commands = _Commands(request, context, bench, transcript, log, on_fault)
     files = Files(bench.folder.workspace, bench.seen_at)
     shop = Workshop(files, commands.redactor, commands.run, commands.sync, commands.claim)
     oversight = Oversight(context.authorize, context.record, lambda *event: transcript.add(Event(*event)))
@@ -29,8 +38,15 @@ def open_broker(request: AgentRequest, context: Context, bench: Workbench, trans
 
 class _Commands:
     def __init__(
-        self, request: AgentRequest, context: Context, bench: Workbench, transcript: Transcript, log: Log
+        self,
+        request: AgentRequest,
+        context: Context,
+        bench: Workbench,
+        transcript: Transcript,
+        log: Log,
+        on_fault: Callable[[str], None],
     ) -> None:
+        self._on_fault = on_fault
         self.redactor = context.runtime.redactor(context.secrets)
         self._seconds = request.timeout_seconds
         self._runners_bench = bench
@@ -49,7 +65,11 @@ class _Commands:
                 self._transcript.add(Event("error", message))
 
             command = replace(self._bench.command(argv, note, cwd), trusted=False)
-            ended = self._bench.execution.run(command, Watch(stop, seconds, log.write))
+            try:
+                ended = self._bench.execution.run(command, Watch(stop, seconds, log.write))
+            except Refusal as refusal:
+                self._on_fault(refusal.message)
+                raise
         return ended, self._output(log)
 
     def sync(self, stop: threading.Event) -> str:

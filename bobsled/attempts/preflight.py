@@ -1,10 +1,10 @@
 """What can be found out, or put right, before a workspace is made or a model is called."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bobsled.contracts.config import Runner
-from bobsled.contracts.environments import Environment
+from bobsled.contracts.environments import Environment, Resource
 from bobsled.contracts.names import Profile
 from bobsled.contracts.runners import Probe
 from bobsled.environments.providers import require_available
@@ -17,9 +17,9 @@ _ON_A_LOGIN: tuple[Profile, ...] = ("read_only", "brokered")
 _OTHERWISE: tuple[Profile, ...] = ("read_only", "isolated", "brokered")
 
 
-def check_environment(environment: Environment, path: str) -> None:
+def check_environment(environment: Environment, path: str, resources: Mapping[str, Resource] | None = None) -> None:
     """Raises Refusal, with the remedy, if this environment cannot be had."""
-    require_available(environment, path)
+    require_available(environment, path, resources)
 
 
 def check_runner(name: str, runner: Runner, path: str, data_home: Path | None = None) -> None:

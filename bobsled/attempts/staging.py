@@ -54,7 +54,8 @@ class Staging:
         self.log.note(message)
         self.transcript.add(Event("error", message))
 
-    def open_endpoint(self) -> Endpoint | None:
+    def open_endpoint(self, on_fault: Callable[[str], None]) -> Endpoint | None:
+        """`on_fault` is told when the environment cannot run one of the broker's commands."""
         if self.request.profile == "read_only" and not self.login:
             return None
         # A CLI connects as it starts, and would give up on a slow server. Most `command` runners never connect.
@@ -63,7 +64,7 @@ class Staging:
                 load_server()
             except ImportError as error:
                 raise Refusal("environment", f"The broker cannot start: {error}. Reinstall Bobsled.") from error
-        return Endpoint(open_broker(self.request, self.context, self.bench, self.transcript, self.log))
+        return Endpoint(open_broker(self.request, self.context, self.bench, self.transcript, self.log, on_fault))
 
     def command(
         self,
@@ -113,7 +114,11 @@ class Staging:
 
     def _in_workspace(self, argv: tuple[str, ...]) -> Command:
         command, workspace = self.bench.command(argv, self.note), self.bench.workspace
-        if self.request.profile != "brokered":
+        if self.request.profile == "isolated":
+            return command
+        # Only an agent with a shell of its own runs tests here. The broker's commands bring their own resources.
+        command = replace(command, with_resources=False)
+        if self.request.profile == "read_only":
             return command
         shares = (replace(share, writable=False) if share == workspace else share for share in command.shares)
         return replace(command, shares=tuple(shares))

@@ -60,7 +60,8 @@ class Turn:
         self._earlier_denials = earlier_denials
         self._folder = staging.bench.folder
         self._traffic = Traffic()
-        self._endpoint = staging.open_endpoint()
+        self._faults: list[str] = []
+        self._endpoint = staging.open_endpoint(self._faults.append)
         self._stdout, self._stderr = Lines(), Lines()
         self._meter = Meter(staging.request, adapter, self._traffic, Totals.load(self._folder.totals), earlier)
         self._told = earlier.usage if earlier else Usage()
@@ -103,7 +104,7 @@ class Turn:
         if self._adapter.reading.under_way:
             self._let_others_start()
         self._take_readings()
-        return bool(self._meter.excess() or self._broker_problem() or self._traffic.is_out_of_quota())
+        return bool(self._faults or self._meter.excess() or self._broker_problem() or self._traffic.is_out_of_quota())
 
     def _take_readings(self) -> None:
         self._adapter.poll()
@@ -169,6 +170,8 @@ class Turn:
         answered = self._adapter.reading.finished and not isinstance(self._verdict().of_finished(), Failure)
         if (excess := self._meter.excess()) and not answered:
             return self._verdict().failure("budget", f"{excess}, and was stopped. Any edits are kept.")
+        if self._faults:
+            return self._verdict().failure("environment", f"was stopped, with any edits kept. {self._faults[0]}")
         if problem := self._broker_problem():
             return self._verdict().failure("environment", f"could not use the broker: {problem}. See the raw log.")
         return None

@@ -1,17 +1,83 @@
 """Where work runs, what it may use, and the services that its tests need."""
 
+import sys
 from collections.abc import Mapping
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import model_validator
+from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
 
 from bobsled.contracts.base import Record
 from bobsled.contracts.names import AgentRole
-from bobsled.contracts.settings import Amount, Count, Setting, Texts
+from bobsled.contracts.paths import RelativePath
+from bobsled.contracts.settings import Amount, Argv, Count, Setting, Texts, VariableName, one_or_many
+
+Label = Literal["enforced", "advisory", "planned"]
+ExecutionName = Literal["sandbox", "native", "docker", "sbx", "openhands"]
+Provider = Literal["bubblewrap", "srt", "docker", "podman", "sbx", "openhands", "native"]
+
+_PROVIDERS: dict[ExecutionName, tuple[Provider, ...]] = {
+    "sandbox": ("srt", "bubblewrap") if sys.platform == "darwin" else ("bubblewrap", "srt"),
+    "docker": ("docker", "podman"),
+    "sbx": ("sbx",),
+    "openhands": ("openhands",),
+    "native": ("native",),
+}
+"""The first is the default."""
+ISOLATING = frozenset(("sandbox", "docker", "sbx"))
+"""The executions that keep a command from the user's files and credentials."""
+_AFFINITY: Label = "advisory" if sys.platform == "linux" else "planned"
+_LIMIT_LABELS: dict[Provider, tuple[Label, Label, Label]] = {
+    "bubblewrap": (_AFFINITY, "advisory", "advisory"),
+    "srt": (_AFFINITY, "advisory", "advisory"),
+    "native": (_AFFINITY, "advisory", "advisory"),
+    "docker": ("enforced", "enforced", "enforced"),
+    "podman": ("enforced", "enforced", "enforced"),
+    "sbx": ("enforced", "enforced", "planned"),
+    "openhands": ("planned", "planned", "planned"),
+}
+"""For CPU, memory and processes."""
+_USUAL_CPU, _USUAL_MEMORY_MB = 1, 2048
+_AWS_PORT = 4566
+_RESOURCE_KEYS = {
+    "port": {"port", "env"},
+    "service": {"port", "env", "command", "prepare", "cwd", "ready", "ready_seconds"},
+    "aws": {"port", "env", "command", "ready_seconds", "region"},
+}
+_EXECUTION_KEYS = {
+    "image": ("docker", "sbx"),
+    "url": ("openhands",),
+    "key_file": ("openhands",),
+}
 
 
 class Resource(Setting):
-    kind: str
+    """Something that tests need on their loopback."""
+
+    kind: Literal["port", "service", "aws"]
+    port: Annotated[int, Field(ge=1024, le=65535)] | None = None
+    env: dict[VariableName, str] = {}
+    command: Argv | None = None
+    prepare: Annotated[tuple[Argv, ...], BeforeValidator(one_or_many)] = ()
+    cwd: RelativePath | None = None
+    """In the workspace. Without it, the service starts in an empty folder of its own."""
+    ready: Argv | None = None
+    """Exits 0 once the service can be used. Without it, an open port is enough."""
+    ready_seconds: Amount = 60
+    region: str = "us-east-1"
+
+    @model_validator(mode="after")
+    def _keys_fit_the_kind(self) -> Self:
+        given = self.model_dump(exclude_defaults=True).keys() - {"kind"}
+        if stray := sorted(given - _RESOURCE_KEYS[self.kind]):
+            raise ValueError(f"`{stray[0]}` means nothing to `kind: {self.kind}`; remove it, or change the kind")
+        for key in {"port": ("port",), "service": ("command", "port"), "aws": ()}[self.kind]:
+            if key not in given:
+                raise ValueError(f"`kind: {self.kind}` needs `{key}`")
+        return self
+
+    @property
+    def listens_on(self) -> int:
+        return self.port or _AWS_PORT
 
 
 class Demand(Record):
@@ -22,24 +88,108 @@ class Demand(Record):
     exclusive: frozenset[str]
 
 
+class Caps(Record):
+    """For one command, with all that it starts. What is None is not limited."""
+
+    cpu: float | None = None
+    memory_mb: int | None = None
+    processes: int | None = None
+
+
 class Environment(Setting):
     workspace: Literal["worktree", "clone"] = "worktree"
-    execution: Literal["sandbox", "native", "docker", "sbx", "openhands"] = "sandbox"
+    execution: ExecutionName = "sandbox"
+    engine: Literal["bubblewrap", "srt", "docker", "podman"] | None = None
+    image: Annotated[str, Field(pattern=r"^\w[\w./:@+-]*$")] | None = None
+    url: Annotated[str, Field(pattern=r"^https?://[^\s@?#]+$")] | None = None
+    key_file: str | None = None
+    """Holds the session key of the OpenHands agent server at `url`."""
     allow_native: bool = False
+    private_network: bool = False
+    """A demand, which blocks an execution that cannot meet it. Those that can always do."""
     readable: Texts = ()
     allow_hosts: Texts = ()
     stage_hosts: dict[AgentRole | Literal["setup", "checks"], Texts] = {}
     """More hosts, each for one role's tools, for set-up or for checks."""
-    cpu: Amount = 1
-    memory_mb: Count = 2048
+    cpu: Amount | None = None
+    memory_mb: Annotated[Count, Field(ge=64)] | None = None
+    max_processes: Annotated[Count, Field(ge=32)] | None = None
     exclusive_resources: Texts = ()
     test_resources: Texts = ()
 
     @model_validator(mode="after")
-    def _native_is_asked_for(self) -> Self:
+    def _keys_fit_the_execution(self) -> Self:
+        named = f"`execution: {self.execution}`"
         if self.execution == "native" and not self.allow_native:
             raise ValueError("`native` runs agents and checks with no isolation; add `allow_native: true` to accept it")
+        if self.provider not in _PROVIDERS[self.execution]:
+            raise ValueError(f"{named} does not use `engine: {self.engine}`; remove one of them")
+        for key, executions in _EXECUTION_KEYS.items():
+            if getattr(self, key) is None and self.execution in executions:
+                raise ValueError(f"{named} needs `{key}`")
+            if getattr(self, key) is not None and self.execution not in executions:
+                raise ValueError(f"{named} does not use `{key}`; remove it, or set `execution: {executions[0]}`")
+        if self.readable and self.image:
+            raise ValueError(f"{named} mounts only the run's own folders; put what `readable` names in the image")
         return self
 
+    @property
+    def provider(self) -> Provider:
+        return self.engine or _PROVIDERS[self.execution][0]
+
+    @property
+    def has_private_loopback(self) -> bool:
+        return self.provider in ("bubblewrap", "docker", "podman", "sbx")
+
+    @property
+    def needs_trial(self) -> bool:
+        """Whether it is trusted only on a machine where the conformance suite has passed."""
+        return self.provider not in ("bubblewrap", "native")
+
+    @property
+    def caps(self) -> Caps:
+        return Caps(cpu=self.cpu, memory_mb=self.memory_mb, processes=self.max_processes)
+
+    @property
+    def labels(self) -> dict[str, Label]:
+        """How far each limit that is set holds, and the network, where that differs from the isolation of files."""
+        limits = {"cpu_limit": self.cpu, "memory_limit": self.memory_mb, "process_limit": self.max_processes}
+        labels = {name: label for name, label in zip(limits, _LIMIT_LABELS[self.provider], strict=True) if limits[name]}
+        # Under srt the machine's loopback is open, and no trial can show what sbx's own proxy lets out.
+        return labels | ({"network_isolation": "advisory"} if self.provider in ("srt", "sbx") else {})
+
+    def chosen(self, resources: Mapping[str, Resource]) -> dict[str, Resource]:
+        """Its test resources. An unknown one is left out here, and blocks before anything runs."""
+        return {name: resources[name] for name in self.test_resources if name in resources}
+
+    def emulated(self, resources: Mapping[str, Resource]) -> tuple[str, ...]:
+        """The services that its tests meet only an imitation of."""
+        return ("aws",) if any(resource.kind == "aws" for resource in self.chosen(resources).values()) else ()
+
     def demand(self, resources: Mapping[str, Resource]) -> Demand:
-        return Demand(cpu=self.cpu, memory_mb=self.memory_mb, exclusive=frozenset(self.exclusive_resources))
+        shared = () if self.has_private_loopback else self.chosen(resources).values()
+        exclusive = frozenset((*self.exclusive_resources, *(f"port:{resource.listens_on}" for resource in shared)))
+        return Demand(cpu=self.cpu or _USUAL_CPU, memory_mb=self.memory_mb or _USUAL_MEMORY_MB, exclusive=exclusive)
+
+
+class Conformance(Record):
+    """One case of the conformance suite."""
+
+    case: str
+    outcome: Literal["passed", "failed", "skipped"]
+    detail: str = ""
+    seconds: float
+
+
+class EnvironmentTrial(Record):
+    """The conformance suite, run on one environment's settings on one machine."""
+
+    environment: str
+    provider: Provider
+    settings: str
+    """The digest of the settings and the machine, which is all that a pass vouches for."""
+    passed: bool
+    simulated: bool
+    cases: tuple[Conformance, ...]
+    started_at: AwareDatetime
+    ended_at: AwareDatetime

@@ -63,16 +63,22 @@ class Mounts:
                 real = step
         return real
 
+    def outermost(self) -> list[Path]:
+        return sorted(path for path in self.paths if self.paths.isdisjoint(path.parents))
+
+    def login_files(self) -> list[str]:
+        """What must be hidden again, inside the folders that are shown."""
+        files = (f"{folder}/{name}" for folder in self.outermost() for name in _LOGIN_FILES)
+        return [file for file in files if os.access(file, os.F_OK) and os.path.realpath(file) == file]
+
     def arguments(self) -> list[str]:
         """For bubblewrap."""
-        outermost = sorted(path for path in self.paths if self.paths.isdisjoint(path.parents))
-        arguments = [word for path in outermost for word in ("--ro-bind-try", str(path), str(path))]
+        arguments = [word for path in self.outermost() for word in ("--ro-bind-try", str(path), str(path))]
         for link, target in sorted(self.links.items()):
             if not self.shows(link) and link.parts[1] not in ("proc", "dev"):
                 arguments += ["--symlink", target, str(link)]
-        for file in (f"{folder}/{name}" for folder in outermost for name in _LOGIN_FILES):
-            if os.access(file, os.F_OK) and os.path.realpath(file) == file:
-                arguments += ["--dev-bind", os.devnull, file]
+        for file in self.login_files():
+            arguments += ["--dev-bind", os.devnull, file]
         if self.shows(self.exposure.data_home) and self.exposure.data_home.exists():
             arguments += ["--tmpfs", str(self.exposure.data_home)]
         return arguments

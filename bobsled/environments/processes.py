@@ -1,6 +1,7 @@
 """Finds and ends the processes of one run, also after the control plane that started them has died."""
 
 import os
+import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -15,8 +16,29 @@ from bobsled.errors import Refusal
 
 MARK_VARIABLE = "BOBSLED_RUN"
 _PATIENCE_SECONDS = 10
+_REMOVAL_SECONDS = 60
+_FOR_ENGINES = ("HOME", "USER", "TMPDIR", "SSH_AUTH_SOCK", "DBUS_", "XDG_", "DOCKER_", "CONTAINER", "SBX_")
 # Start times are derived from the time of boot, which moves when the clock is adjusted.
 _CLOCK_SLACK_SECONDS = 2
+
+
+class Box(Record):
+    """A container or VM. It belongs to its engine, and would outlive the client that asked for it."""
+
+    engine: str
+    path: str
+    name: str
+
+    def remove(self) -> None:
+        # Most have removed themselves by now, which the engine reports as an error.
+        with suppress(OSError, subprocess.TimeoutExpired):
+            argv, env = [self.engine, "rm", "--force", self.name], engine_variables(self.path)
+            subprocess.run(argv, env=env, input=b"", capture_output=True, timeout=_REMOVAL_SECONDS, check=False)
+
+
+def engine_variables(path: str) -> dict[str, str]:
+    """What an engine's client needs to find its engine. None of it is passed on to a command."""
+    return {name: value for name, value in os.environ.items() if name.startswith(_FOR_ENGINES)} | {"PATH": path}
 
 
 class Family(Record):
@@ -26,6 +48,7 @@ class Family(Record):
     started: float
     mark: str | None = None
     """The value of BOBSLED_RUN, by which orphans are known. None for a sandbox, which ends with its first process."""
+    box: Box | None = None
 
     @classmethod
     def of(cls, pid: int, mark: str | None = None) -> Self:
@@ -49,6 +72,15 @@ class Family(Record):
             # There is no portable way to wait for a process that is not one's own child.
             time.sleep(pause)
             pause = min(pause * 1.5, 0.05)
+        if self.box:
+            self.box.remove()
+
+    def everyone(self) -> set[psutil.Process]:
+        members = set(self._members())
+        if not self.mark:
+            with suppress(psutil.Error):
+                members.update(*(member.children(recursive=True) for member in list(members)))
+        return members
 
     def _members(self) -> list[psutil.Process]:
         members = []

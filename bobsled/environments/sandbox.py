@@ -10,25 +10,20 @@ from contextlib import ExitStack, suppress
 from functools import cache
 from pathlib import Path
 
-from bobsled.environments.execution import Command, Share, find_program
-from bobsled.environments.exposure import Exposure
-from bobsled.environments.indexes import certificate_variables
+from bobsled.contracts.environments import Caps
+from bobsled.environments.caps import UNCAPPED, Watchdog, on_fewer_cores
+from bobsled.environments.execution import FIRST_PORT, ROOT, Command, Execution, Share, find_program, require_plain
 from bobsled.environments.loop import ServiceLoop
-from bobsled.environments.mounts import Mounts
 from bobsled.environments.processes import Family
 from bobsled.environments.supervision import Exit, Watch, supervise
-from bobsled.environments.toolchain import ProgramFinder, own_interpreter, toolchain, toolchain_variables
+from bobsled.environments.toolchain import own_interpreter, toolchain_variables
+from bobsled.environments.view import HostView
 from bobsled.errors import Refusal
-
-ROOT = "/bobsled"
-"""Where a sandbox finds the run's own folders. No toolchain lives there, as one may in /workspace or /home."""
 
 _ISOLATION = (
     *("--unshare-all", "--unshare-user", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
     *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"),
 )
-# Below the ephemeral range, and away from the ports that projects' own tests like.
-_FIRST_PORT = 29170
 _START_SECONDS = 30
 _WITHOUT = "To run with no isolation instead, set `execution: native` and `allow_native: true` in the environment."
 _INSTALL = "Install it with `sudo apt-get install bubblewrap` or `sudo dnf install bubblewrap`; it needs Linux."
@@ -59,27 +54,28 @@ def _launch_once(program: str) -> None:
         raise Refusal("environment", f"{program} cannot start a sandbox: {said}. {_APPARMOR} {_WITHOUT}") from None
 
 
-class Sandbox:
+class Sandbox(Execution):
     """A sandbox dies with the thread that started it, and so with the control plane."""
 
     isolates = True
 
     def __init__(
-        self, loop: ServiceLoop, family_file: Path, path: str, data_home: Path, readable: Sequence[str]
+        self,
+        loop: ServiceLoop,
+        family_file: Path,
+        path: str,
+        data_home: Path,
+        readable: Sequence[str],
+        caps: Caps = UNCAPPED,
     ) -> None:
+        self.python = str(own_interpreter())
+        self._caps = caps
         self._loop = loop
         self._family_file = family_file
         self._bubblewrap = working_bubblewrap(path)
-        self._ports = itertools.count(_FIRST_PORT)
+        self._ports = itertools.count(FIRST_PORT)
         self._variables = toolchain_variables(path)
-        self._mounts = toolchain(path, Exposure.around(data_home))
-        for certificates in set(certificate_variables(os.environ).values()):
-            self._mounts.add(Path(certificates))
-        for entry in readable:
-            place = Path(entry).expanduser()
-            if objection := self._mounts.add(place) if place.is_absolute() else "it is not an absolute path":
-                remedy = "Name the tool's own folder in .bobsled/config.yaml, or remove the entry."
-                raise Refusal("environment", f"`readable` cannot include {entry}: {objection}. {remedy}")
+        self._view = HostView(path, data_home, readable)
 
     def seen(self, share: Share) -> str:
         return f"{ROOT}/{share.name}"
@@ -94,16 +90,17 @@ class Sandbox:
             settings, status, channel = (_pair(stack) for _ in range(3))
             argv = [self._bubblewrap, "--args", str(settings[1].fileno()), "--json-status-fd", str(status[1].fileno())]
             passed = [settings[1], status[1], *([channel[1]] if command.services else [])]
-            process = subprocess.Popen(
-                [*argv, "--", *_listen_first(command, channel[1]), *command.argv],
-                env={},
-                cwd="/",
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=watch.stderr,
-                pass_fds=[end.fileno() for end in passed],
-                start_new_session=True,
-            )
+            with on_fewer_cores(self._caps):
+                process = subprocess.Popen(
+                    [*argv, "--", *_listen_first(command, channel[1]), *command.argv],
+                    env={},
+                    cwd="/",
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=watch.stderr,
+                    pass_fds=[end.fileno() for end in passed],
+                    start_new_session=True,
+                )
             stack.callback(process.kill)
             for end in passed:
                 end.close()
@@ -116,32 +113,21 @@ class Sandbox:
                 _, listeners, _, _ = socket.recv_fds(channel[0], 1, len(command.services))
                 for service, listener in zip(command.services.values(), listeners, strict=False):
                     stack.enter_context(self._loop.serve(service, socket.socket(fileno=listener)))
-            ended = supervise(process, command.stdin, watch, family.end)
+            watchdog = Watchdog(self._caps, family, watch)
+            ended = watchdog.judge(supervise(process, command.stdin, watchdog.watch, family.end))
             self._family_file.unlink()
             # Bubblewrap exits 1 when it cannot start the command, as a failing test does, but then reports no code.
             return Exit("not_started") if ended.code == 1 and b"exit-code" not in reports.read() else ended
 
     def _options(self, command: Command) -> list[str]:
-        options = [*_ISOLATION, *self._mounts_for(command).arguments()]
+        require_plain(command.env)
+        mounts = self._view.for_command(command, [self.python] if command.services else [])
+        options = [*_ISOLATION, *mounts.arguments()]
         for share in command.shares:
             options += ["--bind" if share.writable else "--ro-bind", str(share.source), self.seen(share)]
         for name, value in {**self._variables, **command.env}.items():
-            if "\0" in name + value:
-                raise Refusal("environment", f"The variable {name!r} holds a NUL character. Remove it.")
             options += ["--setenv", name, value]
         return [*options, "--chdir", command.cwd, "--remount-ro", "/"]
-
-    def _mounts_for(self, command: Command) -> Mounts:
-        mounts = self._mounts.copy()
-        words = command.argv if command.trusted else ()
-        programs = [Path(program) for program in words[:1] if program.startswith("/")]
-        ProgramFinder(mounts).add_programs([*programs, *([own_interpreter()] if command.services else [])])
-        for word in words:
-            # Unlike Path.is_file, this accepts any word, however long.
-            is_file = word.startswith("/") and os.path.isfile(word) and not word.startswith(("/proc/", "/dev/"))  # noqa: PTH113
-            if is_file and (objection := mounts.add(Path(word))):
-                raise Refusal("environment", f"The sandbox cannot be given {word}: {objection}. Move the file.")
-        return mounts
 
 
 def _pair(stack: ExitStack) -> tuple[socket.socket, socket.socket]:

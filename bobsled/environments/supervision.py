@@ -7,10 +7,12 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 Ending = Literal["exited", "not_started", "timeout", "idle", "cancelled", "halted", "lingered"]
 
+KILLED = 137
+"""The exit status after SIGKILL."""
 _GRACE_SECONDS = 2.0
 # Output and exit wake the watcher at once; only limits and cancellation wait for a tick.
 _TICK_SECONDS = 0.1
@@ -35,6 +37,20 @@ class Watch:
     @property
     def stderr(self) -> int:
         return subprocess.PIPE if self.on_stderr else subprocess.STDOUT
+
+    def say(self, text: str) -> None:
+        """Add to the command's standard error."""
+        (self.on_stderr or self.on_stdout)(text.encode(errors="replace"))
+
+
+class Output(Protocol):
+    """A running command, as far as it can be watched."""
+
+    exited: bool
+    heard_at: float
+
+    def pump(self, timeout: float) -> bool:
+        """Deliver what it has printed, waiting for that no longer than `timeout`."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +78,7 @@ def supervise(process: subprocess.Popen[bytes], stdin: bytes, watch: Watch, end_
     with process, selectors.DefaultSelector() as selector:
         pipes = _Pipes(process, stdin, watch, selector)
         try:
-            ending = _watch(pipes, watch)
+            ending = follow(pipes, watch)
         finally:
             end_all()
             process.kill()
@@ -73,7 +89,7 @@ def supervise(process: subprocess.Popen[bytes], stdin: bytes, watch: Watch, end_
     return Exit(ending, process.returncode if process.returncode >= 0 else 128 - process.returncode)
 
 
-def _watch(pipes: "_Pipes", watch: Watch) -> Ending:
+def follow(pipes: Output, watch: Watch) -> Ending:
     deadline = time.monotonic() + watch.timeout_seconds
     finished_at = None
     while True:

@@ -1,14 +1,14 @@
 """How far each control holds: for a change, by what it really ran in; for a repository, by its config."""
 
-from collections.abc import Iterator, Mapping
-from typing import Literal, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
+from bobsled.contracts.environments import ISOLATING, Label
 from bobsled.contracts.names import GateRole
 from bobsled.contracts.policies import PolicyFile
 
-Label = Literal["enforced", "advisory", "planned"]
 _OPERATOR = "the operator"
 _CONTROLS: dict[str, tuple[GateRole | None, str]] = {
     "isolation": (None, "Agents, set-up and checks run in a sandbox, with no credentials."),
@@ -24,6 +24,14 @@ _CONTROLS: dict[str, tuple[GateRole | None, str]] = {
     "operator_identity": (None, "Read from git's settings and the OS, and not authenticated."),
     "deploy": ("release_manager", "Runbooks run only after the release gate."),
 }
+_WHERE_SET = {
+    "cpu_limit": "A command gets no more cores than its environment's `cpu`.",
+    "memory_limit": "A command is killed once it passes its environment's `memory_mb`.",
+    "process_limit": "A command runs no more than its environment's `max_processes`.",
+    "network_isolation": "srt leaves the machine's loopback open, and sbx's network policy is sbx's own.",
+}
+"""Listed only where an environment gives them a label."""
+_WEAKEST_FIRST: tuple[Label, ...] = ("planned", "advisory", "enforced")
 
 
 class Control(NamedTuple):
@@ -46,12 +54,17 @@ def _labels(*, sandboxed: bool, relayed: bool, priced: bool) -> dict[str, Label]
     return labels | {"deploy": "planned"}
 
 
+def _weakest(given: Iterable[Mapping[str, Label]]) -> dict[str, Label]:
+    pairs = {pair for labels in given for pair in labels.items()}
+    return {name: label for name in _WHERE_SET for label in reversed(_WEAKEST_FIRST) if (name, label) in pairs}
+
+
 def controls(change: Change) -> dict[str, Label]:
     executions = {change.execution, *(attempt.execution for attempt in change.attempts)}
     executions |= {change.candidate.execution} if change.candidate else set()
     ended = [attempt for attempt in change.attempts if attempt.outcome == "succeeded"]
     return _labels(
-        sandboxed=executions == {"sandbox"},
+        sandboxed=executions <= ISOLATING,
         relayed=bool(ended) and all(attempt.model_source == "relay" for attempt in ended),
         priced=all(attempt.cost_usd is not None for attempt in ended),
     )
@@ -60,7 +73,9 @@ def controls(change: Change) -> dict[str, Label]:
 def repository_controls(config: Config, policies: Mapping[str, PolicyFile], *, priced: bool) -> Iterator[Control]:
     runners = [runner for pair in config.pairs() if (runner := config.runner(pair.runner))]
     relayed = bool(runners) and all(runner.kind != "command" and not runner.uses_login for runner in runners)
-    labels = _labels(sandboxed=config.environment().execution == "sandbox", relayed=relayed, priced=priced)
+    environments = [config.environment(), *config.environments.values()]
+    sandboxed = all(environment.execution in ISOLATING for environment in environments)
+    labels = _labels(sandboxed=sandboxed, relayed=relayed, priced=priced)
 
     def holders(role: GateRole | None) -> str:
         return ", ".join(config.roles.get(role, ()) if role else ()) or _OPERATOR
@@ -70,3 +85,5 @@ def repository_controls(config: Config, policies: Mapping[str, PolicyFile], *, p
         yield Control(name, label, ", ".join(policy.owner) or holders("code_owner"), policy.wording(), is_policy=True)
     for name, (role, about) in _CONTROLS.items():
         yield Control(name, labels[name], holders(role), about)
+    for name, label in _weakest(environment.labels for environment in environments).items():
+        yield Control(name, label, _OPERATOR, _WHERE_SET[name])

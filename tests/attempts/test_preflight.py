@@ -26,7 +26,10 @@ def test_a_sandbox_that_cannot_start_is_refused_with_its_words_and_the_remedy(tm
     ("environment", "said"),
     [
         (Environment(), "apt-get install bubblewrap"),
-        (Environment(execution="sbx"), "planned"),
+        (Environment(execution="sbx", image="dev"), "sbx is not on PATH"),
+        (Environment(execution="docker", image="dev"), "engine: podman"),
+        (Environment(engine="srt"), "npm install -g"),
+        (NATIVE.but(private_network=True), "native cannot give a run a network of its own"),
         (Environment(allow_hosts=("https://example.com/",)), "host:port"),
     ],
 )

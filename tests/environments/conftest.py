@@ -1,4 +1,14 @@
-from tests.support.sites import yard
+import pytest
+
+from tests.environments.providers import StandIn
+from tests.support.sites import Yard, yard
 from tests.support.vendors import vendors
 
 __all__ = ["vendors", "yard"]
+
+
+@pytest.fixture
+def engine(yard: Yard) -> StandIn:
+    made = StandIn(yard.root / "engine")
+    yard.path = f"{made.folder}:{yard.path}"
+    return made
