@@ -74,5 +74,7 @@ def cusum(values: Floats, band: Band) -> list[Track]:
         walk = np.cumsum(sign * (values[band.points_to_learn :] - center) - band.slack * sigma)
         # A sum that never goes below zero is the walk's height above its lowest point so far.
         height = walk - np.minimum(np.minimum.accumulate(walk), 0)
-        tracks.append(_around(name, _after_baseline(sign * height, band), 0, band.threshold * sigma))
+        # With no spread, any sum is a breach, and the center is the only measure of how strong.
+        unit = 1 if sigma else abs(center) or 1
+        tracks.append(_around(name, _after_baseline(sign * height / unit, band), 0, band.threshold * sigma))
     return tracks

@@ -65,7 +65,8 @@ def _before(blocks: Floats, count: int, missing: float = -np.inf) -> Floats:
 
 def _recent_median(means: Floats) -> Floats:
     known = np.minimum(np.arange(len(means)), _DAY)
-    return np.sort(_before(means, _DAY, np.nan))[np.arange(len(means)), known // 2]
+    medians: Floats = np.sort(_before(means, _DAY, np.nan))[np.arange(len(means)), known // 2]
+    return medians
 
 
 def _ranked(windows: Floats, rank: int) -> Floats:
