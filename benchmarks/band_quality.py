@@ -48,7 +48,7 @@ def summary(scores: Iterable[Score]) -> str:
 def main(labels: Path, folder: Path) -> None:
     labelled = json.loads(labels.read_text()).items()
     series = [(read_points(folder / name), windows) for name, windows in labelled if (folder / name).exists()]
-    settings = [{}, *({"margin": margin} for margin in (0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 1.0)), {"baseline": 604}]
+    settings = [{}, *({"margin": margin} for margin in (0.2, 0.25, 0.3, 0.5, 0.6, 0.7, 0.8)), {"baseline": 604}]
     settings += [{"rule": rule, "baseline": 604} for rule in RULES if rule not in ("default", "fixed")]
     print("| Setting | Windows found | False incidents | Most time open | Series within 5% |\n|---|---|---|---|---|")
     for setting in settings:

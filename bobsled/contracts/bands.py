@@ -64,7 +64,7 @@ class Band(Setting):
     budget: BandBudget = Field(default_factory=BandBudget)
     min: _Number | None = None
     max: _Number | None = None
-    margin: Amount = 0.55
+    margin: Amount = 0.4
     center: _Number | None = None
     sigma: Amount | None = None
     weight: Annotated[float, Field(gt=0, le=1)] = 0.2

@@ -24,8 +24,9 @@ def envelope(times: Integers, values: Floats, band: Band) -> list[Track]:
     starts = _block_starts(times, band.baseline)
     sizes = np.diff(starts, append=len(values))
     center = _recent_median(np.add.reduceat(values, starts) / sizes)
-    # A short history has seen less of the tails.
-    margin = band.margin * (1 + 100 / np.maximum(starts, 1))
+    # Few points have shown little of the tails, and the first days have not shown the daily cycle twice.
+    days = (times[starts] - times[0]) / (_DAY * _HOUR)
+    margin = band.margin * (1 + 100 / np.maximum(starts, 1) + 2 * np.clip(3 - days, 0, 1))
     learning = int(np.searchsorted(starts, band.baseline))
     tracks = []
     for name, statistic in (("value", values), (f"mean of {_MEAN_OF}", _trailing_mean(values))):
