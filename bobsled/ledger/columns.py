@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from datetime import UTC
 
 from bobsled.contracts import events as ev
 from bobsled.contracts import views
@@ -9,14 +10,15 @@ from bobsled.contracts.change import Change
 from bobsled.contracts.evals import EvalResult
 from bobsled.contracts.evidence import Receipt
 from bobsled.ledger.files import Files
+from bobsled.ledger.measurements import measurements
 
 _TYPES = {
     "BOOLEAN": "quick cost_complete cost_estimated simulated flaky stale queued open waived trusted removed "
     "allowed passed resolved model_confirmed checks_passed has_bug",
     "BIGINT": "run rounds_used exit_code line input_tokens output_tokens cache_read_tokens cache_write_tokens "
-    "tasks done total",
-    "DOUBLE": "cost_usd seconds",
-    "TIMESTAMP": "at created_at updated_at started_at ended_at opened_at restored_at",
+    "tasks done total number attempt",
+    "DOUBLE": "cost_usd seconds value",
+    "TIMESTAMP": "at created_at updated_at started_at ended_at opened_at restored_at merged_at closed_at",
     "VARCHAR[]": "argv resolved_models refused_hosts paths",
 }
 
@@ -58,13 +60,24 @@ TABLES = JOURNALS | {
     "findings": _columns(
         "change_id id review_id attempt_id role reviewer severity message path line open waived simulated stale"
     ),
+    "github_pulls": _columns(
+        "id repository_id number title author state branch target url created_at updated_at merged_at closed_at "
+        "simulated"
+    ),
+    "github_runs": _columns(
+        "id repository_id run_id attempt workflow event branch commit conclusion url started_at ended_at simulated"
+    ),
     "incidents": _columns(
         "id repository_id band metric tier opened_at restored_at release_change_id proposal_change_id"
     ),
     "repositories": _columns("id path default_branch trusted removed"),
 }
-STATES = _columns("id kind state")
-READABLE = ("events", *sorted(TABLES))
+INTERNAL = {
+    "states": _columns("id kind state"),
+    "measurements": _columns("change_id repository_id metric at value simulated"),
+    "metric_points": _columns("repository_id metric at value source"),
+}
+READABLE = ("events", *sorted((*TABLES, "metrics")))
 
 
 def receipt_with_log(files: Files, receipt: Receipt) -> views.Row:
@@ -76,6 +89,7 @@ def receipt_with_log(files: Files, receipt: Receipt) -> views.Row:
 def change_rows(change: Change, files: Files) -> Iterator[tuple[str, views.Row]]:
     waiting = {"gate": change.gate and change.gate.name, "blocked": change.blocked and change.blocked.reason}
     yield "changes", views.change_row(change) | waiting
+    simulated = change.simulated or any(receipt.simulated for receipt in change.receipts)
     parts = {
         "attempts": [
             row | {"failure": row["failure"] and row["failure"]["kind"]} for row in views.attempt_rows(change)
@@ -83,6 +97,11 @@ def change_rows(change: Change, files: Files) -> Iterator[tuple[str, views.Row]]
         "receipts": [receipt_with_log(files, receipt) for receipt in change.receipts],
         "approvals": views.approval_rows(change),
         "findings": views.finding_rows(change),
+        "measurements": [
+            {"repository_id": change.repository_id, "metric": metric, "value": value, "simulated": simulated}
+            | {"at": at.astimezone(UTC).isoformat()}
+            for metric, at, value in measurements(change)
+        ],
     }
     for table, rows in parts.items():
         yield from ((table, row | {"change_id": change.id}) for row in rows)
@@ -106,6 +125,10 @@ def event_rows(event: ev.Event, files: Files) -> Iterator[tuple[str, views.Row]]
             yield "trials", at | trial.model_dump(mode="json") | {"account": account, "transcript": transcript}
         case ev.ResultsRecorded(file=file) if files.is_intact(file):
             yield from (("eval_results", at | json.loads(line)) for line in files.read(file).splitlines())
+        case ev.GitHubSynced(sync=sync) if sync.file and files.is_intact(sync.file):
+            yield from ((table, row) for table, row in map(json.loads, files.read(sync.file).splitlines()))
+        case ev.MetricsRecorded(batch=batch):
+            yield "metric_points", dict(batch)
         case ev.SuiteSaved() as saved:
             yield "eval_suites", at | dict(saved)
         case ev.EvalRunMoved(progress=progress):

@@ -3,21 +3,24 @@
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 
 from bobsled.contracts import views
 from bobsled.contracts.base import canonical_json
 from bobsled.contracts.change import Change
 from bobsled.contracts.events import Journalled
 from bobsled.contracts.identity import Pause
+from bobsled.contracts.metrics import PointFile
 from bobsled.contracts.repository import Repository
 from bobsled.errors import InvalidInput
-from bobsled.ledger.columns import JOURNALS, READABLE, STATES, TABLES, change_rows, entry_rows
+from bobsled.ledger.columns import INTERNAL, JOURNALS, READABLE, TABLES, change_rows, entry_rows
+from bobsled.ledger.metric_views import METRICS
+from bobsled.ledger.points import UNSEALED, load_file
 from bobsled.ledger.store import Ledger
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 6
-_ALL = TABLES | {"states": STATES}
+CACHE_VERSION = 7
+_ALL = TABLES | INTERNAL
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
 _LISTED = """(SELECT unnest(from_json(?, '["VARCHAR"]')))"""
 # Failures of the machine or the provider are not the pair's.
@@ -58,6 +61,8 @@ class Unsaved:
 class Tables:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
+        with ledger.cursor() as cursor:
+            cursor.execute(UNSEALED)
 
     def saved_seq(self) -> int | None:
         """The last event that the caches reflect; None if they cannot be used."""
@@ -73,6 +78,11 @@ class Tables:
                 if replace:
                     columns = ", ".join(f'"{column}" {kind}' for column, kind in _ALL[name].items())
                     cursor.execute(f"CREATE OR REPLACE TABLE {name} ({columns})")
+                if name == "metric_points":
+                    # Each of these rows stands for a file of points, which DuckDB reads by itself.
+                    for batch in rows:
+                        load_file(cursor, self._ledger.files, PointFile(**batch))
+                    continue
                 if rows and name not in JOURNALS:
                     keys = json.dumps(list({row.get(_KEYS[name]) for row in rows}))
                     cursor.execute(f"DELETE FROM {name} WHERE {_KEYS[name]} IN {_LISTED}", [keys])
@@ -86,6 +96,8 @@ class Tables:
         rows: dict[str, list[views.Row]] = {name: [] for name in _ALL}
         for table, row in unsaved.rows:
             rows[table].append(row)
+        for table in ("github_pulls", "github_runs"):
+            rows[table] = list({row["id"]: row for row in rows[table]}.values())
         for key, state in unsaved.states.items():
             kind = type(state).__name__.lower()
             if isinstance(state, Repository):
@@ -127,6 +139,13 @@ class Tables:
         with self._ledger.cursor() as cursor:
             found = cursor.execute("SELECT to_json(t) FROM eval_results t WHERE suite = ?", [suite]).fetchall()
         return [json.loads(row) for (row,) in found]
+
+    def github_known(self, repository_id: str) -> dict[str, datetime]:
+        """The id of each pull request and finished run that is stored, with when it last changed."""
+        query = """SELECT id, updated_at FROM github_pulls WHERE repository_id = $1
+            UNION ALL SELECT id, ended_at FROM github_runs WHERE repository_id = $1"""
+        with self._ledger.cursor() as cursor:
+            return {key: at.replace(tzinfo=UTC) for key, at in cursor.execute(query, [repository_id]).fetchall()}
 
     def latest(self, journal: str, *keys: str) -> list[views.Row]:
         """The newest row of a journal for each value of the keys."""
@@ -172,7 +191,7 @@ class Tables:
             raise InvalidInput("invalid_input", f"There is no table {name}. The tables are: {', '.join(READABLE)}.")
         sink = pyarrow.BufferOutputStream()
         with self._ledger.cursor() as cursor:
-            reader = cursor.sql(f"SELECT * FROM {name}").to_arrow_reader()
+            reader = cursor.sql(METRICS if name == "metrics" else f"SELECT * FROM {name}").to_arrow_reader()
             with pyarrow.ipc.new_stream(sink, reader.schema) as writer:
                 for batch in reader:
                     writer.write_batch(batch)

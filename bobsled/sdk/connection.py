@@ -8,6 +8,7 @@ import pandas
 
 from bobsled.client.transport import Client, Json
 from bobsled.sdk.evals import Evals
+from bobsled.sdk.metrics import Metrics
 from bobsled.sdk.queries import executed
 
 
@@ -17,6 +18,7 @@ class Connection:
     def __init__(self, home: Path | None = None) -> None:
         self._client = Client(home)
         self.evals = Evals(self._client)
+        self.metrics = Metrics(self._client)
 
     def __enter__(self) -> Self:
         return self

@@ -45,6 +45,8 @@ def ledger_export(engine: Engine, folder: Path) -> Row:
     _require_whole_chain(engine)
     if lost := verify(engine.store.ledger).lost_files:
         raise BobsledError("ledger_damaged", f"{len(lost)} retained files are missing or altered. {LOSS_REMEDY}")
+    if not engine.store.problem:
+        engine.metrics.seal()
     manifest = export_ledger(engine.store.ledger, folder)
     return {"path": str(folder), "events": manifest.head.seq, "files": len(manifest.files)}
 

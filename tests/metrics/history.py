@@ -1,0 +1,64 @@
+"""Changes with made-up times, written straight to a ledger."""
+
+import uuid
+from datetime import timedelta
+
+from bobsled.contracts import events as ev
+from bobsled.contracts.change import Birth, Landing
+from bobsled.contracts.evidence import Binding, Receipt
+from bobsled.contracts.identity import Attempt, Person, Routing
+from bobsled.contracts.incidents import Incident
+from bobsled.engine.store import new_event, now
+
+START = now() - timedelta(days=10)
+
+
+def hour(number):
+    return START + timedelta(hours=number)
+
+
+class Story:
+    def __init__(self, store, repository_id, name, born, costs=(), simulated=False):
+        self.store, self.repository_id, self.id, self.state = store, repository_id, name, "building"
+        texts = dict.fromkeys(("title", "repository", "target", "branch", "base", "execution"), "x")
+        who = Person(name="Test Operator", email="operator@example.com")
+        birth = Birth(id=name, repository_id=repository_id, origin="intent", declared_risk="low", creator=who, **texts)
+        self.add(born, ev.ChangeCreated(birth=birth, state=self.state, quick=False, head="x"))
+        texts = dict.fromkeys(("execution", "runner", "harness", "model", "site", "source", "base", "policy"), "x")
+        fixed = {"role": "build", "stage": "building", "run": 1, "task_id": None, "profile": "isolated", "auth": "none"}
+        fixed |= {"routing": Routing(by="route", source="x"), "endpoint_family": None, "policy_source": "target"}
+        fixed |= {"prompt": "x", "inputs": {}, "started_at": hour(born), "ended_at": hour(born), "outcome": "succeeded"}
+        for number, cost in enumerate(costs):
+            attempt = Attempt(id=f"{name}.{number}", simulated=simulated, cost_usd=cost, **texts, **fixed)
+            self.add(born, ev.AttemptStarted(attempt=attempt))
+
+    def add(self, at, *payloads):
+        self.store.append([ev.Event(uuid.uuid4().hex, ev.SYSTEM, hour(at), each, self.id) for each in payloads])
+        return self
+
+    def move(self, at, trigger, target):
+        source, self.state = self.state, target
+        return self.add(at, ev.Transitioned(source=source, target=target, trigger=trigger, guards=()))
+
+    def submit(self, at):
+        return self.move(at, "submit", "awaiting_pr_approval")
+
+    def rework(self, at):
+        return self.move(at, "rework", "building").add(at, ev.SentBack(uses_round=False))
+
+    def land(self, at):
+        self.add(at, ev.LandingStarted(landing=Landing(commit="x", base="x"), guards=()), ev.LandingEnded(landed=True))
+        return self.move(at, "landed", "ready_to_deploy")
+
+    def run(self, at, kind, outcome):
+        bound = {"binding": Binding(**dict.fromkeys(Binding.model_fields, "x")), "ledger": self.store.ledger.head}
+        named = {"id": uuid.uuid4().hex, "name": "x", "commit": "x", "subject": "candidate"}
+        receipt = Receipt(kind=kind, outcome=outcome, started_at=hour(at), ended_at=hour(at), **named, **bound)
+        return self.add(at, ev.ReceiptRecorded(receipt=receipt))
+
+    def incident(self, opened, restored=None):
+        named = {"id": f"{self.id}.{opened}", "band": "b", "metric": "m", "tier": "propose"}
+        times = {"opened_at": hour(opened), "restored_at": restored and hour(restored)}
+        incident = Incident(repository_id=self.repository_id, release_change_id=self.id, **named, **times)
+        self.store.append([new_event(ev.IncidentMoved(incident=incident))])
+        return self
