@@ -44,7 +44,7 @@ class Metrics:
 
     def chart(self, name: str, repo: str | Path = ".", since: Since = None, *, simulated: bool = False) -> Chart:
         points = self.series(name, repo, since, simulated=simulated)
-        times = points["at"].astype("int64").to_numpy(numpy.int64)
+        times = numpy.asarray(points["at"].astype("int64"), numpy.int64)
         return series_chart(f"{name}{' (simulated)' * simulated}", times, points["value"].to_numpy())
 
     def import_points(
