@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from bobsled.attempts.furnishing import Lacking, lfs_store
 from bobsled.attempts.runtime import Context
 from bobsled.attempts.site import SiteFolder
 from bobsled.attempts.staging import Staging
@@ -17,7 +18,7 @@ from bobsled.environments.logs import Log
 from bobsled.environments.redaction import Redactor, spellings
 from bobsled.errors import BobsledError
 from bobsled.git.harvest import harvest
-from bobsled.runners.adapter import Event
+from bobsled.runners.adapter import Adapter, Event
 from bobsled.runners.registry import adapter_for
 
 _KEPT_AT_EACH_END = 16 << 20
@@ -45,6 +46,7 @@ def run_agent(request: AgentRequest, context: Context) -> AgentResult:
     """A fault of the runner, the environment or set-up is a typed failure, never an exception."""
     folder = SiteFolder(Path(request.site.directory))
     redactor = context.runtime.redactor(context.secrets)
+    bench = None
     try:
         folder.clear_run()
         begun = _Begun(site=request.site.but(setup=(), registries=()), secrets_given=_secrets_given(request, context))
@@ -53,13 +55,19 @@ def run_agent(request: AgentRequest, context: Context) -> AgentResult:
             Transcript(folder.transcript, redactor) as transcript,
             Log(folder.raw_log, redactor, _KEPT_AT_EACH_END) as log,
         ):
-            result = _attempt(request, context, transcript, log)
+            adapter = adapter_for(request, context.secrets)
+            bench = Workbench(request.site, context, request.role, writable=request.profile != "read_only")
+            result = _attempt(Staging(request, context, bench, transcript, log), adapter)
             write_whole(folder.progress, result.model_dump_json())
             transcript.add(Event("error", result.failure.message) if result.failure else Event("lifecycle", "Done."))
     except (BobsledError, OSError) as error:
         kind: FailureKind = "login" if isinstance(error, BobsledError) and error.code == "login" else "environment"
         result = _progress(folder).but(output=None, failure=Failure(kind=kind, message=redactor.text(str(error))))
-    return _finish(folder, result, context.secrets, redactor)
+    result = _finish(folder, result, context.secrets, redactor)
+    # Edits that could not be collected stay where the failure says they are.
+    if bench and (result.harvest or not folder.baseline.exists()):
+        bench.give_back()
+    return result
 
 
 def collect_agent(directory: Path, secrets: Mapping[str, str] | None = None) -> AgentResult:
@@ -71,16 +79,17 @@ def collect_agent(directory: Path, secrets: Mapping[str, str] | None = None) -> 
     return _stored(folder.result) or _finish(folder, _progress(folder), secrets or {}, Redactor(secrets or {}, b""))
 
 
-def _attempt(request: AgentRequest, context: Context, transcript: Transcript, log: Log) -> AgentResult:
+def _attempt(staging: Staging, adapter: Adapter) -> AgentResult:
+    request, context, bench, log = staging.request, staging.context, staging.bench, staging.log
     deadline = time.monotonic() + request.timeout_seconds
-    adapter = adapter_for(request, context.secrets)
-    writable = request.profile != "read_only"
-    bench = Workbench(request.site, context, request.role, writable)
-    bench.check_out()
+    try:
+        bench.check_out(log.note)
+    except Lacking as lacking:
+        return _failed("setup", staging.redactor.text(lacking.message))
     prompt = request.prompt
-    if writable:
+    if bench.workspace.writable:
         if request.site.setup:
-            transcript.add(Event("lifecycle", "Setting up the workspace."))
+            staging.transcript.add(Event("lifecycle", "Setting up the workspace."))
         failure = bench.set_up(log, request.timeout_seconds)
         bench.folder.save_baseline(bench.baseline)
         if failure and not context.cancel.is_set():
@@ -97,7 +106,7 @@ def _attempt(request: AgentRequest, context: Context, transcript: Transcript, lo
             prompt += f"\n\n## Set-up failed\n\nThe workspace is not fully set up; repair the cause. {account}\n"
     if context.cancel.is_set():
         return _failed("cancelled", "The run was cancelled before the agent started.")
-    return converse(Staging(request, context, bench, transcript, log), adapter, prompt, deadline)
+    return converse(staging, adapter, prompt, deadline)
 
 
 def _finish(folder: SiteFolder, result: AgentResult, secrets: Mapping[str, str], redactor: Redactor) -> AgentResult:
@@ -110,7 +119,8 @@ def _finish(folder: SiteFolder, result: AgentResult, secrets: Mapping[str, str],
         if folder.baseline.exists():
             begun = _Begun.model_validate_json(folder.request.read_bytes())
             baseline = folder.read_baseline()
-            found = harvest(folder.checkout(begun.site), baseline, {n: spellings(v) for n, v in secrets.items()})
+            forms = {name: spellings(value) for name, value in secrets.items()}
+            found = harvest(folder.checkout(begun.site), baseline, forms, lambda: lfs_store(begun.site))
             unknown = [name for name in begun.secrets_given if name not in secrets]
             unsearched = [f"the edits could not be searched for the value of {name}" for name in unknown]
             result = result.but(harvest=found.but(refused=(*map(redactor.text, found.refused), *unsearched)))

@@ -38,9 +38,17 @@ class _Checks:
         self._redactor = context.runtime.redactor(context.secrets)
         self._bench = Workbench(request.site, context, "checks")
         self._folder = self._bench.folder
+        self._notes: list[str] = []
+        """How the workspace differs from the commit, for the head of each check's log."""
 
     def run(self) -> Iterator[CheckResult]:
         self._folder.clear_run()
+        try:
+            yield from self._each()
+        finally:
+            self._bench.give_back()
+
+    def _each(self) -> Iterator[CheckResult]:
         checks = list(self._request.checks.items())
         for position, (name, check) in enumerate(checks):
             if self._cancel.is_set():
@@ -66,8 +74,11 @@ class _Checks:
 
     def _prepare(self, log: Log) -> SetupFailure | None:
         remove(self._folder.home)
-        self._bench.check_out()
+        self._notes = []
+        self._bench.check_out(self._notes.append)
         failure = self._bench.set_up(log, _SETUP_SECONDS)
+        if failure and not failure.by_command:
+            raise Refusal("environment", self._redactor.text(failure.message))
         if self._request.site.setup and not failure:
             # Set-up may install hooks there, or leave a symlink where the read-only mount is to go.
             self._bench.renew_repository()
@@ -77,8 +88,8 @@ class _Checks:
         baseline = self._bench.baseline
         if baseline.changed:
             log.note(f"Set-up changed tracked files: {', '.join(list(baseline.changed)[:20])}")
-        if baseline.submodules:
-            log.note(f"Submodules are not checked out (planned): {', '.join(baseline.submodules)}")
+        for note in self._notes:
+            log.note(note)
         command = self._bench.command(check.run, log.note, check.cwd)
         repository = Share("workspace/.git", self._folder.workspace / ".git")
         seconds = check.timeout_minutes * 60

@@ -20,7 +20,8 @@ class SiteFolder:
         # These belong to one run.
         self.run = directory / "run"
         self.workspace = self.run / "workspace"
-        self.index = self.run / "index"
+        self.git = self.run / "git"
+        self.trash = self.run / "trash"
         self.baseline = self.run / "baseline.json"
         self.family = self.run / "family.json"
         self.broker_family = self.run / "broker-family.json"
@@ -34,7 +35,7 @@ class SiteFolder:
         self.raw_log = self.run / "raw.log"
 
     def checkout(self, site: Site) -> Checkout:
-        return Checkout(Path(site.mirror), site.commit, self.workspace, self.index)
+        return Checkout(Path(site.mirror), site.commit, self.workspace, self.git)
 
     def save_baseline(self, baseline: Baseline) -> None:
         """Marks the workspace as whole. One without this mark is never harvested."""

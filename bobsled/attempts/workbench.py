@@ -10,6 +10,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
+from bobsled.attempts import pool
+from bobsled.attempts.downloads import Downloads
+from bobsled.attempts.furnishing import Furnisher
 from bobsled.attempts.network import HostStage, Network
 from bobsled.attempts.runtime import Context
 from bobsled.attempts.site import SiteFolder
@@ -20,9 +23,11 @@ from bobsled.environments.indexes import certificate_variables
 from bobsled.environments.logs import Log
 from bobsled.environments.providers import open_execution
 from bobsled.environments.supervision import Exit, Watch, describe
+from bobsled.git.attributes import layout_of
 from bobsled.git.checkout import Baseline
 from bobsled.git.harvest import disarm, is_filled
 
+_ENOUGH_OUTPUT = 8000
 Step = tuple[tuple[str, ...], str]
 """A command, and the folder of the workspace that it runs in."""
 
@@ -44,13 +49,14 @@ class Workbench:
         self.checkout = self.folder.checkout(site)
         self.execution = open_execution(site, context.runtime.loop, self.folder.family)
         self.baseline = Baseline()
+        self._has_checkout = False
         self.setup_steps: list[Step] = [(argv, ".") for argv in site.setup]
         self.workspace = Share("workspace", self.folder.workspace, writable)
         self.seen_at = self.execution.seen(self.workspace)
         self._home = Share("home", self.folder.home, writable=True)
         self._objects = Share("objects", Path(site.mirror, "objects"))
         self._borrows = site.environment.workspace == "worktree"
-        self.network = Network(site, stage, context.runtime.redactor(context.secrets))
+        self.network = Network(site, stage, context, self.folder.run)
 
     def for_broker(self) -> Self:
         """The same workspace with an execution of its own, for commands that run while the runner does."""
@@ -58,42 +64,54 @@ class Workbench:
         other.execution = open_execution(self.site, self._context.runtime.loop, self.folder.broker_family)
         return other
 
-    def check_out(self) -> None:
-        remove(self.folder.workspace)
-        remove(self.folder.index)
+    def check_out(self, note: Callable[[str], None]) -> None:
+        """Raises Lacking if the user's clone lacks a submodule, LFS content or a listed file."""
+        self.give_back()
         self.folder.home.mkdir(exist_ok=True)
-        self.checkout.write_files()
+        pool.check_out(self.checkout, layout_of(self.checkout.mirror, self.site.base).rules, self.folder.trash)
+        self._has_checkout = True
+        furnisher = Furnisher(self.site, self.checkout, self._borrow_from, note)
+        self.baseline = furnisher.for_writing() if self.workspace.writable else furnisher.for_reading()
         self.renew_repository()
+
+    def give_back(self) -> None:
+        """Once nothing in the workspace is needed. Without isolation, a stray process might still write to it."""
+        if self._has_checkout and self.execution.isolates:
+            self._has_checkout = False
+            was_sealed = not self.workspace.writable and self.site.environment.provider == "bubblewrap"
+            pool.give_back(self.checkout, self.folder.trash, not was_sealed or bool(self.baseline.submodules))
+
+    @property
+    def _borrow_from(self) -> str | None:
+        return self.execution.seen(self._objects) if self._borrows else None
 
     def renew_repository(self) -> None:
         remove(self.folder.workspace / ".git")
-        self.checkout.write_repository(self.site.base, self.execution.seen(self._objects) if self._borrows else None)
+        self.checkout.write_repository(self.site.base, self._borrow_from)
 
     def set_up(self, log: Log, timeout_seconds: float) -> SetupFailure | None:
         """Run `setup`, and take note of what it did to the workspace."""
-        submodules, pointers = self.checkout.survey()
-        self.baseline = Baseline(submodules=submodules)
-        if pointers:
-            message = (
-                f"{pointers[0]} is stored in Git LFS, so the workspace would hold only a pointer to it. "
-                "Support for Git LFS is planned; until then Bobsled cannot build or check this repository."
-            )
-            log.note(message)
-            return SetupFailure(message, Exit("not_started"), by_command=False)
-        if submodules:
-            log.note(f"Submodules are not checked out (planned), so these folders are empty: {', '.join(submodules)}")
-        if not self.site.setup:
-            return None
-        failure = self.run_as_setup(self.setup_steps, log, self._context.cancel, timeout_seconds)
-        disarm(self.folder.workspace)
-        filled = (f"{path}/" for path in submodules if is_filled(self.folder.workspace / path))
-        self.baseline = self.baseline.but(made=(*self.checkout.untracked(), *filled), changed=self.checkout.stamps())
+        failure, baseline = None, self.baseline
+        if self.site.setup:
+            downloads = Downloads(self.site, self.folder.home, self.execution.seen(self._home))
+            downloads.lend(log.note)
+            failure = self.run_as_setup(self.setup_steps, log, self._context.cancel, timeout_seconds)
+            if not failure:
+                downloads.keep_if_trusted(log.note)
+            disarm(self.folder.workspace)
+            filled = (f"{path}/" for path in baseline.empty_submodules if is_filled(self.folder.workspace / path))
+            baseline = baseline.but(made=(*self.checkout.untracked(), *filled), changed=self.checkout.stamps())
+        self.baseline = baseline.but(submodule_states=self.checkout.submodule_states(baseline.submodules))
         return failure
 
     def tracked_files_changed(self) -> bool:
         """Since set-up."""
         disarm(self.folder.workspace)
-        return self.checkout.stamps() != self.baseline.changed
+        baseline, checkout = self.baseline, self.checkout
+        return (
+            checkout.stamps() != baseline.changed
+            or checkout.submodule_states(baseline.submodules) != baseline.submodule_states
+        )
 
     def command(self, argv: tuple[str, ...], note: Callable[[str], None], cwd: str = ".") -> Command:
         """A command in the workspace that reaches only its stage's hosts."""
@@ -110,13 +128,16 @@ class Workbench:
             ended = self.execution.run(command, Watch(cancel, deadline - time.monotonic(), log.write))
             if ended.code != 0:
                 message = f"The set-up command `{shlex.join(argv)}` {describe(ended, seconds)}."
+                remedy = self.network.missing_token(log.tail(_ENOUGH_OUTPUT)) if ended.ending == "exited" else None
+                message += f" {remedy}" if remedy else ""
                 log.note(message)
-                return SetupFailure(message, ended)
+                return SetupFailure(message, ended, by_command=not remedy)
         return None
 
     def _offline(self, argv: tuple[str, ...], cwd: str) -> Command:
         env = {
             **bare_variables(self.site.path),
+            **self.network.placeholders,
             **self._context.env,
             "HOME": self.execution.seen(self._home),
             "BOBSLED_BASE": self.site.base,

@@ -9,7 +9,7 @@ from bobsled.contracts.config import Check, Price, Runner
 from bobsled.contracts.environments import Environment, Resource
 from bobsled.contracts.names import AgentRole, Profile
 from bobsled.contracts.outputs import OutputKind
-from bobsled.contracts.workspaces import Registry
+from bobsled.contracts.workspaces import Registry, Workspaces
 
 
 class Site(Record):
@@ -33,6 +33,9 @@ class Site(Record):
     """What brings lock files up to date with manifests. Empty: the usual command for each lock file there is."""
     registries: tuple[Registry, ...] = ()
     resources: dict[str, Resource] = {}
+    source: str | None = None
+    """The user's working copy, which has the submodules, the LFS content and the ignored files. None on a worker."""
+    workspaces: Workspaces = Workspaces()
 
 
 class Limits(Record):

@@ -38,7 +38,8 @@ class Plant:
     def __init__(self, home: Path) -> None:
         self.home = home
         self.work, self.variables, self._mirrors = home / "work", home / "variables", home / "mirrors"
-        for folder in (self.work, self.variables, self._mirrors, home / "files"):
+        self.trash = home / "trash"
+        for folder in (self.work, self.trash, self.variables, self._mirrors, home / "files"):
             folder.mkdir(mode=0o700, exist_ok=True)
         self.store = Store(home)
         self.capacity = Capacity()
@@ -81,6 +82,8 @@ class Plant:
             setup=policy.config.setup,
             lock=policy.config.lock,
             registries=policy.config.registries,
+            source=str(project.user.path),
+            workspaces=policy.config.workspaces,
         )
 
     def close(self) -> None:

@@ -1,12 +1,25 @@
-"""Clearing away the folders of runs, once nothing in them can still be needed."""
+"""Clearing away the folders of runs once nothing in them can still be needed, and keeping the mirrors small."""
 
+import logging
+import re
 import threading
+import time
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
+from bobsled.attempts.downloads import forget_old_downloads
+from bobsled.attempts.pool import remove_idle
 from bobsled.attempts.site import remove_site
 from bobsled.contracts.change import Change
 from bobsled.contracts.identity import open_sessions
 from bobsled.engine.plant import Plant
+from bobsled.errors import BobsledError
+
+log = logging.getLogger(__name__)
+_DAY_SECONDS = 86_400
+_OBJECT_ID = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
+_deciding = threading.Lock()
 
 
 def sites_in_use(change: Change) -> set[str]:
@@ -16,11 +29,52 @@ def sites_in_use(change: Change) -> set[str]:
 
 
 def discard(plant: Plant, names: Iterable[str]) -> None:
-    """Delete in the background: a large workspace takes seconds. What a restart cuts short, start-up finishes."""
+    """Delete in the background: a large folder takes seconds. What a restart cuts short, `tidy_up` finishes."""
     for folder in (plant.work / name for name in names):
-        if folder.exists():
-            threading.Thread(target=remove_site, args=(folder,), daemon=True).start()
+        with suppress(FileNotFoundError):
+            doomed = folder.rename(plant.trash / f"{folder.name}-{time.time_ns()}")
+            threading.Thread(target=_delete, args=(doomed,), daemon=True).start()
+
+
+def _delete(folder: Path) -> None:
+    # Another thread may be at it too. What both leave, the next `tidy_up` takes.
+    with suppress(OSError):
+        remove_site(folder)
 
 
 def sweep(plant: Plant, change: Change, *names: str) -> None:
     discard(plant, (set(names) or {attempt.site for attempt in change.attempts}) - sites_in_use(change))
+    if change.at_rest and _is_due(plant.home / "tidied"):
+        threading.Thread(target=tidy_up, args=(plant,), daemon=True).start()
+
+
+def _is_due(marker: Path) -> bool:
+    """Once a day, beginning a day after the first change has ended."""
+    with _deciding:
+        is_first = not marker.exists()
+        is_due = not is_first and abs(time.time() - marker.stat().st_mtime) > _DAY_SECONDS
+        if is_first or is_due:
+            marker.touch()
+        return is_due
+
+
+def tidy_up(plant: Plant) -> None:
+    """Safe while changes run."""
+    for folder in plant.trash.iterdir():
+        _delete(folder)
+    for shelf in plant.home.glob("downloads/*"):
+        with suppress(OSError):
+            forget_old_downloads(shelf)
+    for repository in list(plant.store.repositories.values()):
+        mirror = plant.project(repository).mirror
+        try:
+            if mirror.path.exists():
+                remove_idle(mirror.path, plant.trash)
+                mirror.collect_garbage(lambda: _named_by(plant.store.unfinished()))
+        except (BobsledError, OSError) as error:
+            log.warning("Could not tidy %s: %s", mirror.path, error)
+
+
+def _named_by(changes: Iterable[Change]) -> set[str]:
+    """Whatever looks like an object's id, so that a field added later cannot be forgotten."""
+    return {found for change in changes for found in _OBJECT_ID.findall(change.model_dump_json())}

@@ -5,12 +5,13 @@ import re
 import socket
 from abc import ABC, abstractmethod
 from asyncio import StreamReader, StreamWriter
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
+from typing import Protocol
 from urllib.parse import urlsplit
 
-from bobsled.environments.hosts import LOOPBACK_NAMES, HostPolicy, is_public
+from bobsled.environments.hosts import LOOPBACK_NAMES, HostPolicy, HostRule, is_public
 from bobsled.environments.loop import MOST_CONNECTIONS
 from bobsled.environments.outbound import Proxy, place_of, proxy_for, tls_context
 
@@ -78,10 +79,12 @@ class _Splicer(ABC):
 class Forwarder(_Splicer):
     """Offers one allowed port of this machine on the sandbox's loopback, which clients reach with no proxy."""
 
-    def __init__(self, host: str, port: int) -> None:
+    def __init__(self, host: str, port: int, reached: Callable[[HostRule], None] = lambda place: None) -> None:
         self._destination = host, port
+        self._reached = reached
 
     async def _dial(self, reader: StreamReader, writer: StreamWriter) -> tuple[StreamReader, StreamWriter]:
+        self._reached(HostRule(*self._destination))
         return await asyncio.open_connection(*self._destination)
 
 
@@ -113,13 +116,38 @@ class _Request:
         return b"\r\n".join([head, *(f"{name}: {value}".encode() for name, value in proxy.headers.items()), b"", b""])
 
 
+class StandIn(Protocol):
+    """Answers in a host's place."""
+
+    def serving(self) -> AbstractAsyncContextManager[None]: ...
+
+    async def connect(self) -> tuple[StreamReader, StreamWriter]: ...
+
+
 class EgressProxy(_Splicer):
-    def __init__(self, policy: HostPolicy, note: Callable[[str], None], refused: Callable[[str], str]) -> None:
+    def __init__(
+        self,
+        policy: HostPolicy,
+        note: Callable[[str], None],
+        refused: Callable[[str], str],
+        stand_ins: Mapping[HostRule, StandIn] | None = None,
+        reached: Callable[[HostRule], None] = lambda place: None,
+    ) -> None:
         """`refused` is told each `host:port` that is turned away, and returns the remedy."""
         self._policy = policy
         self._note = note
         self._refused = refused
         self._noted: set[str] = set()
+        self._stand_ins = stand_ins or {}
+        self._reached = reached
+
+    @asynccontextmanager
+    async def serving(self, listener: socket.socket) -> AsyncIterator[None]:
+        async with AsyncExitStack() as stack:
+            for stand_in in self._stand_ins.values():
+                await stack.enter_async_context(stand_in.serving())
+            await stack.enter_async_context(super().serving(listener))
+            yield
 
     async def _dial(self, reader: StreamReader, writer: StreamWriter) -> tuple[StreamReader, StreamWriter] | None:
         try:
@@ -135,7 +163,9 @@ class EgressProxy(_Splicer):
         if far is None:
             remedy = self._refused(request.place)
             self._turn_away(writer, "403 Forbidden", f"Refused a connection to {request.place}. {remedy}")
-        elif request.is_tunnel:
+            return None
+        self._reached(HostRule(request.host, request.port))
+        if request.is_tunnel:
             writer.write(b"HTTP/1.1 200 Connection established\r\n\r\n")
         return far
 
@@ -144,6 +174,11 @@ class EgressProxy(_Splicer):
         # A refused name is never looked up: the query alone could carry data out.
         if not self._policy.allows_public(host, port):
             return None
+        if stand_in := self._stand_ins.get(HostRule(host, port)):
+            far = await stand_in.connect()
+            if not request.is_tunnel:
+                far[1].write(request.for_host())
+            return far
         may_be_private = self._policy.allows_private(host, port)
         if proxy := proxy_for("https" if request.is_tunnel else "http", host, port):
             if not may_be_private:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from bobsled.environments.hosts import HostRule
 
-_CA_VARIABLES = (
+CA_VARIABLES = (
     "SSL_CERT_FILE",
     "SSL_CERT_DIR",
     "REQUESTS_CA_BUNDLE",
@@ -22,13 +22,15 @@ _CA_VARIABLES = (
 )
 _INDEX_VARIABLE = re.compile(
     r"(PIP|UV)_(EXTRA_)?INDEX_URL|UV_(DEFAULT_)?INDEX|COREPACK_NPM_REGISTRY|npm_config_(@[\w.-]+:)?registry"
+    r"|GOPROXY|CARGO_REGISTRIES_\w+_INDEX"
 )
-_URL = re.compile(r"(?P<label>[\w-]+=)?(?P<scheme>https?://)(?:[^/\s]*@)?(?P<rest>[^\s?]+)")
+_URL = re.compile(r"(?P<scheme>https?://)(?:[^/\s]*@)?(?P<rest>[^\s?,|]+)(?:\?[^\s,|]*)?")
+_GO_SWITCHES = ("GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB", "GOINSECURE")
 
 
 def certificate_variables(environ: Mapping[str, str]) -> dict[str, str]:
     """The CA settings that name something on this machine."""
-    paths = {name: Path(environ[name]) for name in _CA_VARIABLES if name in environ}
+    paths = {name: Path(environ[name]) for name in CA_VARIABLES if name in environ}
     return {name: str(path) for name, path in paths.items() if path.is_absolute() and path.exists()}
 
 
@@ -36,18 +38,23 @@ def index_variables(environ: Mapping[str, str]) -> dict[str, str]:
     """The user's index settings as variables, without any login, for a home folder that has no settings files."""
     home = Path(environ.get("HOME") or Path.home())
     config = Path(environ.get("XDG_CONFIG_HOME") or home / ".config")
-    settings = _pip(environ, home, config) | _uv(environ, config) | _npm(environ, home) | _normalized(environ)
+    settings = _pip(environ, home, config) | _uv(environ, config) | _npm(environ, home)
+    settings |= _go(config) | _cargo(environ, home) | _normalized(environ)
     indexes = {name: _without_logins(value) for name, value in settings.items() if _INDEX_VARIABLE.fullmatch(name)}
-    indexes["PIP_TRUSTED_HOST"] = " ".join(settings.get("PIP_TRUSTED_HOST", "").split())
+    indexes |= {name: " ".join(settings.get(name, "").split()) for name in ("PIP_TRUSTED_HOST", *_GO_SWITCHES)}
     return {name: value for name, value in indexes.items() if value}
+
+
+def index_urls(variables: Mapping[str, str]) -> list[str]:
+    values = (value for name, value in _normalized(variables).items() if _INDEX_VARIABLE.fullmatch(name))
+    return [url["scheme"] + url["rest"] for value in values for url in _URL.finditer(value)]
 
 
 def index_hosts(variables: Mapping[str, str]) -> tuple[HostRule, ...]:
     rules = []
-    for name, value in _normalized(variables).items():
-        for url in _URL.finditer(value) if _INDEX_VARIABLE.fullmatch(name) else ():
-            with suppress(ValueError):
-                rules.append(HostRule.of_url(url["scheme"] + url["rest"]))
+    for url in index_urls(variables):
+        with suppress(ValueError):
+            rules.append(HostRule.of_url(url))
     return tuple(rules)
 
 
@@ -56,7 +63,8 @@ def _normalized(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def _without_logins(value: str) -> str:
-    return " ".join(f"{url['label'] or ''}{url['scheme']}{url['rest']}" for url in _URL.finditer(value))
+    words = (word for word in value.split() if _URL.search(word))
+    return " ".join(_URL.sub(r"\g<scheme>\g<rest>", word) for word in words)
 
 
 def _text(path: Path | str) -> str:
@@ -98,3 +106,15 @@ def _npm(environ: Mapping[str, str], home: Path) -> dict[str, str]:
     text = _text("/etc/npmrc") + "\n" + _text(_normalized(environ).get("npm_config_userconfig") or home / ".npmrc")
     lines = re.findall(r"""^\s*((?:@[\w.-]+:)?registry)\s*=\s*["']?([^\s"']+)""", text, re.MULTILINE)
     return {f"npm_config_{key}": url for key, url in lines}
+
+
+def _go(config: Path) -> dict[str, str]:
+    return dict(re.findall(r"^(GO\w+)=(.*)$", _text(config / "go/env"), re.MULTILINE))
+
+
+def _cargo(environ: Mapping[str, str], home: Path) -> dict[str, str]:
+    with suppress(tomllib.TOMLDecodeError, TypeError, AttributeError):
+        table = tomllib.loads(_text(Path(environ.get("CARGO_HOME") or home / ".cargo", "config.toml")))
+        indexes = {name: str(entry.get("index", "")) for name, entry in table.get("registries", {}).items()}
+        return {f"CARGO_REGISTRIES_{name.upper().replace('-', '_')}_INDEX": url for name, url in indexes.items()}
+    return {}

@@ -2,16 +2,20 @@
 
 import base64
 import os
+import re
 import ssl
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
+from bobsled.environments.hosts import HostRule
 from bobsled.environments.indexes import certificate_variables
 
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
 _PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
 
 
@@ -52,6 +56,20 @@ def proxy_for(scheme: str, host: str, port: int) -> Proxy | None:
     raise OSError(f"{scheme.upper()}_PROXY is not an http:// or https:// address")
 
 
+def route_to(url: str, headers: list[tuple[str, str]]) -> dict[str, Any]:
+    """The arguments by which an aiohttp request goes through the user's proxy and trusts their authorities."""
+    scheme, place = urlsplit(url).scheme, HostRule.of_url(url)
+    proxy = proxy_for(scheme, place.host, place.port or 0)
+    # Through a tunnel, only the proxy may see its login. Without one, it reads the request itself.
+    login = proxy.headers if proxy else {}
+    return {
+        "headers": headers if scheme == "https" else [*headers, *login.items()],
+        "proxy": proxy.url if proxy else None,
+        "proxy_headers": login if scheme == "https" else None,
+        "ssl": tls_context(),
+    }
+
+
 def _setting(name: str) -> str:
     return os.environ.get(name, os.environ.get(name.upper(), "")).strip()
 
@@ -66,6 +84,18 @@ def _covers(entry: str, host: str, port: int) -> bool:
 def tls_context() -> ssl.SSLContext:
     """Trusts the system's authorities, and those that the user's CA variables name."""
     return _trusting(tuple(sorted(set(certificate_variables(os.environ).values()))))
+
+
+def trusted_authorities() -> bytes:
+    """The same authorities as one PEM file."""
+    system = ssl.get_default_verify_paths()
+    places = [*filter(None, (system.cafile, system.capath)), *certificate_variables(os.environ).values()]
+    files = {file.resolve() for place in map(Path, places) for file in (place.iterdir() if place.is_dir() else [place])}
+    found: dict[bytes, None] = {}
+    for file in sorted(files):
+        with suppress(OSError):
+            found |= dict.fromkeys(_CERTIFICATE.findall(file.read_bytes()))
+    return b"".join(certificate + b"\n" for certificate in found)
 
 
 @lru_cache(maxsize=4)

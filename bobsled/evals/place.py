@@ -46,6 +46,8 @@ class Place:
     path: str
     sound_at: dict[str, float] = field(default_factory=dict)
     """When each task's real commit last passed here, by the monotonic clock."""
+    source: Path | None = None
+    """The user's working copy, if it is on this machine."""
 
     def site(self, folder: Path, mirror: Mirror, commit: str, base: str) -> Site:
         config = self.policy.config
@@ -60,6 +62,8 @@ class Place:
             setup=config.setup,
             lock=config.lock,
             registries=config.registries,
+            source=str(self.source) if self.source else None,
+            workspaces=config.workspaces,
         )
 
     def check(self, mirror: Mirror, commit: str, base: str, names: Iterable[str], purpose: str) -> list[Checked]:

@@ -2,7 +2,7 @@
 
 import os
 import subprocess
-from collections.abc import Container, Mapping
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from bobsled.errors import Refusal
@@ -39,10 +39,14 @@ def run_git(
     except FileNotFoundError:
         raise GitError("git is not on PATH. Install git 2.38 or later.") from None
     except subprocess.TimeoutExpired:
-        raise GitError(f"git {args[0]} did not finish within {timeout:g} seconds in {directory}.") from None
+        raise GitError(f"git {_verb(args)} did not finish within {timeout:g} seconds in {directory}.") from None
     if done.returncode not in allow:
-        raise GitError(f"git {args[0]} failed in {directory}: {done.stderr.decode(errors='replace').strip()}")
+        raise GitError(f"git {_verb(args)} failed in {directory}: {done.stderr.decode(errors='replace').strip()}")
     return done
+
+
+def _verb(args: tuple[str, ...]) -> str:
+    return _verb(args[2:]) if args[0] == "-c" else args[0]
 
 
 def text_of(done: subprocess.CompletedProcess[bytes]) -> str:
@@ -52,3 +56,8 @@ def text_of(done: subprocess.CompletedProcess[bytes]) -> str:
 def paths_of(done: subprocess.CompletedProcess[bytes]) -> tuple[str, ...]:
     """The entries of `-z` output."""
     return tuple(os.fsdecode(entry) for entry in done.stdout.split(b"\0") if entry)
+
+
+def joined(paths: Iterable[str]) -> bytes:
+    """For `-z --stdin`."""
+    return b"".join(os.fsencode(path) + b"\0" for path in paths)

@@ -4,28 +4,32 @@
 """
 
 import os
+import re
 import shutil
 import stat
-from collections.abc import Collection, Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Collection, Iterable, Mapping
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from bobsled.contracts.attempts import Harvest
-from bobsled.git.checkout import DROPPINGS, Baseline, Checkout
-from bobsled.git.command import paths_of, text_of
+from bobsled.git import lfs
+from bobsled.git.checkout import Baseline, Checkout
+from bobsled.git.command import joined, paths_of, text_of
 
 _LARGEST_FILE = 100 << 20
 _MOST_REFUSALS = 50
+_ENCRYPTS = re.compile("crypt|sops|secret|agenix|vault", re.IGNORECASE)
 
 
-def harvest(checkout: Checkout, baseline: Baseline, secrets: Mapping[str, Collection[bytes]]) -> Harvest:
+def harvest(
+    checkout: Checkout, baseline: Baseline, secrets: Mapping[str, Collection[bytes]], store: Callable[[], lfs.Store]
+) -> Harvest:
     """Every process of the run must have ended. `secrets` has each variable's spellings. May be repeated."""
-    with TemporaryDirectory(dir=checkout.index.parent) as scratch:
-        index, excludes = Path(scratch, "index"), Path(scratch, "excludes")
+    with TemporaryDirectory(dir=checkout.state.parent) as scratch:
+        index = Path(scratch, "index")
         shutil.copy2(checkout.index, index)
-        excludes.write_text("\n".join(DROPPINGS))
-        return _Harvester(replace(checkout, index=index), baseline, secrets).run(excludes)
+        return _Harvester(checkout, index, baseline, secrets, store).run()
 
 
 def disarm(folder: Path) -> set[str]:
@@ -51,33 +55,78 @@ def disarm(folder: Path) -> set[str]:
 
 
 class _Harvester:
-    def __init__(self, checkout: Checkout, baseline: Baseline, secrets: Mapping[str, Collection[bytes]]) -> None:
+    def __init__(
+        self,
+        checkout: Checkout,
+        index: Path,
+        baseline: Baseline,
+        secrets: Mapping[str, Collection[bytes]],
+        store: Callable[[], lfs.Store],
+    ) -> None:
         self._checkout = checkout
+        self._git = partial(checkout.git, index=index)
         self._baseline = baseline
         self._secrets = secrets
+        self._store = cache(store)
         self._made_by_setup = baseline.made_test()
         self._special = disarm(checkout.folder)
 
-    def run(self, excludes: Path) -> Harvest:
-        git = self._checkout.git
+    def run(self) -> Harvest:
+        git, baseline = self._git, self._baseline
         touched = {path: status for path, status in self._checkout.touched().items() if not self._left_by_setup(path)}
         if deleted := [path for path, status in touched.items() if status == "D"]:
-            git("update-index", "-z", "--force-remove", "--stdin", stdin=_joined(deleted))
-        others = paths_of(git("ls-files", "-z", "--others", f"--exclude-from={excludes}", "--exclude-standard"))
+            git("update-index", "-z", "--force-remove", "--stdin", stdin=joined(deleted))
+        others, copied = paths_of(git("ls-files", "-z", "--others", "--exclude-standard")), set(baseline.copied)
         candidates = [path for path, status in touched.items() if status != "D"]
-        candidates += [path for path in others if not self._made_by_setup(path)]
-        refused = {path: reason for path in candidates if (reason := self._objection(path))}
-        if accepted := [path for path in candidates if path not in refused]:
-            added = git("update-index", "-z", "--add", "--replace", "--stdin", stdin=_joined(accepted))
-            if added.stderr:
-                skipped = set(accepted).difference(paths_of(git("ls-files", "-z")))
-                refused |= dict.fromkeys(skipped, "git does not allow this name")
-        for submodule in filter(self._was_filled, self._baseline.submodules):
+        candidates += [path for path in others if not self._made_by_setup(path) and path not in copied]
+        filters = self._attribute("filter", candidates)
+        refused = {path: reason for path in candidates if (reason := self._objection(path, filters.get(path, "")))}
+        accepted = [path for path in candidates if path not in refused]
+        large = {path for path in accepted if filters.get(path) == "lfs" and self._has_content(path)}
+        refused |= self._add([path for path in accepted if path not in large])
+        self._add_pointers(large)
+        if accepted:
+            skipped = set(accepted).difference(paths_of(git("ls-files", "-z")))
+            refused = dict.fromkeys(skipped, "git does not allow this name") | refused
+        states = self._checkout.submodule_states(baseline.submodules)
+        edited = [path for path, state in states.items() if state != baseline.submodule_states.get(path)]
+        for submodule in (*edited, *filter(self._was_filled, baseline.empty_submodules)):
             refused[submodule] = "it is a submodule, whose files cannot be changed from here"
         lines = [f"{os.fsencode(path).decode(errors='replace')}: {reason}" for path, reason in sorted(refused.items())]
         if len(lines) > _MOST_REFUSALS:
             lines[_MOST_REFUSALS:] = [f"and {len(lines) - _MOST_REFUSALS} more"]
         return Harvest(tree=text_of(git("write-tree")), refused=tuple(lines))
+
+    def _attribute(self, name: str, paths: list[str]) -> dict[str, str]:
+        """The values that the target's rules give to these paths."""
+        if f"{name}=".encode() not in self._checkout.rules:
+            return {}
+        said = self._git("check-attr", "-z", "--stdin", name, stdin=joined(paths)).stdout.split(b"\0")
+        values = zip(map(os.fsdecode, said[::3]), map(os.fsdecode, said[2::3]), strict=False)
+        return {path: value for path, value in values if value not in ("unspecified", "unset", "set")}
+
+    def _add(self, paths: list[str]) -> dict[str, str]:
+        """Returns the files that are not in the encoding that the rules ask for. One would stop all the others."""
+        encodings, add = self._attribute("working-tree-encoding", paths), ("update-index", "-z", "--add", "--replace")
+        plain = [path for path in paths if path not in encodings]
+        if plain:
+            self._git(*add, "--stdin", stdin=joined(plain))
+        return {
+            path: f".gitattributes says that it is in {encoding}, and it is not"
+            for path, encoding in encodings.items()
+            if self._git(*add, "--stdin", stdin=joined([path]), allow=(0, 128)).returncode
+        }
+
+    def _has_content(self, path: str) -> bool:
+        file = self._checkout.folder / path
+        return not file.is_symlink() and file.stat().st_size > 0 and not lfs.pointed_at(file)
+
+    def _add_pointers(self, paths: Iterable[str]) -> None:
+        for path in paths:
+            file = self._checkout.folder / path
+            blob = text_of(self._git("hash-object", "-w", "--stdin", stdin=self._store().keep(file)))
+            mode = "100755" if file.stat().st_mode & stat.S_IXUSR else "100644"
+            self._git("update-index", "-z", "--replace", "--index-info", stdin=joined([f"{mode} {blob}\t{path}"]))
 
     def _left_by_setup(self, path: str) -> bool:
         return path in self._baseline.changed and self._baseline.changed[path] == self._checkout.stamp(path)
@@ -86,14 +135,14 @@ class _Harvester:
         place = self._checkout.folder / submodule
         return f"{submodule}/" not in self._baseline.made and is_filled(place)
 
-    def _objection(self, path: str) -> str | None:
+    def _objection(self, path: str, filter_name: str) -> str | None:
         file = self._checkout.folder / path
         found = file.lstat()
         if stat.S_ISDIR(found.st_mode):
             return "it is a nested git repository; remove its .git folder"
         if path in self._special:
             return "it is a FIFO, a socket or a device, which git cannot store"
-        if found.st_size > _LARGEST_FILE:
+        if found.st_size > _LARGEST_FILE and filter_name != "lfs":
             return f"it is larger than {_LARGEST_FILE >> 20} MB"
         if stat.S_ISLNK(found.st_mode):
             if file.name.lower() == ".gitmodules":
@@ -104,6 +153,10 @@ class _Harvester:
             return self._new_secret(path, os.fsencode(target))
         if not found.st_mode & stat.S_IRUSR:
             file.chmod(found.st_mode | stat.S_IRUSR)
+        if _ENCRYPTS.search(filter_name):
+            return f"the filter {filter_name} is meant to encrypt it, and Bobsled runs no filter"
+        if filter_name == "lfs" and (digest := lfs.pointed_at(file)) and not self._store().has(digest):
+            return "it is a Git LFS pointer to content that is not here; write the content itself"
         return self._new_secret(path, file.read_bytes()) if self._secrets else None
 
     def _escapes(self, path: str, target: str) -> bool:
@@ -129,7 +182,3 @@ class _Harvester:
 def is_filled(submodule: Path) -> bool:
     """Whether a submodule's place holds anything but the empty folder that a checkout leaves."""
     return submodule.is_symlink() or submodule.is_file() or (submodule.is_dir() and any(submodule.iterdir()))
-
-
-def _joined(paths: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in paths)

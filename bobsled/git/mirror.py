@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -11,11 +11,14 @@ from bobsled.contracts.base import digest_bytes
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import RECORDS_DIR
 from bobsled.git.command import GitError, paths_of, run_git, text_of
+from bobsled.git.signing import signed_commit, signs_commits
 
 BOBSLED = Person(name="Bobsled", email="bobsled@localhost")
 # An agent's .gitattributes must not hide a diff or rewrite bytes.
 _NEUTRAL_ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !diff !merge\n"
 _CACHED = 1024
+FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
+_UNUSED_FOR = "30.days.ago"
 
 
 @dataclass(frozen=True)
@@ -58,9 +61,19 @@ def _data(content: bytes) -> bytes:
     return b"data %d\n%b\n" % (len(content), content)
 
 
+def _text(message: str) -> bytes:
+    return message.replace("\0", "").encode(errors="replace")
+
+
 def _identity(person: Person) -> bytes:
     name, email = (part.translate(dict.fromkeys(b"<>\n\0")) for part in (person.name, person.email))
     return f"{name} <{email}>".encode(errors="replace")
+
+
+def has_whole(mirror: Path, commit: str) -> bool:
+    # A fetch that was cut short may have left the commit without its files or parents.
+    walk = ("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all")
+    return run_git(mirror, *walk, allow=(0, 1, 128)).returncode == 0
 
 
 class Mirror:
@@ -88,23 +101,18 @@ class Mirror:
                 self.git("init", "--bare", "--template=", f"--object-format=sha{1 if len(commit) == 40 else 256}")
                 attributes.parent.mkdir(exist_ok=True)
                 attributes.write_text(_NEUTRAL_ATTRIBUTES)
-            if self._has_whole(commit):
+            if has_whole(self.path, commit):
                 self._present.add(commit)
                 return commit
-            options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
+            wanted = (*FETCH_OPTIONS, str(self._source), f"+{commit}:refs/fetched")
             # The user's settings say which repositories of other owners are safe to read.
             try:
-                run_git(self.path, "fetch", *options, str(self._source), f"+{commit}:refs/fetched", user_config=True)
+                run_git(self.path, "fetch", *wanted, user_config=True)
             except GitError:
                 self._refuse_partial_clone()
                 raise
             self._present.add(commit)
         return commit
-
-    def _has_whole(self, commit: str) -> bool:
-        # A fetch that was cut short may have left the commit without its files or parents.
-        walk = ("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all")
-        return run_git(self.path, *walk, allow=(0, 1, 128)).returncode == 0
 
     def _refuse_partial_clone(self) -> None:
         asked = ("config", "--name-only", "--get-regexp", r"^remote\..*\.partialclonefilter$")
@@ -132,7 +140,7 @@ class Mirror:
         """Commit the first parent's tree, or `tree`, with its records dropped or replaced, and `files` added."""
         script = [b"commit %b\nmark :1\n" % ref.encode()]
         script += [b"author %b now\ncommitter %b now\n" % (_identity(author), _identity(BOBSLED))]
-        script += [_data(message.replace("\0", "").encode(errors="replace")), b"from %b\n" % parents[0].encode()]
+        script += [_data(_text(message)), b"from %b\n" % parents[0].encode()]
         script += [b"merge %b\n" % parent.encode() for parent in parents[1:]]
         if tree:
             script.append(b'M 040000 %b ""\n' % tree.encode())
@@ -146,6 +154,37 @@ class Mirror:
         made = Commit(id=said[0].decode(), tree=said[3].decode())
         self._present.add(made.id)
         return made
+
+    def commit_for_user(
+        self,
+        ref: str,
+        message: str,
+        parents: Sequence[str],
+        *,
+        tree: str | None = None,
+        files: Mapping[str, bytes] | None = None,
+        author: Person = BOBSLED,
+    ) -> Commit:
+        """As `commit`, for one that is to reach a branch of the user's: it is signed if their git settings say so."""
+        if not signs_commits(self._source):
+            return self.commit(ref, message, parents, tree=tree, files=files, author=author)
+        # `ref` must never name the unsigned one, which recovery would take for Bobsled's newest commit.
+        draft = self.commit(f"refs/unsigned/{threading.get_native_id()}", message, parents, tree=tree, files=files)
+        signed = signed_commit(self._source, self.path, draft.tree, list(parents), _text(message), author)
+        self.git("update-ref", ref, signed)
+        self._present.add(signed)
+        return Commit(id=signed, tree=draft.tree)
+
+    def collect_garbage(self, needed: Callable[[], Iterable[str]]) -> None:
+        """Pack, then delete what is old and leads from no ref, no `needed` object and nothing lately asked for."""
+        self.git("-c", "gc.auto=2000", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet", "--no-prune")
+        with self._fetching:
+            asked = "".join(f"{name}\n" for name in {*needed(), *self._present.copy()}).encode()
+            lines = self.git("cat-file", "--batch-check=%(objectname)", stdin=asked).decode().splitlines()
+            for answers in (self.content, self.merge_base):
+                answers.cache_clear()
+            self._present.clear()
+            self.git("prune", f"--expire={_UNUSED_FOR}", "--", *(line for line in lines if " " not in line))
 
     def _content(self, commit: str) -> Commit:
         """A child of the commit without its records: what agents and checks see."""

@@ -184,7 +184,6 @@ def test_a_secret_reaches_only_its_runner_and_no_file(yard: Yard):
 @pytest.mark.parametrize(
     ("changes", "kind", "said"),
     [
-        ({"environment": Environment(execution="docker")}, "environment", "planned"),
         ({"commit": "1" * 40}, "environment", "read-tree"),
         ({"runner": Runner(kind="command", command=("no-such-agent",))}, "environment", "not on PATH"),
         ({"runner": Runner(kind="command", command=("./missing",))}, "environment", "could not be started"),

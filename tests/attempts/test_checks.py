@@ -87,15 +87,6 @@ def test_a_long_log_keeps_its_head_and_tail_and_no_secret(yard: Yard):
     assert "bytes of output are left out" in log
 
 
-def test_lfs_pointers_are_never_checked_as_content(yard: Yard):
-    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'0' * 64}\nsize 9\n"
-    yard.commit({"art/.gitattributes": "*.png filter=lfs\n", "art/logo.png": pointer})
-    outcome, log = yard.shell("true")
-    assert outcome == "setup_failed"
-    assert "art/logo.png is stored in Git LFS" in log
-    assert yard.run("done()", setup_must_pass=False).failure.kind == "setup"
-
-
 def test_cancel_gives_no_result_for_the_check_it_stopped(yard: Yard):
     threading.Timer(0.5, yard.cancel.set).start()
     assert yard.checks({"slow": "sleep 100", "next": "true"}) == []

@@ -5,6 +5,7 @@ import pytest
 
 from bobsled.attempts.agent import run_agent
 from bobsled.contracts.attempts import AgentResult
+from bobsled.contracts.workspaces import Workspaces
 from bobsled.git.command import run_git, text_of
 from tests.support.sites import Yard
 
@@ -102,9 +103,11 @@ def test_a_secret_never_enters_the_mirror(yard: Yard):
 
 
 @pytest.mark.parametrize(("script", "refused"), [("true", []), ("rmdir vendor", []), ("touch vendor/a", ["vendor"])])
-def test_a_submodule_is_kept_and_an_edit_to_it_is_not_lost_silently(yard: Yard, script: str, refused: list[str]):
+def test_a_skipped_submodule_is_kept_and_an_edit_to_it_is_not_lost_silently(
+    yard: Yard, script: str, refused: list[str]
+):
     yard.commit({"vendor": ("160000", "1" * 40)})
-    result = edit(yard, f"{script}; touch new")
+    result = edit(yard, f"{script}; touch new", workspaces=Workspaces(skip_submodules=("vendor",)))
     assert yard.diff(result) == {"new": "A"}
     assert refused_paths(result) == refused
 

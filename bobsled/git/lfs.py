@@ -1,0 +1,63 @@
+"""Git LFS by its files alone. Running git-lfs in a workspace would obey the .lfsconfig that an agent left there."""
+
+import hashlib
+import os
+import re
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from bobsled.git.command import run_git, text_of
+
+_LARGEST_POINTER = 1024
+_POINTER = re.compile(rb"version https://git-lfs\.\S+\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize \d+\s*")
+
+
+def pointed_at(file: Path) -> str | None:
+    """The digest that a pointer names; None for any other file."""
+    if file.is_symlink() or not file.is_file() or file.stat().st_size >= _LARGEST_POINTER:
+        return None
+    found = _POINTER.fullmatch(file.read_bytes())
+    return found[1].decode() if found else None
+
+
+@dataclass(frozen=True)
+class Store:
+    folder: Path
+
+    @classmethod
+    def of(cls, repository: Path) -> Self:
+        common = run_git(repository, "rev-parse", "--path-format=absolute", "--git-common-dir", user_config=True)
+        storage = run_git(repository, "config", "--type=path", "--default=lfs", "lfs.storage", user_config=True)
+        return cls(Path(text_of(common), text_of(storage), "objects"))
+
+    def has(self, digest: str) -> bool:
+        return self._place(digest).is_file()
+
+    def fill(self, pointer: Path, digest: str) -> bool:
+        """Put the content in the pointer's place. Returns whether the store has it whole."""
+        if not self.has(digest) or _digest_of(self._place(digest)) != digest:
+            return False
+        shutil.copyfile(self._place(digest), pointer)
+        return True
+
+    def keep(self, file: Path) -> bytes:
+        """Store a file's content, and return its pointer."""
+        digest = _digest_of(file)
+        if not self.has(digest):
+            place = self._place(digest)
+            place.parent.mkdir(parents=True, exist_ok=True)
+            draft = shutil.copyfile(file, self.folder.parent / f"bobsled-{os.urandom(8).hex()}")
+            with draft.open("rb") as written:
+                os.fsync(written.fileno())
+            draft.replace(place)
+        return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {file.stat().st_size}\n".encode()
+
+    def _place(self, digest: str) -> Path:
+        return self.folder / digest[:2] / digest[2:4] / digest
+
+
+def _digest_of(file: Path) -> str:
+    with file.open("rb") as content:
+        return hashlib.file_digest(content, "sha256").hexdigest()
