@@ -66,8 +66,8 @@ def _band_named(name: str) -> tuple["Band", str | None]:
     """With the metric that it watches, if it is the repository's."""
     from bobsled.contracts.bands import RULES, Band
 
-    if name in RULES:
-        return Band.model_construct(metric="value", rule=name), None
+    if (rule := name.lower()) in RULES:
+        return Band.model_construct(metric="value", rule=rule), None
 
     from bobsled.git.user_repository import working_copy
     from bobsled.project.bands import bands_of

@@ -29,8 +29,12 @@ _Strength = Annotated[float, Field(ge=1, allow_inf_nan=False)]
 _Minutes = Annotated[float, Field(ge=0, le=366 * 24 * 60)]
 
 
+def _lowered(value: object) -> object:
+    return value.lower() if isinstance(value, str) else value
+
+
 def _any_breach(value: object) -> object:
-    return {value: 1} if isinstance(value, str) else value
+    return {value.lower(): 1} if isinstance(value, str) else value
 
 
 def _named(value: object) -> object:
@@ -51,8 +55,8 @@ class BandRunbook(Setting):
 
 class Band(Setting):
     metric: Annotated[str, Field(min_length=1)]
-    rule: Rule = "default"
-    direction: Literal["both", "above", "below"] = "both"
+    rule: Annotated[Rule, BeforeValidator(_lowered)] = "default"
+    direction: Annotated[Literal["both", "above", "below"], BeforeValidator(_lowered)] = "both"
     baseline: Annotated[Count, Field(ge=2)] = 100
     """How many points, from the first, are taken as normal and not judged."""
     cooldown_minutes: _Minutes = 60

@@ -17,7 +17,8 @@ _CLOCK = re.compile(
     r"\s*(?:Z|UTC|GMT)?\s*(?:([+-])(\d{1,2}):?([0-5]\d)?)?(?:\s+UTC)?$",
     re.IGNORECASE,
 )
-_YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|\d\d)\b")
+# With hyphens, 26-03-07 may as well start with its year.
+_YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|(?<!-)\d\d)\b")
 _WORDY_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
 _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", re.IGNORECASE)
 _NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}

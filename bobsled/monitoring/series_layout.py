@@ -14,7 +14,7 @@ _TIME_QUALIFIERS |= {"created", "recorded", "measured", "observed", "event", "sa
 _VALUES = ("value", "metric value", "values", "val", "v", "y", "measurement", "reading")
 _NAMES = ("metric", "metric name", "name", "series", "series name")
 # A title may start with a bracket too: "[Draft] Latency".
-JSON_START = re.compile(r"\s*(\{|\[\s*[]{])")
+JSON_START = re.compile(r"\s*(?:(?:#|//).*\n\s*)*(\{|\[\s*[]{])")
 
 Row = tuple[int, str, str, str]
 """A line number, and the time, value and name on it."""
@@ -113,9 +113,12 @@ def csv_rows(text: str, table: Table) -> Iterator[Row]:
 def json_objects(text: str) -> Iterator[tuple[int, dict[str, object]]]:
     """The objects of JSON Lines or of one array, with their lines. Numbers stay as they were written."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    line, start, end, content = 1, 0, 0, re.compile(r"[^\s,\[\]]")
+    line, start, end, content = 1, 0, 0, re.compile(r"(?:#|//).*|[^\s,\[\]]")
     while found := content.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
+        if found[0].startswith(("#", "//")):
+            end = found.end()
+            continue
         try:
             value, end = decoder.raw_decode(text, start)
         except (json.JSONDecodeError, RecursionError):

@@ -16,7 +16,7 @@ def load_bands(data: bytes, runbooks: Collection[str] | None = None) -> dict[str
             raise yaml.error(place, "variables are not filled in here. Write the value itself.")
     bands = yaml.validate(BandsFile, yaml.data or {}).bands
     for name, band in bands.items():
-        if name in RULES:
+        if name.lower() in RULES:
             raise yaml.error(("bands", name), "this is the name of a rule. Name the band for what it watches.")
         if runbooks is not None and band.runbook and band.runbook.name not in runbooks:
             problem = f"the config has no runbook {band.runbook.name}. Add it under `runbooks`, or name another."

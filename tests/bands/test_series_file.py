@@ -18,6 +18,7 @@ PLAIN = [
     '{"time": 1772892300000, "value": 1250.5}\n{"value": "-2", "time": 1773360000000}\n',
 ]
 UNTIDY = [
+    '# exported\n{"t": 1772892300, "v": 1250.5}\n// later\n{"t": 1773360000, "v": -2}\n',
     "Latency\nDate;07.03.2026\n\nDATE;TIME;VALUE\n07.03.2026;14:05;1.250,5\n;;\n13.03.2026;00:00;-2\n",
     'timestamp,value\n3/7/2026 2:05 PM,"1,250.5"\n# restarted\ntimestamp,value\n3/13/26 12:00:00 AM,\u22122\n',
     'timestamp|value\n"Sat, 7 Mar 2026 15:05:00 +0100"|1 250,5\nMarch 8, 2026|n/a\nMarch 13th, 2026|-2\n',
@@ -62,6 +63,7 @@ def test_untidy_files_are_not_taken_for_plain(saved, text):
         ("timestamp,value\n2026-01-01,1\n2026-01-02,inf\n", "line 3: 'inf' is not a finite number"),
         ("timestamp,value\n2026-01-01,5%\n2026-01-02,0.05\n", "line 3: '0.05' has no %"),
         ("timestamp,value\n2026-01-01 10:00:00 CST,1\n", "line 2: .* is not a time"),
+        ("timestamp,value\n26-03-07,1\n", "line 2: .* is not a time"),
         ("timestamp,value\n46088.5,1\n", "line 2: '46088.5' is not a time"),
         ("timestamp,value\n2026-01-01,1\n,2\n", "line 3: '' is not a time"),
         ("timestamp,p50,p99\n2026-01-01,1,2\n", "line 1: any of 'p50', 'p99'"),

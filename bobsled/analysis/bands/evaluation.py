@@ -139,7 +139,8 @@ class Evaluation:
         """Only `healthy` is health. Without `now`, this is the status as of the last point."""
         if not len(self.times):
             return "no_data"
-        if now and microseconds(now) - self.times[-1] > self._longest_silence():
+        # A point dated in the future would otherwise vouch for all the time until then.
+        if now and abs(microseconds(now) - self.times[-1]) > self._longest_silence():
             return "stale"
         if len(self.times) <= self.band.points_to_learn:
             return "learning"

@@ -1,0 +1,3 @@
+from tests.analysis.conftest import data, reference
+
+__all__ = ["data", "reference"]
