@@ -1,1 +1,3 @@
 """What Bobsled writes into a repository to help people and agents. Needs no control plane."""
+
+PROFILES = ("custom", "python", "node", "go", "rust")

@@ -3,6 +3,7 @@
 import re
 import shlex
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Annotated, Any, cast
 
 from pydantic import ValidationError, WrapValidator
@@ -10,7 +11,7 @@ from pydantic_core import InitErrorDetails
 
 from bobsled.contracts.config import Config
 from bobsled.contracts.names import CONFIG_PATH
-from bobsled.project.snapshot import Snapshot
+from bobsled.project.snapshot import Snapshot, snapshot_of_working_copy
 from bobsled.project.yaml_text import YamlText
 
 VARIABLE = r"\$\{[A-Za-z_][A-Za-z0-9_]*\}"
@@ -21,6 +22,10 @@ def unexpanded_config(snapshot: Snapshot) -> Config:
     """All of it is validated, but only the keys that instructions quote are sure to be there."""
     yaml = YamlText(CONFIG_PATH, snapshot.files.get(CONFIG_PATH, b""))
     return yaml.validate(cast(type[Config], Annotated[Config, WrapValidator(_forgiving_variables)]), yaml.data or {})
+
+
+def working_config(root: Path) -> Config:
+    return unexpanded_config(snapshot_of_working_copy(root))
 
 
 def _forgiving_variables(data: Any, validate: Callable[[Any], Config]) -> Config:

@@ -51,6 +51,12 @@ class WorkingCopy:
         mark = codecs.BOM_UTF8 * (draft.old or b"").startswith(codecs.BOM_UTF8)
         draft.new = mark + change(name, self.text(name)).encode()
 
+    def exists(self, name: str) -> bool:
+        return os.path.lexists(self.root / name)
+
+    def put(self, name: str, text: str) -> None:
+        self.edit(name, lambda _name, _old: text)
+
     def delete(self, name: str) -> None:
         self._draft(name).new = None
 

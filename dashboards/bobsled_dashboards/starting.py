@@ -91,15 +91,16 @@ def _ask_for_config(desk: Desk, repo: str) -> None:
     previewed = ""
 
     def settings(values: Values) -> Json:
-        if not (values["check"].strip() and values["model"].strip()):
-            raise InvalidInput("invalid_input", "Give a check and a model, and the config appears here.")
-        runner, key = values["runner"], values["key"].strip()
-        return {
-            "setup": [values["setup"].strip()] if values["setup"].strip() else None,
-            "checks": {"test": values["check"].strip()},
-            "routes": {"default": {"runner": runner, "model": values["model"].strip()}},
-            "runners": {runner: {"credential_env": key}} if key else None,
+        """What is left empty stays as proposed."""
+        setup, check, model, key = (values[name].strip() for name in ("setup", "check", "model", "key"))
+        runner = values["runner"]
+        given = {
+            "setup": setup and [setup],
+            "checks": check and {"test": check},
+            "routes": model and {"default": {"runner": runner, "model": model}},
+            "runners": key and {runner: {"credential_env": key}},
         }
+        return {name: value for name, value in given.items() if value}
 
     def preview(values: Values) -> Content:
         nonlocal previewed
@@ -107,6 +108,9 @@ def _ask_for_config(desk: Desk, repo: str) -> None:
         made = desk.client.work("first_config", repo=repo, settings=settings(values))
         previewed = made["text"]
         about = f"Confirming commits this as .bobsled/config.yaml on {made['target']}, approves it and trusts it."
+        about += f" It also adds {' and '.join(made['files'])}." * bool(made["files"])
+        if made["missing"]:
+            about = f"None was found, so give a {' and a '.join(made['missing'])}."
         return tag("div.stack.tight", tag("p.soft", about), tag("div.card.padded.mono.said", made["text"]))
 
     def send(values: Values) -> None:
@@ -119,14 +123,15 @@ def _ask_for_config(desk: Desk, repo: str) -> None:
 
     fields = {
         "check": forms.line("Check", hint="The command that proves a change, such as npm test"),
-        "setup": forms.line("Set-up", hint="Optional. Run first, with network, such as npm ci"),
+        "setup": forms.line("Set-up", hint="Run first, with network, such as npm ci"),
         "runner": forms.choice("Runner", _CLIS),
-        "model": forms.line("Model", hint="For every role, until you refine it under Routing"),
+        "model": forms.line("Model", hint="With that runner, the default for every role"),
         "key": forms.line(
             "Variable that holds an API key", hint="Its name, not its value. Leave it empty to use your subscription."
         ),
     }
-    desk.ask(Form("Set up this repository", "Confirm", send, fields, tag("p", f"{repo} has no config yet."), preview))
+    about = tag("p", f"{repo} has no config yet. Below is what its files suggest; fill in only what should differ.")
+    desk.ask(Form("Set up this repository", "Confirm", send, fields, about, preview))
 
 
 @action

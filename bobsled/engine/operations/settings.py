@@ -12,9 +12,13 @@ from bobsled.engine.operations import decisions
 from bobsled.engine.operations.new import new
 from bobsled.engine.operations.repositories import policy_of, require_registered, target_of, trusted_policy
 from bobsled.engine.operations.routing import explain_routes
-from bobsled.engine.variables import Offered
+from bobsled.engine.variables import Offered, ask_for
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.user_repository import Branch
+from bobsled.onboarding.machine import Machine
+from bobsled.onboarding.manifest import draft_owned
+from bobsled.onboarding.proposal import propose
+from bobsled.onboarding.working_copy import WorkingCopy
 from bobsled.project.config_edit import edited
 from bobsled.project.policy import Policy
 from bobsled.project.snapshot import Snapshot
@@ -95,20 +99,32 @@ def save_routing(engine: Engine, repo: Path, env: Offered, settings: Settings, p
 
 
 def first_config(engine: Engine, repo: Path, env: Offered, settings: Settings, confirmed: str | None = None) -> Row:
-    """Without `confirmed`, the text of a first config. With that text, commit it, approve it and so trust it."""
+    """Without `confirmed`, the text of a first config: what `init` would write, with these settings on top.
+
+    With that text, commit it, approve it and so trust it.
+    """
     repository = require_registered(engine, repo)
     target, snapshot = target_of(engine.plant.project(repository), repository, env)
     if snapshot.has_config:
         raise Refusal("wrong_state", f"{repository.path} has a {CONFIG_PATH} already. Trust it, or edit it.")
-    policy, _ = policy_of(_with(Snapshot(snapshot.files, "target"), settings), repository, env)
+    copy = WorkingCopy(Path(repository.path))
+    proposal = propose(copy.root, "custom", Machine(engine.plant.home, ask_for((), env)))
+    proposed = Snapshot({**snapshot.files, CONFIG_PATH: proposal.text.encode()}, "target")
+    policy, _ = policy_of(_with(proposed, settings), repository, env)
     text = policy.snapshot.files[CONFIG_PATH].decode()
+    owned = {
+        path: copy.text(path).encode() for path, state in draft_owned(copy, "custom").items() if state == "created"
+    }
+    needed = {"check": policy.config.checks, "model": policy.config.routes}
+    missing = [name for name, given in needed.items() if not given]
     if confirmed is None:
-        return {"text": text, "target": target.name}
+        return {"text": text, "target": target.name, "missing": missing, "files": list(owned)}
     if confirmed != text:
         raise Refusal("stale_digest", "That is not the config that you were shown. Look at it again.")
-    change = as_a_change(
-        engine, repository, env, target, config_of(policy, target), "Set up Bobsled", "The first config."
-    )
+    if missing:
+        raise InvalidInput("invalid_input", f"None was found, so give a {' and a '.join(missing)}.")
+    files = config_of(policy, target) | owned
+    change = as_a_change(engine, repository, env, target, files, "Set up Bobsled", "The first config.")
     return decisions.approve(engine, change["id"], env, change["gate"]["digest"]) if change["gate"] else change
 
 

@@ -1,0 +1,67 @@
+"""The package registries that a project's own settings name. A token that is written there is never copied."""
+
+import re
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+from bobsled.onboarding.stacks.folder import Folder, items, table
+
+_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
+_ADDRESS = re.compile(r"(?:sparse\+)?(https?://)(?:([^/\s]*)@)?([^\s?#$@{}\"']+)(?:[?#]\S*)?")
+Found = Iterator[tuple[object, object]]
+"""An address, and the setting that holds its token."""
+
+
+def registries(folder: Folder) -> dict[str, str | None]:
+    """Each URL, with the variable that its token is taken from."""
+    found: dict[str, str | None] = {}
+    for address, token in (*_npm(folder), *_yarn(folder), *_python(folder), *_cargo(folder)):
+        if parts := _ADDRESS.fullmatch(str(address).strip("\"' ")):
+            password = (parts[2] or "").rpartition(":")[2]
+            variable = _VARIABLE.match(str(token or password).strip("\"' "))
+            url = parts[1] + parts[3]
+            found[url] = variable[1] if variable else found.get(url)
+    return found
+
+
+def _npm(folder: Folder) -> Found:
+    settings = dict(re.findall(r"^[ \t]*([^#;=\s]+)[ \t]*=[ \t]*(\S+)", folder.text(".npmrc"), re.MULTILINE))
+    tokens = {key.removesuffix(":_authToken"): value for key, value in settings.items() if key.endswith(":_authToken")}
+    for key, address in settings.items():
+        if re.fullmatch(r"(?:@\S+:)?registry", key):
+            place = f"//{address.strip('"\'').partition('//')[2].rstrip('/')}/"
+            fitting = [prefix for prefix in tokens if place.startswith(f"{prefix.rstrip('/')}/")]
+            yield address, tokens[max(fitting, key=len)] if fitting else None
+
+
+def _yarn(folder: Folder) -> Found:
+    settings = folder.yaml(".yarnrc.yml")
+    hosts = {urlsplit(key).netloc: value for key, value in table(settings, "npmRegistries").items() if "[" not in key}
+    for scope in map(table, (settings, *table(settings, "npmScopes").values())):
+        if address := scope.get("npmRegistryServer"):
+            host = str(address).partition("//")[2].partition("/")[0]
+            yield address, scope.get("npmAuthToken") or table(hosts, host).get("npmAuthToken")
+    for address in re.findall(r"""^"?(?:@\S+:)?registry"?[ \t]+(\S+)""", folder.text(".yarnrc"), re.MULTILINE):
+        yield address, None
+
+
+def _python(folder: Folder) -> Found:
+    tool = table(folder.toml("pyproject.toml"), "tool")
+    sources = [
+        *items(tool, "poetry", "source"),
+        *items(tool, "pdm", "source"),
+        *items(folder.toml("Pipfile"), "source"),
+    ]
+    for uv in (table(tool, "uv"), folder.toml("uv.toml")):
+        sources += items(uv, "index")
+        yield from ((address, None) for key in ("index-url", "extra-index-url") for address in items(uv, key))
+    yield from ((table(source).get("url"), table(source).get("password")) for source in sources)
+    for name in folder.matching(r"(?:[^/]*requirements[^/]*|requirements/[^/]*)\.(?:txt|in)"):
+        option = r"^[ \t]*(?:-i|--(?:extra-)?index-url)[ \t=]*(\S+)"
+        yield from ((address, None) for address in re.findall(option, folder.text(name), re.MULTILINE))
+
+
+def _cargo(folder: Folder) -> Found:
+    settings = folder.toml(".cargo/config.toml")
+    for section, key in (("registries", "index"), ("source", "registry")):
+        yield from ((table(entry).get(key), None) for entry in table(settings, section).values())
