@@ -1,9 +1,10 @@
 """`make bench`, or `python -m benchmarks.run PART`. Commands are timed as multiples of `python -c pass`."""
 
 import sys
+from importlib import import_module
+from pathlib import Path
 
 import bobsled
-from benchmarks import broker, dashboard, eval_runs, evals, relay, tasks
 from benchmarks.harness import BOBSLED, Bench, bench
 
 _OTHERS = (
@@ -42,16 +43,12 @@ def command_line() -> None:
             commands(b, b.bob("wait", b.bob("new", "One that waits")["id"])["id"])
 
 
-PARTS = {
-    "cli": command_line,
-    "tasks": tasks.main,
-    "relay": relay.main,
-    "broker": broker.main,
-    "dashboard": dashboard.main,
-    "evals": evals.main,
-    "eval_runs": eval_runs.main,
-}
+def parts() -> list[str]:
+    """Every module here that has a `main`."""
+    modules = sorted(Path(__file__).parent.glob("*.py"))
+    return [module.stem for module in modules if "\ndef main(" in module.read_text()]
+
 
 if __name__ == "__main__":
-    for part in sys.argv[1:] or PARTS:
-        PARTS[part]()
+    for part in sys.argv[1:] or ("cli", *parts()):
+        command_line() if part == "cli" else import_module(f"benchmarks.{part}").main()
