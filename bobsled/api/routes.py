@@ -19,6 +19,7 @@ from bobsled.engine.operations import (
     eval_imports,
     eval_runs,
     ledger,
+    metrics,
     new,
     overview,
     pages,
@@ -38,6 +39,7 @@ OPERATIONS: dict[str, Operation] = {
     for operation in (
         *eval_imports.OPERATIONS,
         *eval_runs.OPERATIONS,
+        *metrics.OPERATIONS,
         new.new,
         decisions.approve,
         decisions.cancel,

@@ -38,6 +38,7 @@ GROUPS = {
     "Evals": ("evals", ("eval",)),
     "Notebooks": ("eval_analysis", ("notebooks",)),
     "For agents run by hand": ("onboarding", ("project", "hook")),
+    "Metrics": ("metrics", ("metrics",)),
     "The record": ("record", ("ledger", "sql")),
 }
 _MODULES = {name: module for module, names in GROUPS.values() for name in names}

@@ -5,6 +5,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bobsled.engine.handle import Handle
+from bobsled.engine.metric_book import MetricBook
+from bobsled.engine.metric_polling import Poller
 from bobsled.engine.plant import Plant
 from bobsled.engine.scheduler import Scheduler
 from bobsled.engine.variables import Offered, ask_for
@@ -17,19 +19,25 @@ class Engine:
         self.plant = Plant(home)
         self.store = self.plant.store
         self.scheduler = Scheduler(self.plant)
+        self.metrics = MetricBook(self.store)
+        self.poller = Poller(self.plant, self.metrics)
 
     def start(self) -> None:
         self.scheduler.clear_abandoned_folders()
         self.scheduler.recover()
+        self.poller.start()
 
     def keep_house(self) -> None:
         """What is due by the clock."""
         self.scheduler.end_waits()
         self.scheduler.expire_leases()
+        self.poller.keep_house()
         self.store.save()
+        self.metrics.keep_house()
 
     def close(self) -> None:
         self.scheduler.stop()
+        self.poller.close()
         self.plant.close()
 
     @contextmanager
@@ -42,6 +50,8 @@ class Engine:
                 values = handle.variables.values
                 given = ask_for(_named_variables(handle) - (set() if replace else values.keys()), env)
                 handle.variables.values = values | given if replace else given | values
+                # Approving a change may be what trusts a metric source.
+                self.poller.offer(handle.change.repository_id, handle.variables.values)
             yield handle
 
 

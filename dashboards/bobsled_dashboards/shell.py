@@ -17,7 +17,7 @@ from panel_material_ui.template.base import Page
 from bobsled.client.transport import Away, Client, Json
 from bobsled.errors import BobsledError
 from bobsled.sdk.text import inert
-from bobsled_dashboards import acting, change, inbox, mission, policies, routing
+from bobsled_dashboards import acting, change, inbox, mission, operations, policies, routing
 from bobsled_dashboards.desk import ACTIONS, Desk, action
 from bobsled_dashboards.feed import Feed
 from bobsled_dashboards.forms import Dialog, Form, values_of
@@ -31,10 +31,12 @@ SURFACES: dict[str, Callable[[Desk], Content]] = {
     "inbox": inbox.draw,
     "routing": routing.draw,
     "policies": policies.draw,
+    "operations": operations.draw,
     "change": change.draw,
 }
 _MENU = {"mission": ("Mission Control", "space_dashboard"), "inbox": ("Inbox", "inbox"),
-         "routing": ("Routing", "alt_route"), "policies": ("Policies and evals", "policy")}  # fmt: skip
+         "routing": ("Routing", "alt_route"), "policies": ("Policies and evals", "policy"),
+         "operations": ("Operations", "monitor_heart")}  # fmt: skip
 _THEME = {
     "light": {"palette": {"primary": {"main": "#1f5fbf"}}, "typography": {"button": {"textTransform": "none"}}},
     "dark": {"palette": {"primary": {"main": "#8ab4f8"}}, "typography": {"button": {"textTransform": "none"}}},

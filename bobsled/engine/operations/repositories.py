@@ -111,6 +111,8 @@ def repo_add(engine: Engine, repo: Path, env: Offered, trust: bool = False) -> R
         repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
         events.append(new_event(ev.RepositoryTrusted(repository=repository), person))
     engine.store.append(events)
+    if trust:
+        engine.poller.offer(repository.id, ask_for(policy.snapshot.config_file.variable_names(), env), replace=True)
     return repository_view(repository) | shown
 
 
@@ -128,6 +130,7 @@ def repo_trust(engine: Engine, repo: Path, env: Offered, seen: str | None = None
     person = engine.plant.project(repository).user.operator()
     repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
     engine.store.append([new_event(ev.RepositoryTrusted(repository=repository), person)])
+    engine.poller.offer(repository.id, ask_for(policy.snapshot.config_file.variable_names(), env), replace=True)
     return repository_view(repository) | shown
 
 
