@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bobsled.analysis import charts, tables
-from bobsled.analysis.plotting import Chart, markup_safe, visible
+from bobsled.analysis.plotting import Chart, markup_safe, page, visible
 from bobsled.analysis.scores import Json
 from bobsled.analysis.tables import Table
 from bobsled.analysis.wording import SIMULATED, count
@@ -82,13 +82,7 @@ def _html(block: _Text | Table | Chart) -> str:
 
 def as_html(suite: str, compared: Json, recommended: Json) -> str:
     body = "\n".join(map(_html, _blocks(suite, compared, recommended)))
-    return (
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
-        """<meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">\n"""
-        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
-        f"<title>{markup_safe(suite)}: eval report</title><style>{_STYLE}</style></head>\n"
-        f"<body>\n{body}\n</body></html>\n"
-    )
+    return page(f"{suite}: eval report", _STYLE, body)
 
 
 def _plain(words: str) -> str:

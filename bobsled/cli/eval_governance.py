@@ -34,6 +34,7 @@ def policies() -> int:
     root = working_copy(repo_path())
     require_config(snapshot := snapshot_of_working_copy(root), str(root))
     policy = load_policy(snapshot, os.environ)
+    policy.require_bands()
     shipped, own = policy_cases(snapshot)
     outcomes = [judge(case, policy.config, policy.files) for case in (*shipped, *own)]
     passed = all(outcome.passed for outcome in outcomes)

@@ -39,6 +39,7 @@ GROUPS = {
     "Notebooks": ("eval_analysis", ("notebooks",)),
     "For agents run by hand": ("onboarding", ("project", "hook")),
     "Metrics": ("metrics", ("metrics",)),
+    "Operations": ("bands", ("bands",)),
     "The record": ("record", ("ledger", "sql")),
 }
 _MODULES = {name: module for module, names in GROUPS.values() for name in names}

@@ -94,6 +94,7 @@ def _check_policy(handle: Handle, candidate: Candidate) -> None:
     store, started, problem = handle.plant.store, now(), None
     try:
         policy = handle.load(snapshot_at(handle.mirror, candidate.commit))
+        policy.require_bands()
         keys = policy.untrusted_keys(handle.repository.trust)
         said = f"The policy loads. Privileged settings that differ from those trusted: {', '.join(keys) or 'none'}."
         shipped, own = (failures(cases, policy.config, policy.files) for cases in policy_cases(policy.snapshot))
