@@ -40,6 +40,7 @@ GROUPS = {
     "For agents run by hand": ("onboarding", ("project", "hook")),
     "Metrics": ("metrics", ("metrics",)),
     "Operations": ("bands", ("bands",)),
+    "GitHub": ("github", ("github",)),
     "The record": ("record", ("ledger", "sql")),
 }
 _MODULES = {name: module for module, names in GROUPS.values() for name in names}

@@ -207,7 +207,7 @@ class Config(Setting):
 
     def secret_names(self) -> frozenset[str]:
         """The variables whose values stay in memory and never reach a log."""
-        holders: list[Runner | Registry] = [*self.runners.values(), *self.registries]
+        holders: list[Runner | Registry | GitHubSettings] = [*self.runners.values(), *self.registries, self.github]
         names = {holder.credential_env for holder in holders if holder.credential_env}
         programs: list[Runbook | MetricSource] = [*self.runbooks.values(), *self.metrics.values()]
         return frozenset(names.union(self.redact, *(program.credential_env for program in programs)))
