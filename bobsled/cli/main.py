@@ -14,6 +14,7 @@ from bobsled.sdk.text import inert
 
 GROUPS = {
     "Start here": ("plane", ("demo", "ui", "serve", "stop")),
+    "Set a repository up": ("onboarding", ("init", "interview", "doctor", "scaffold")),
     "Repositories": ("repos", ("repo", "check")),
     "Changes": (
         "changes",

@@ -116,8 +116,7 @@ def require_config(snapshot: Snapshot, where: str) -> None:
     if not snapshot.has_config:
         raise InvalidInput(
             "no_config",
-            f"{where} has no {CONFIG_PATH}, on its target branch or in its working copy. Write one with at "
-            "least `checks: {test: [make, test]}` and `routes: {default: {runner: claude, model: sonnet}}`.",
+            f"{where} has no {CONFIG_PATH}, on its target branch or in its working copy. Run `bobsled init`.",
         )
 
 
