@@ -2,17 +2,27 @@ BIN := .venv/bin
 UV := .tools/uv/bin/uv
 CLIS := .tools/clis
 INSPECT := .tools/inspect
+MOTO := .tools/moto
+OPENHANDS := .tools/openhands
 
-.PHONY: setup demo test soak lint bench docs pins
+.PHONY: setup demo test test-engine test-openhands soak lint bench docs pins
 
 setup: .venv/installed
 
 demo: setup
 	@$(BIN)/bobsled demo
 
-test: setup $(CLIS)/installed $(INSPECT)/installed
+test: setup $(MOTO)/installed $(CLIS)/installed $(INSPECT)/installed
 	$(BIN)/pytest -n 3
 	$(BIN)/pytest --nbval --nbval-current-env notebooks
+
+# The conformance suite on a real engine: make test-engine IMAGE=python:3.12 ENGINE=docker (or podman, or sbx)
+test-engine: setup
+	BOBSLED_TEST_IMAGE=$(or $(IMAGE),python:3.12) BOBSLED_TEST_ENGINE=$(or $(ENGINE),docker) \
+		$(BIN)/pytest tests/environments/test_conformance.py -k real_engine
+
+test-openhands: setup $(OPENHANDS)/installed
+	BOBSLED_TEST_OPENHANDS=1 $(BIN)/pytest tests/environments/test_openhands.py
 
 soak: setup
 	BOBSLED_SOAK=1 $(BIN)/pytest -s tests/analysis/test_racing.py
@@ -23,7 +33,7 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: setup $(INSPECT)/installed
+bench: setup $(MOTO)/installed $(CLIS)/installed $(INSPECT)/installed
 	$(BIN)/python -m benchmarks.run
 
 docs: setup
@@ -47,6 +57,11 @@ $(UV):
 $(INSPECT)/installed: tests/analysis/inspect-requirements.txt | .venv/installed
 	test -x $(INSPECT)/bin/python || $(UV) venv --quiet --python $(BIN)/python $(INSPECT)
 	$(UV) pip install --quiet --python $(INSPECT)/bin/python --requirements $<
+	touch $@
+
+$(MOTO)/installed $(OPENHANDS)/installed: .tools/%/installed: tests/environments/%-requirements.txt | .venv/installed
+	test -x $(@D)/bin/python || $(UV) venv --quiet --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
 	touch $@
 
 $(CLIS)/installed: tests/clis/package.json

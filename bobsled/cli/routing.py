@@ -46,14 +46,18 @@ def routes() -> None:
 
 
 @click.command()
-@click.argument("runner")
+@click.argument("runner", required=False)
 @click.option("--model", help="Default: the first model that a route gives this runner.")
+@click.option("--environment", default="default", metavar="NAME", help="Default: the one named `default`.")
 @common_options
-def trial(runner: str, model: str | None) -> int:
-    """Have a runner do one small real task in a scratch repository. It calls the model, at your cost."""
-    click.echo("Running one small task. This may take a minute.", err=True)
-    result = Client().work("trial", name=runner, model=model, repo=repo_path())
-    emit(result, "routing.trial")
+def trial(runner: str | None, model: str | None, environment: str) -> int:
+    """Test an environment on this machine, or have RUNNER do one small real task in it.
+
+    With no RUNNER it runs the conformance suite, which is free. With one, it calls the model, at your cost.
+    """
+    click.echo(f"Running {'one small task' if runner else 'the conformance suite'}. This may take a minute.", err=True)
+    result = Client().work("trial", name=runner, model=model, repo=repo_path(), environment=environment)
+    emit(result, "routing.conformance" if "cases" in result else "routing.trial")
     return 0 if result["passed"] else 1
 
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 from bobsled.contracts.attempts import Action
 from bobsled.contracts.base import Record
 from bobsled.contracts.change import Birth, Block, Feedback, GuardResult, Landing
+from bobsled.contracts.environments import EnvironmentTrial
 from bobsled.contracts.evidence import Assessment, Candidate, Finding, LedgerHead, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
 from bobsled.contracts.identity import Attempt, Author, Pause
@@ -266,6 +267,16 @@ class RunnerTrialled(Payload):
     account: str
     trial: Trial
     transcript: str
+
+
+class EnvironmentTrialled(Journalled):
+    type = "environment.trialled"
+    trial: EnvironmentTrial
+
+    @property
+    def key(self) -> str:
+        """A simulated trial neither counts nor replaces one that does."""
+        return self.trial.settings + " simulated" * self.trial.simulated
 
 
 class AdaptersEvaluated(Payload):

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from bobsled.contracts.base import Record
+from bobsled.contracts.environments import Label
 from bobsled.contracts.identity import Author, Person
 from bobsled.contracts.names import ArtifactName, ReviewRole, Severity, Verdict
 from bobsled.contracts.outputs import Criterion
@@ -54,6 +55,7 @@ class Candidate(Record):
     binary_paths: tuple[str, ...] = ()
     """Files that changed, and whose content no diff shows."""
     execution: str
+    labels: dict[str, Label] = {}
     stale: bool = False
 
 
@@ -81,6 +83,8 @@ class Receipt(Record):
     output_digest: str | None = None
     flaky: bool = False
     refused_hosts: tuple[str, ...] = ()
+    emulated: tuple[str, ...] = ()
+    """The services, such as `aws`, that the check met only an imitation of."""
     simulated: bool = False
     ledger: LedgerHead
     stale: bool = False

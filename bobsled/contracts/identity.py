@@ -9,6 +9,7 @@ from pydantic import AwareDatetime
 from bobsled.contracts.attempts import Failure
 from bobsled.contracts.base import Record
 from bobsled.contracts.budgets import Allowance, Spend
+from bobsled.contracts.environments import Label
 from bobsled.contracts.names import AgentRole, ArtifactName, Profile, State
 
 
@@ -76,6 +77,7 @@ class Attempt(Record):
     task_id: str | None
     profile: Profile
     execution: str
+    labels: dict[str, Label] = {}
     runner: str
     harness: str
     model: str

@@ -39,7 +39,8 @@ def start(handle: Handle, work: RunAgent) -> Lease | None:
     """Journal the attempt. Returns the lease that runs it; None if there is nothing to run."""
     handle.require_secrets()
     refuse_rewritten_target(handle)
-    ready_environment(handle.policy, handle.variables.values)
+    task = task_named(handle.change.tasks, work.task_id)
+    ready_environment(handle.plant, handle.policy, handle.variables.values, task.spec.environment if task else None)
     availability = Availability(handle.plant, handle.policy, handle.variables.values)
     # What other tasks' builders have done since must not hide this one's failures.
     own = tuple(attempt for attempt in handle.change.attempts if attempt.task_id == work.task_id)
@@ -84,6 +85,7 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
         task_id=work.task_id,
         profile=profile_for(work.role, lineup_for(work.role, change.risk, config)[0], runner),
         execution=site.environment.execution,
+        labels=site.environment.labels,
         runner=pair.runner,
         harness=harness_of(pair.runner, runner),
         model=pair.model,

@@ -1,5 +1,6 @@
 """Whether a pair can run now, found out before any workspace or model call; and pauses for a spent quota."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -11,10 +12,12 @@ from bobsled.contracts.attempts import Failure
 from bobsled.contracts.base import digest
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Pair, Runner
+from bobsled.contracts.environments import Environment
 from bobsled.contracts.identity import Attempt, Pause
 from bobsled.contracts.names import AgentRole, BlockReason
 from bobsled.engine.plant import Plant
 from bobsled.engine.store import Store, new_event, now
+from bobsled.environments.providers import trial_settings
 from bobsled.errors import Refusal
 from bobsled.project.policy import Policy
 from bobsled.workflow.routing import Choice, choose, runner_of
@@ -28,14 +31,34 @@ def _located(policy: Policy, refusal: Refusal, *place: str) -> Refusal:
     return Refusal(refusal.code, policy.snapshot.config_file.locate(place, refusal.message))
 
 
-def ready_environment(policy: Policy, variables: Mapping[str, str]) -> None:
+def ready_environment(plant: Plant, policy: Policy, variables: Mapping[str, str], name: str | None = None) -> None:
+    """Raises Refusal unless that environment can be had, and has passed its trial if it needs one."""
     if policy.config.landing != "local":
         planned = Refusal("environment", "landing on GitHub is planned, and not in this version. Set `landing: local`.")
         raise _located(policy, planned, "landing")
+    name = name if name and name in policy.config.environments else "default"
+    environment = policy.config.environment(name)
+    require_startable(policy, variables, name)
+    if awaits_trial(plant.store, environment):
+        command = "bobsled trial" + f" --environment {shlex.quote(name)}" * (name != "default")
+        untried = f"{environment.provider} has not passed a trial with these settings on this machine."
+        remedy = f"Run `{command}`, which calls no model."
+        raise _located(policy, Refusal("environment", f"{untried} {remedy}"), "environments", name)
+
+
+def require_startable(policy: Policy, variables: Mapping[str, str], name: str) -> None:
     try:
-        check_environment(policy.config.environment(), variables.get("PATH", ""))
+        check_environment(policy.config.environment(name), variables.get("PATH", ""), policy.config.resources)
     except Refusal as refusal:
-        raise _located(policy, refusal, "environments", "default", "execution") from None
+        raise _located(policy, refusal, "environments", name) from None
+
+
+def awaits_trial(store: Store, environment: Environment) -> bool:
+    """The latest trial decides, so one that fails takes an earlier pass back."""
+    if not environment.needs_trial:
+        return False
+    latest = store.entry(ev.EnvironmentTrialled, trial_settings(environment))
+    return not (latest and latest.trial.passed)
 
 
 def account_of(name: str, runner: Runner) -> str:

@@ -43,6 +43,7 @@ class CheckRun:
                     subject=self.subject,
                     argv=policy.public_config.checks[result.name].run,
                     refused_hosts=result.refused_hosts,
+                    emulated=site.environment.emulated(site.resources),
                     commit=self.commit,
                     binding=binding,
                     output_digest=store.retain(Path(result.log).read_bytes())[0],

@@ -20,7 +20,7 @@ def start(handle: Handle, work: RunChecks) -> Lease:
     assert task
     assert task.work
     handle.require_secrets()
-    ready_environment(policy, variables)
+    ready_environment(handle.plant, policy, variables, task.spec.environment)
     if gone := [name for name in task.checks if name not in policy.config.checks]:
         remedy = f"Run `bobsled rework {handle.id} --comment TEXT` to have it built again."
         raise Refusal("config", f"The check {gone[0]} was removed after task {task.spec.id} was built. {remedy}")

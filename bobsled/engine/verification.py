@@ -127,7 +127,7 @@ def start(handle: Handle, work: RunChecks) -> Lease:
     candidate, policy, variables = handle.change.current_candidate, handle.policy, handle.variables.values
     assert candidate
     handle.require_secrets()
-    ready_environment(policy, variables)
+    ready_environment(handle.plant, policy, variables)
     base = candidate.binding.base
     commit = candidate.commit if work.subject == "candidate" else base
     checks = CheckRun(handle.plant, handle.project, policy, variables["PATH"], commit, base, work.subject)

@@ -160,7 +160,9 @@ def _ready(job: Job, settings: _Settings) -> Policy:
     own = {name: os.environ[name] for name in settings.secret_names if name in os.environ}
     policy, path = load_policy(settings.snapshot, settings.variables | own), os.environ.get("PATH", os.defpath)
     runner = runner_of(job.pair, policy.config)
-    check_environment(policy.config.environment(), path)
+    if (environment := policy.config.environment()).needs_trial:
+        raise Refusal("environment", f"{environment.provider} needs a trial, and a worker has no ledger. Run locally.")
+    check_environment(environment, path, policy.config.resources)
     check_runner(job.pair.runner, runner, path, data_home())
     if runner.credential_env and runner.credential_env not in policy.secrets:
         raise Refusal("login", f"{runner.credential_env} is not set there. Export it where the worker is started.")

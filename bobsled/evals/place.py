@@ -58,6 +58,7 @@ class Place:
             commit=commit,
             base=base,
             environment=config.environment(),
+            resources=config.resources,
             path=self.path,
             setup=config.setup,
             lock=config.lock,

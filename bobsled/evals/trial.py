@@ -1,4 +1,4 @@
-"""One small real task for a runner, judged by a check that the agent cannot edit."""
+"""Trials: the conformance suite for an environment, and one small real task for a runner."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
@@ -10,10 +10,12 @@ from bobsled.attempts.preflight import probe_runner
 from bobsled.attempts.runtime import Context
 from bobsled.contracts.attempts import AgentRequest, AgentResult, CheckRequest, Limits
 from bobsled.contracts.config import Check, Price, Runner
-from bobsled.contracts.environments import Environment
+from bobsled.contracts.environments import Environment, EnvironmentTrial
 from bobsled.contracts.names import Profile
 from bobsled.contracts.runners import Trial
+from bobsled.environments.providers import trial_settings
 from bobsled.errors import Refusal
+from bobsled.evals.conformance import run_conformance
 from bobsled.evals.scratch import ScratchRepository
 
 # In shell, so that the task needs no toolchain.
@@ -43,6 +45,25 @@ _SECONDS, _IDLE_SECONDS = 600, 300
 _LIMITS = Limits(tokens=1_000_000, usd=2)
 
 
+def run_environment_trial(
+    name: str, environment: Environment, path: str, data_home: Path, scratch: Path, context: Context
+) -> EnvironmentTrial:
+    started_at = datetime.now(UTC)
+    cases = tuple(run_conformance(environment, path, data_home, scratch, context))
+    if context.cancel.is_set():
+        raise Refusal("interrupted", "The control plane stopped during the trial. Run it again.")
+    return EnvironmentTrial(
+        environment=name,
+        provider=environment.provider,
+        settings=trial_settings(environment),
+        passed=all(case.outcome != "failed" for case in cases),
+        simulated=False,
+        cases=cases,
+        started_at=started_at,
+        ended_at=datetime.now(UTC),
+    )
+
+
 def run_trial(
     name: str,
     runner: Runner,
@@ -55,7 +76,7 @@ def run_trial(
     scratch: Path,
     context: Context,
 ) -> tuple[Trial, bytes]:
-    """The trial, and its redacted transcript."""
+    """The trial, judged by a check that the agent cannot edit, and its redacted transcript."""
     started_at = datetime.now(UTC)
     repository = ScratchRepository(scratch, _FILES, data_home, path)
     request = AgentRequest(

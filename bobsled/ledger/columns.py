@@ -19,7 +19,7 @@ _TYPES = {
     "tasks done total number attempt",
     "DOUBLE": "cost_usd seconds value",
     "TIMESTAMP": "at created_at updated_at started_at ended_at opened_at restored_at merged_at closed_at",
-    "VARCHAR[]": "argv resolved_models refused_hosts paths",
+    "VARCHAR[]": "argv resolved_models refused_hosts emulated paths",
 }
 
 
@@ -54,7 +54,7 @@ TABLES = JOURNALS | {
     ),
     "receipts": _columns(
         "change_id id task_id attempt_id kind name subject outcome argv workspace commit tree base started_at "
-        "ended_at exit_code output_digest log flaky refused_hosts simulated stale"
+        "ended_at exit_code output_digest log flaky refused_hosts emulated simulated stale"
     ),
     "approvals": _columns("change_id id gate role policy digest commit actor comment queued at stale"),
     "findings": _columns(

@@ -81,7 +81,7 @@ class Policy:
             base=base,
             policy=self.snapshot.digest,
             recipe=digest([config.setup, config.checks, config.env, config.registries]),
-            environment=digest(config.environment()),
+            environment=digest([config.environment(), config.environment().chosen(config.resources)]),
             version=__version__,
         )
 

@@ -63,11 +63,12 @@ def controls(change: Change) -> dict[str, Label]:
     executions = {change.execution, *(attempt.execution for attempt in change.attempts)}
     executions |= {change.candidate.execution} if change.candidate else set()
     ended = [attempt for attempt in change.attempts if attempt.outcome == "succeeded"]
-    return _labels(
+    labels = _labels(
         sandboxed=executions <= ISOLATING,
         relayed=bool(ended) and all(attempt.model_source == "relay" for attempt in ended),
         priced=all(attempt.cost_usd is not None for attempt in ended),
     )
+    return labels | _weakest(run.labels for run in (*change.attempts, change.candidate) if run)
 
 
 def repository_controls(config: Config, policies: Mapping[str, PolicyFile], *, priced: bool) -> Iterator[Control]:

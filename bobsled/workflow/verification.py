@@ -79,6 +79,7 @@ class ProposeCandidate:
             dependencies=self.dependencies,
             binary_paths=self.binary_paths,
             execution=config.environment().execution,
+            labels=config.environment().labels,
         )
         d.emit(ev.CandidatePrepared(candidate=candidate))
         for ruling in self.rulings:

@@ -33,6 +33,7 @@ def receipts(change: Json, listed: list[Json]) -> Html:
             receipt["subject"] == "target" and chip("on the bare target"),
             receipt["stale"] and chip("stale"),
             simulated(receipt),
+            *(chip(f"emulated {name}", "simulated") for name in receipt["emulated"]),
         )
         has_log = receipt["log"] and receipt["kind"] != "review"
         return (

@@ -33,7 +33,7 @@ def nothing_was_made(world):
             [CONFIG, "line 4", "runners.claude", "/nowhere/claude"],
         ),
         ("environments:\n  default: {execution: native}\n", 2, [CONFIG, "line 2", "allow_native"]),
-        ("environments:\n  default: {execution: docker}\n", 3, [CONFIG, "line 2", "planned"]),
+        ("environments:\n  default: {execution: docker}\n", 2, [CONFIG, "line 2", "needs `image`"]),
         ("landing: github\n", 3, [CONFIG, "line 1", "planned"]),
     ],
 )

@@ -11,7 +11,7 @@ from bobsled.sdk.words import cost_of
 
 
 def _header(change: Json) -> None:
-    labels = ["simulated"] * change["simulated"] + ["native: gates are advisory"] * (
+    labels = ["simulated"] * change["simulated"] + ["not isolated: gates are advisory"] * (
         change["controls"]["gates"] != "enforced"
     )
     line(text(change["title"], "bold"), text("".join(f"  [{label}]" for label in labels), "magenta"))

@@ -60,6 +60,7 @@ def _receipts(receipts: list[Json], *, with_logs: bool) -> None:
             f", {duration(receipt['started_at'], receipt['ended_at'])}",
             f", tree {receipt['tree'][:8]} on {receipt['base'][:8]}",
             " [simulated]" * receipt["simulated"],
+            *(f" [emulated {name}]" for name in receipt["emulated"]),
             " [stale]" * receipt["stale"],
         )
         outcome = word("flaky" if receipt["flaky"] else receipt["outcome"])

@@ -69,7 +69,27 @@ def routes(result: Json) -> None:
         line(f"{review['role']} at {risks} risk: ", text(verdict, STYLES[tone]))
 
 
+def conformance(result: Json) -> None:
+    cases = result["cases"]
+    why = {case["case"]: case["detail"] for case in cases if case["outcome"] == "skipped"}
+    table(("case", "", ""), ((case["case"], word(case["outcome"]), why.get(case["case"], "")) for case in cases))
+    for case in cases:
+        if case["outcome"] == "failed":
+            heading(case["case"])
+            quote(case["detail"])
+    line(
+        f"\nThe environment {result['environment']} ({result['provider']}): ",
+        word("passed" if result["passed"] else "failed"),
+    )
+    for name, label in result["labels"].items():
+        line(f"{name.replace('_', ' ')}: ", word(label))
+    if result["simulated"]:
+        line("This is part of a simulated runner's trial, and does not count. Run `bobsled trial` with no runner.")
+
+
 def trial(result: Json) -> None:
+    if result["conformance"]:
+        conformance(result["conformance"])
     kind = "live" if result["live"] else "simulated"
     line(
         f"{result['runner']}/{result['model']} ({kind}, {result['profile']}): ",

@@ -100,7 +100,7 @@ def eval_mine(
     """Make a suite of up to `limit` tasks from the target branch's last `commits` commits."""
     store, started, repository = engine.store, time.monotonic(), require_registered(engine, repo)
     policy, variables = trusted_policy(engine, repository, env)
-    ready_environment(policy, variables)
+    ready_environment(engine.plant, policy, variables)
     _require_checks(policy, only)
     project = engine.plant.project(repository)
     landed = history(project.mirror, project.mirror.fetch(target_of(project, repository, env)[0].commit), commits)
@@ -214,7 +214,7 @@ def eval_run(
     if estimate_only:
         return estimate
     if not scheduler:
-        ready_environment(policy, variables)
+        ready_environment(engine.plant, policy, variables)
         availability = Availability(plant, policy, variables)
         for arm in arms:
             availability.obstacle(arm.pair, kept.role)

@@ -57,7 +57,7 @@ def new(
     else:
         policy, variables = policy_of(snapshot, repository, env)
         policy.require_trusted(repository)
-        ready_environment(policy, variables)
+        ready_environment(engine.plant, policy, variables)
 
     title = engine.plant.redactor(policy).text(" ".join(title.split()))
     change_id = _unused_id(engine, project, title)

@@ -155,7 +155,7 @@ def check(engine: Engine, repo: Path, env: Offered, revision: str = "HEAD", only
     target, snapshot = target_of(project, repository, env)
     policy, variables = policy_of(snapshot, repository, env)
     policy.require_trusted(repository)
-    ready_environment(policy, variables)
+    ready_environment(engine.plant, policy, variables)
     engine.store.require_writable()
     # HEAD differs from one worktree to the next, so it is read where the command was run.
     here = next((folder for folder in (repo, *repo.parents) if (folder / ".git").exists()), project.user.path)

@@ -11,7 +11,7 @@ from bobsled.contracts import events as ev
 from bobsled.contracts.config import CLI_RUNNERS, Config, Lineup, Pair, Runner
 from bobsled.contracts.names import CONFIG_PATH, AgentRole, ReviewRole, Risk
 from bobsled.contracts.views import Row
-from bobsled.engine.availability import Availability, account_of, ready_environment
+from bobsled.engine.availability import Availability, account_of, awaits_trial, require_startable
 from bobsled.engine.core import Engine
 from bobsled.engine.operations.repositories import registered, require_registered, trusted_policy
 from bobsled.engine.promotion import standing_of
@@ -189,29 +189,68 @@ def eval_adapter(engine: Engine, env: Offered, name: str, repo: Path | None = No
     return {"results": [result.model_dump() | {"version": version, "simulated": True} for result in results]}
 
 
-def trial(engine: Engine, env: Offered, name: str, model: str | None = None, repo: Path | None = None) -> Row:
-    """Have a runner do one small real task, in a scratch repository, and record how it went."""
+def trial(
+    engine: Engine,
+    env: Offered,
+    name: str | None = None,
+    model: str | None = None,
+    repo: Path | None = None,
+    environment: str = "default",
+) -> Row:
+    """Put an environment through the conformance suite; or have a runner do one small real task in it."""
+    policy, variables = _settings(engine, repo, env)
+    config = policy.config
+    if environment not in (known := dict.fromkeys(("default", *config.environments))):
+        raise InvalidInput("invalid_input", f"There is no environment named {environment}. Use: {', '.join(known)}.")
+    if name is not None:
+        return _try_runner(engine, policy, variables, name, model, environment)
+    if model:
+        raise InvalidInput("invalid_input", "--model is for a runner's trial. Name the runner too.")
+    require_startable(policy, variables, environment)
+    return _try_environment(engine, policy, variables["PATH"], environment, simulated=False)
+
+
+def _try_environment(engine: Engine, policy: Policy, path: str, name: str, *, simulated: bool) -> Row:
+    from bobsled.evals.trial import run_environment_trial
+
+    plant = engine.plant
+    context = plant.context(policy, plant.stopping)
+    with _scratch(engine, "bobsled trial") as scratch:
+        result = run_environment_trial(name, policy.config.environment(name), path, plant.home, scratch, context)
+    result = result.but(simulated=simulated)
+    engine.store.append([new_event(ev.EnvironmentTrialled(trial=result))])
+    return result.model_dump(mode="json") | {"labels": policy.config.environment(name).labels}
+
+
+def _try_runner(
+    engine: Engine, policy: Policy, variables: dict[str, str], name: str, model: str | None, where: str
+) -> Row:
     from bobsled.evals.trial import run_trial
 
-    policy, variables = _settings(engine, repo, env)
     config, plant, path = policy.config, engine.plant, variables["PATH"]
-    runner = _named(name, config)
+    runner, environment = _named(name, config), config.environment(where)
     routed = next((pair.model for pair in config.pairs() if pair.runner == name), None)
     if not (model := model or routed) or model.startswith("-"):
         raise InvalidInput("invalid_input", f"No route gives {name} a model. Name one with --model.")
-    ready_environment(policy, variables)
+    require_startable(policy, variables, where)
     check_runner(name, runner, path, plant.home)
+    suite = None
+    if awaits_trial(engine.store, environment):
+        suite = _try_environment(engine, policy, path, where, simulated=runner.simulated)
+        if not suite["passed"]:
+            return suite
     build = config.routes.get("build")
     lineup = build if build and build.runner == name else Lineup(runner=name, model=model)
     profile, context = routing.profile_for("build", lineup, runner), plant.context(policy, plant.stopping)
+    # The project's test resources may need its set-up, which a scratch repository lacks.
+    bare = environment.but(test_resources=())
     with _scratch(engine, "bobsled trial") as scratch:
-        result, log = run_trial(
-            name, runner, model, profile, config.environment(), policy.prices, path, plant.home, scratch, context
-        )
+        result, log = run_trial(name, runner, model, profile, bare, policy.prices, path, plant.home, scratch, context)
     (transcript,) = engine.store.retain(log)
     recorded = ev.RunnerTrialled(account=account_of(name, runner), trial=result, transcript=transcript)
     engine.store.append([new_event(recorded)])
     return result.model_dump(mode="json") | {
         "live": not result.simulated,
         "log": str(engine.store.ledger.files.path(transcript)),
+        "conformance": suite,
     }
