@@ -49,7 +49,7 @@ def approval_rows(change: Change) -> list[Row]:
     return [
         approval.model_dump(mode="json", include={"id", "digest", "comment", "queued", "at", "stale"})
         | approval.seat.model_dump(mode="json")
-        | {"actor": str(approval.person), "commit": approval.terms.commit}
+        | {"actor": str(approval.person), "commit": approval.terms.commit, "signed": bool(approval.signature)}
         for approval in change.approvals
     ]
 

@@ -18,6 +18,7 @@ from bobsled.contracts.repository import Repository, Trust
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.project.bands import bands_of
 from bobsled.project.prompts import overrides
+from bobsled.project.signers import SIGNERS_PATH, signers_in
 from bobsled.project.snapshot import Snapshot
 from bobsled.project.yaml_text import YamlText
 
@@ -123,6 +124,8 @@ def require_config(snapshot: Snapshot, where: str) -> None:
 def load_policy(snapshot: Snapshot, variables: Mapping[str, str]) -> Policy:
     config = snapshot.config_file.load(variables)
     overrides(snapshot)
+    if problem := signers_in(snapshot.files.get(SIGNERS_PATH, b"")).problem:
+        raise InvalidInput("config", problem)
     secrets = {name: variables[name] for name in sorted(config.secret_names()) if variables.get(name)}
     return Policy(snapshot, config, secrets, snapshot.policies)
 

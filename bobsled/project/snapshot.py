@@ -14,6 +14,7 @@ from bobsled.contracts.policies import PolicyFile
 from bobsled.errors import InvalidInput
 from bobsled.git.mirror import Entry, Mirror
 from bobsled.project.config_file import ConfigFile
+from bobsled.project.signers import SIGNERS_PATH
 from bobsled.project.yaml_text import YamlText
 
 POLICIES = f"{POLICY_DIR}/policies"
@@ -21,7 +22,7 @@ PROMPTS = f"{POLICY_DIR}/prompts"
 POLICY_CASES = tuple(f"{POLICY_DIR}/evals/policies.{ending}" for ending in ("yaml", "yml"))
 ROUTE_EVIDENCE = f"{POLICY_DIR}/evidence/routes"
 BANDS_PATH, MISNAMED_BANDS = (f"{POLICY_DIR}/bands.{ending}" for ending in ("yaml", "yml"))
-_POLICY_PATHS = (CONFIG_PATH, POLICIES, PROMPTS, BANDS_PATH, MISNAMED_BANDS, *POLICY_CASES, ROUTE_EVIDENCE)
+POLICY_PATHS = (CONFIG_PATH, POLICIES, PROMPTS, BANDS_PATH, MISNAMED_BANDS, *POLICY_CASES, ROUTE_EVIDENCE, SIGNERS_PATH)
 INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md")
 _FRONT_MATTER = re.compile(r"\s*---[ \t]*\r?\n(.*?\n)---[ \t]*(?:\r?\n|\Z)", re.DOTALL)
 # Taken for plain advice, a misplaced header would leave its rule unenforced.
@@ -101,7 +102,7 @@ def _snapshot_of(mirror: Mirror, entries: tuple[tuple[str, Entry], ...]) -> Snap
 
 
 def _entries(mirror: Mirror, commit: str) -> dict[str, Entry]:
-    return mirror.entries(commit, *_POLICY_PATHS, *INSTRUCTION_FILES)
+    return mirror.entries(commit, *POLICY_PATHS, *INSTRUCTION_FILES)
 
 
 def snapshot_at(mirror: Mirror, commit: str) -> Snapshot:
@@ -111,7 +112,7 @@ def snapshot_at(mirror: Mirror, commit: str) -> Snapshot:
 
 
 def snapshot_of_working_copy(root: Path) -> Snapshot:
-    found = (path for name in _POLICY_PATHS for path in (root / name, *(root / name).rglob("*")))
+    found = (path for name in POLICY_PATHS for path in (root / name, *(root / name).rglob("*")))
     return Snapshot(
         {path.relative_to(root).as_posix(): path.read_bytes() for path in found if path.is_file()}, "working_copy"
     )

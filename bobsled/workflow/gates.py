@@ -33,7 +33,7 @@ def lasting(record: Record) -> dict[str, object]:
     return record.model_dump(mode="json", exclude={"stale", "candidate_id"})
 
 
-def _seats(change: Change, name: GateName) -> tuple[Seat, ...]:
+def seats_of(change: Change, name: GateName) -> tuple[Seat, ...]:
     if name not in ARTIFACTS:
         return (Seat(gate=name, role=role_for(name, change)),)
     seats = []
@@ -89,7 +89,7 @@ class Submit:
             role=role_for(name, change),
             digest=digest(terms),
             terms=terms,
-            seats=_seats(change, name),
+            seats=seats_of(change, name),
             opened_at=d.facts.at,
         )
         d.emit(ev.GateOpened(gate=gate))
@@ -110,6 +110,7 @@ class Look:
 class Approve:
     queue: bool = False
     comment: str = ""
+    signature: str | None = None
 
     def apply(self, d: Decision) -> None:
         d.require(*table.DECISION)
@@ -143,6 +144,7 @@ class Approve:
             person=d.person,
             comment=self.comment,
             queued=self.queue,
+            signature=self.signature,
             at=d.facts.at,
             ledger=d.facts.ledger,
         )

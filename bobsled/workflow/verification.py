@@ -5,8 +5,9 @@ from typing import Literal
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import Feedback
+from bobsled.contracts.config import Config
 from bobsled.contracts.evidence import Candidate, Receipt, ReceiptOutcome, RequiredCheck
-from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
+from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR, Origin
 from bobsled.contracts.paths import matches
 from bobsled.workflow.building import conclude_building
 from bobsled.workflow.decision import Decision
@@ -40,6 +41,14 @@ class Ruling:
     log: str
 
 
+def required_checks(config: Config, origin: Origin, paths: tuple[str, ...]) -> tuple[RequiredCheck, ...]:
+    return tuple(
+        RequiredCheck(name=name, argv=check.run, retries=check.retries, applies=check.applies_to(paths))
+        for name, check in config.checks.items()
+        if origin != "config"
+    )
+
+
 @dataclass(frozen=True)
 class ProposeCandidate:
     commit: str
@@ -57,11 +66,7 @@ class ProposeCandidate:
             raise d.wrong_state("prepare")
         if not self._acceptable(d):
             return
-        checks = tuple(
-            RequiredCheck(name=name, argv=check.run, retries=check.retries, applies=check.applies_to(self.paths))
-            for name, check in config.checks.items()
-            if change.origin != "config"
-        )
+        checks = required_checks(config, change.origin, self.paths)
         if change.origin != "config" and not any(check.applies for check in checks):
             lack = "No check's `paths` match this diff" if checks else "No checks are configured"
             remedy = f"Add one under `checks` in {CONFIG_PATH} on {change.target}; then `bobsled resume {change.id}`."

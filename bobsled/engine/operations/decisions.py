@@ -17,6 +17,7 @@ from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
 from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import Handle
+from bobsled.engine.signing import require_signature
 from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered
 from bobsled.engine.views import change_view
@@ -68,10 +69,19 @@ def _catch_up(engine: Engine, handle: Handle, *, refresh: bool) -> None:
     engine.scheduler.settle(handle)
 
 
-def approve(engine: Engine, id: str, env: Offered, digest: str, queue: bool = False, comment: str = "") -> Row:
+def approve(
+    engine: Engine,
+    id: str,
+    env: Offered,
+    digest: str,
+    queue: bool = False,
+    comment: str = "",
+    signature: str | None = None,
+) -> Row:
     with engine.holding(id, env) as handle:
         _catch_up(engine, handle, refresh=not queue)
-        return _decide(engine, handle, Approve(queue, _clean(handle)(comment)), digest)
+        require_signature(handle, digest, queue, signature)
+        return _decide(engine, handle, Approve(queue, _clean(handle)(comment), signature), digest)
 
 
 def reject(engine: Engine, id: str, digest: str, reason: Text) -> Row:
