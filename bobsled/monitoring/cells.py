@@ -99,7 +99,7 @@ def _day(text: str, day_first: bool) -> date:
     raise ValueError(text)
 
 
-def numbers(cells: Sequence[str], usual_point: str | None) -> list[float | None]:
+def numbers(cells: Sequence[str], usual_point: str) -> list[float | None]:
     """None is a missing value. `usual_point` is the mark that needs no proof, in this kind of file, to be decimal."""
     bare = [re.sub(r"^[$€£]\s*|\s*[%$€£]$|(?<=\d)[\s'\u2019](?=\d{3})", "", c).replace("\u2212", "-") for c in cells]
     point = _decimal_mark(bare, usual_point)
@@ -125,7 +125,7 @@ def _require_one_scale(cells: Sequence[str], values: Sequence[float | None]) -> 
                 raise BadCell(row, f"{cell!r} has no %, as other values do. Write them all alike.")
 
 
-def _decimal_mark(cells: Sequence[str], usual_point: str | None) -> str:
+def _decimal_mark(cells: Sequence[str], usual_point: str) -> str:
     """`1,250` is ambiguous alone, but not in a column that also holds `0,5` or `2.75`."""
     unsure = []
     for row, cell in enumerate(cells):
@@ -137,4 +137,4 @@ def _decimal_mark(cells: Sequence[str], usual_point: str | None) -> str:
         if cell[-4] != usual_point:
             fraction, whole = cell.replace(",", "."), cell[:-4] + cell[-3:]
             raise BadCell(row, f"{cell!r} could be {fraction} or {whole}. Write {fraction}0 or {whole}.")
-    return "."
+    return usual_point

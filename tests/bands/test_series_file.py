@@ -79,6 +79,11 @@ def test_what_is_bad_or_ambiguous_is_refused_by_line(saved, text, message):
         read_series(saved(text))
 
 
+@pytest.mark.parametrize("text", ["time;value\n2026-01-01;45,868\n", "A title\ntime,value\n2026-01-01,45.868\n"])
+def test_three_decimals_after_the_files_usual_mark_are_decimals(saved, text):
+    assert read_points(saved(text))[1].tolist() == [45.868]
+
+
 def test_one_metric_is_chosen_among_several(saved):
     long = saved("time,metric,value\n2026-01-01,a,1\n2026-01-01,b,2\n")
     assert read_series(long)["metric"].to_pylist() == ["a", "b"]
