@@ -9,6 +9,7 @@ from bobsled.contracts.identity import Author
 from bobsled.contracts.names import RECORDS_DIR
 from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import Handle
+from bobsled.engine.messages import record_message
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.user_repository import Branch
 from bobsled.records.render import artifact_paths, folder_of, render
@@ -46,9 +47,9 @@ def commit_records(handle: Handle) -> None:
     records = digest({path: digest_bytes(data) for path, data in files.items()})
     if records == change.records:
         return
-    message = f"Record {change.id}: {change.state.replace('_', ' ')}\n\nBobsled-Change: {change.id}\n"
+    message = record_message(handle, f"Record {change.id}: {change.state.replace('_', ' ')}")
     if not change.landed:
-        commit = handle.mirror.commit(own_ref(handle), message, [change.head], files=files).id
+        commit = handle.mirror.commit_for_user(own_ref(handle), message, [change.head], files=files).id
         publish(handle, commit)
         handle.note(MoveBranch(commit, records))
         return
@@ -56,7 +57,7 @@ def commit_records(handle: Handle) -> None:
     name, user = f"bobsled-records/{change.id}", handle.project.user
     branch = user.branches(name).get(name)
     parent = handle.mirror.fetch(branch.commit) if branch else change.head
-    commit = handle.mirror.commit(f"refs/records/{change.id}", message, [parent], files=files).id
+    commit = handle.mirror.commit_for_user(f"refs/records/{change.id}", message, [parent], files=files).id
     send(handle, commit, [parent])
     if branch:
         user.advance(branch, commit)

@@ -8,6 +8,7 @@ from bobsled.contracts.names import POLICY_DIR
 from bobsled.contracts.paths import matches
 from bobsled.engine.branch import commit_records, send
 from bobsled.engine.handle import Handle
+from bobsled.engine.messages import work_message
 from bobsled.engine.store import Store, new_event
 from bobsled.errors import BobsledError, InvalidInput
 from bobsled.git.user_repository import RefMoved
@@ -35,11 +36,11 @@ def land(handle: Handle) -> None:
         if handle.project.user.branch(target.name).commit != target.commit:
             raise RefMoved(target.name)
         approver = change.approvals[-1].person
-        trailers = f"Bobsled-Change: {change.id}\nBobsled-Approval: {change.approvals[-1].digest}\n"
-        message = f"{change.title}\n\n{trailers}{'Bobsled-Simulated: true\n' * change.simulated}"
-        tree = f"{change.head}^{{tree}}"
+        trailers = {"Approval": change.approvals[-1].digest} | ({"Simulated": "true"} if change.simulated else {})
+        message = work_message(handle, change.title, trailers)
+        tree = handle.mirror.resolve(f"{change.head}^{{tree}}")
         ref, parents = f"refs/landings/{change.id}", [target.commit, change.head]
-        commit = handle.mirror.commit(ref, message, parents, tree=handle.mirror.resolve(tree), author=approver).id
+        commit = handle.mirror.commit_for_user(ref, message, parents, tree=tree, author=approver).id
         handle.submit(StartLanding(Landing(commit=commit, base=target.commit)))
         try:
             send(handle, commit, parents)

@@ -9,6 +9,7 @@ from bobsled.engine.branch import own_ref, publish, refuse_rewritten_target
 from bobsled.engine.checks import CheckRun
 from bobsled.engine.handle import Handle
 from bobsled.engine.leases import Lease
+from bobsled.engine.messages import record_message
 from bobsled.engine.store import now
 from bobsled.environments.redaction import spellings
 from bobsled.errors import InvalidInput, Refusal
@@ -32,8 +33,8 @@ def prepare(handle: Handle) -> None:
         if merge.conflicts:
             handle.submit(ReportConflict(merge.conflicts))
             return
-        message = f"Merge {change.target} into {change.branch}\n\nBobsled-Change: {change.id}\n"
-        commit = mirror.commit(own_ref(handle), message, [change.head, base], tree=merge.tree).id
+        message = record_message(handle, f"Merge {change.target} into {change.branch}")
+        commit = mirror.commit_for_user(own_ref(handle), message, [change.head, base], tree=merge.tree).id
         publish(handle, commit)
         change = handle.note(MoveBranch(commit))
     difference = mirror.difference(base, change.head)

@@ -7,6 +7,7 @@ from bobsled.contracts.identity import Attempt, Person
 from bobsled.contracts.tasks import Task
 from bobsled.engine.branch import own_ref, publish, save_work
 from bobsled.engine.handle import Handle
+from bobsled.engine.messages import work_message
 from bobsled.errors import Refusal
 from bobsled.git.mirror import BOBSLED
 from bobsled.workflow.building import Edits, Integrate
@@ -76,8 +77,9 @@ def integrate(handle: Handle) -> None:
         parents = [change.head] if mirror.contains(change.head, attempt.base) else [change.head, attempt.base]
         if len(parents) > 1 or mirror.difference(change.head, merge.tree).content:
             author = Person(name=f"{attempt.as_author()}{' (simulated)' * attempt.simulated}", email=BOBSLED.email)
-            message = _message(handle, task, attempt)
-            commit = mirror.commit(own_ref(handle), message, parents, tree=merge.tree, author=author).id
+            trailers = {"Task": task.spec.id, "Attempt": attempt.id}
+            message = work_message(handle, task.spec.title, trailers, attempt.summary or "")
+            commit = mirror.commit_for_user(own_ref(handle), message, parents, tree=merge.tree, author=author).id
             try:
                 publish(handle, commit)
             except Refusal:
@@ -85,10 +87,3 @@ def integrate(handle: Handle) -> None:
                 raise
             handle.note(MoveBranch(commit))
     handle.note(Integrate(task.spec.id, merge.conflicts))
-
-
-def _message(handle: Handle, task: Task, attempt: Attempt) -> str:
-    # Indented, an agent's words cannot be read as trailers.
-    summary = "".join(f"  {line}\n" for line in (attempt.summary or "").strip().splitlines())
-    trailers = f"Bobsled-Change: {handle.id}\nBobsled-Task: {task.spec.id}\nBobsled-Attempt: {attempt.id}\n"
-    return "\n".join(filter(None, (" ".join(task.spec.title.split()) + "\n", summary, trailers)))

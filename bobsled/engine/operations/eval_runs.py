@@ -106,7 +106,13 @@ def eval_mine(
     landed = history(project.mirror, project.mirror.fetch(target_of(project, repository, env)[0].commit), commits)
     with acting(engine, Progress(suite=suite, state="mining", total=len(landed))) as activity:
         require_same_kind(earlier := kept_suite(store, suite), role, repository.id)
-        place = Place(policy, engine.plant.context(policy, activity.cancel), engine.plant.home, variables["PATH"])
+        place = Place(
+            policy,
+            engine.plant.context(policy, activity.cancel),
+            engine.plant.home,
+            variables["PATH"],
+            source=project.user.path,
+        )
         record = partial(record_checks, store, policy, repository.id)
         miner = Miner(project.mirror, place, only or tuple(policy.config.checks), record)
         tasks, skipped = mine(
@@ -160,7 +166,13 @@ def eval_load(engine: Engine, repo: Path, env: Offered, file: Path, name_only: b
                 raise InvalidInput(
                     "invalid_input", f"{file}: the task {changed[0]} has been tried, and has changed since. {remedy}"
                 )
-            place = Place(policy, engine.plant.context(policy, activity.cancel), engine.plant.home, variables["PATH"])
+            place = Place(
+                policy,
+                engine.plant.context(policy, activity.cancel),
+                engine.plant.home,
+                variables["PATH"],
+                source=project.user.path,
+            )
             for task in (task for task in new if task.hidden):
                 judge = Judge(place, project.mirror, task)
                 passes = judge.passes_untouched()
@@ -228,7 +240,9 @@ def eval_run(
     with acting(engine, Progress(suite=suite, state="running")) as activity, ExitStack() as stack:
         if kept_suite(engine.store, suite) != kept:
             raise Refusal("eval_running", f"The suite {suite} changed as this run began. Run it again.")
-        place = Place(policy, plant.context(policy, activity.cancel), plant.home, variables["PATH"])
+        place = Place(
+            policy, plant.context(policy, activity.cancel), plant.home, variables["PATH"], source=project.user.path
+        )
         workers: Workers = ThisMachine(place, engine.plant.capacity, project, budgets.max_parallel)
         if scheduler:
             workers = cluster = Cluster(scheduler, policy, variables, activity.cancel)

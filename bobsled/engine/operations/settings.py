@@ -79,7 +79,7 @@ def as_a_change(
 ) -> Row:
     project = engine.plant.project(repository)
     message, author = f"{title}\n\n{why}\n", project.user.operator()
-    commit = project.mirror.commit("refs/proposed", message, [target.commit], files=files, author=author).id
+    commit = project.mirror.commit_for_user("refs/proposed", message, [target.commit], files=files, author=author).id
     project.user.receive(project.mirror.pack(commit, [target.commit]))
     return new(engine, project.user.path, env, title, branch=commit, author="person", reason=why)
 
