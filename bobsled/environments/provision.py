@@ -61,7 +61,9 @@ class Provision:
                 self.server.wait(_STOP_SECONDS)
 
     def last_words(self) -> str:
-        said = self._log.read_bytes()[-800:].decode(errors="replace").strip() if self._log.exists() else ""
+        # Whole lines, since half of a secret would not be recognized and redacted.
+        lines = self._log.read_bytes().decode(errors="replace").splitlines() if self._log.exists() else []
+        said = "\n".join(line for line in lines[-12:] if len(line) < 500).strip()
         return said and f" Its output ends:\n{said}"
 
     def _require_free(self, address: str) -> None:

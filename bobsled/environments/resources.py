@@ -95,7 +95,7 @@ class Provisioned(Execution):
         # An agent chooses the time limit of its own commands, and may have left no time for this.
         if start.is_up or ended.ending == "cancelled" or (ended.ending == "timeout" and not command.trusted):
             return ended
-        said = start.said.decode(errors="replace").strip()[-2000:]
+        said = start.said.decode(errors="replace").strip()
         if ended.ending == "not_started" and not said.startswith(self.python):
             watch.say(f"{said}\n")
             return ended

@@ -43,6 +43,10 @@ class Srt(Execution):
     def seen(self, share: Share) -> str:
         return str(share.source.resolve())
 
+    def program(self, name: str) -> str:
+        """srt hides a symlink that is in a denied folder, even one that leads to an allowed folder."""
+        return str(Path(name).parent.resolve() / Path(name).name) if name.startswith("/") else name
+
     def reserve_port(self) -> int:
         return free_port()
 
@@ -68,9 +72,11 @@ class Srt(Execution):
             process = start_carrier(argv, own | {MARK_VARIABLE: mark}, start)
         family = Family.of(process.pid, mark)
         env = {**toolchain_variables(path), "TMPDIR": self.seen(scratch), **command.env, MARK_VARIABLE: mark}
+        env["PATH"] = os.pathsep.join(map(os.path.realpath, path_entries(env["PATH"])))
+        command = replace(command, argv=(self.program(command.argv[0]), *command.argv[1:]), env=env)
         watchdog = Watchdog(caps, family, watch)
         with carried_by(process, "srt", family, self._family_file) as carrier:
-            ended = run_through(carrier, replace(command, env=env), watchdog.watch, self._loop, in_image=False)
+            ended = run_through(carrier, command, watchdog.watch, self._loop, in_image=False)
         return watchdog.judge(ended)
 
 

@@ -1,7 +1,7 @@
 """What of the host each sandboxed command is shown: the toolchain, `readable`, and the files that it names."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from bobsled.environments.execution import Command
@@ -26,11 +26,16 @@ class HostView:
     def for_command(self, command: Command, helpers: Sequence[str]) -> Mounts:
         """`helpers` are the programs that the execution itself starts in the sandbox."""
         mounts, lines = self._mounts.copy(), command.trusted_lines
-        programs = (*(line[0] for line in lines), *helpers)
-        ProgramFinder(mounts).add_programs([Path(program) for program in programs if program.startswith("/")])
-        for word in (word for line in lines for word in line):
+        # Where folders keep their own paths, a command names files in them. Those are shown already.
+        shared = tuple(f"{share.source.resolve()}/" for share in command.shares)
+
+        def on_host(words: Iterable[str]) -> list[str]:
+            return [word for word in words if word.startswith("/") and not word.startswith(shared)]
+
+        ProgramFinder(mounts).add_programs(list(map(Path, on_host((*(line[0] for line in lines), *helpers)))))
+        for word in on_host(word for line in lines for word in line):
             # Unlike Path.is_file, this accepts any word, however long.
-            is_file = word.startswith("/") and os.path.isfile(word) and not word.startswith(("/proc/", "/dev/"))  # noqa: PTH113
+            is_file = os.path.isfile(word) and not word.startswith(("/proc/", "/dev/"))  # noqa: PTH113
             if is_file and (objection := mounts.add(Path(word))):
                 raise Refusal("environment", f"The sandbox cannot be given {word}: {objection}. Move the file.")
         return mounts

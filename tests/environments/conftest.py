@@ -1,10 +1,10 @@
 import pytest
 
 from tests.environments.providers import StandIn
-from tests.support.sites import Yard, yard
+from tests.support.sites import Yard, cli_cache, model, yard
 from tests.support.vendors import vendors
 
-__all__ = ["vendors", "yard"]
+__all__ = ["cli_cache", "model", "vendors", "yard"]
 
 
 @pytest.fixture
