@@ -104,6 +104,10 @@ def _end_family(group: int, mark: str) -> None:
 
 
 def _marked(mark: bytes) -> Iterator[int]:
+    # srt shows the /proc of an outer namespace, whose numbers mean other processes here. There, as where there is no
+    # /proc, it falls to Bobsled's end to find them.
+    if Path("/proc/self").resolve().name != str(os.getpid()):
+        return
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
             if mark in (folder / "environ").read_bytes():

@@ -56,7 +56,7 @@ class Rig:
     def bench(self, resource: Resource | None = None, **settings: Any) -> Workbench:
         bench = Workbench(self.site(resource, **settings), self.context, "checks")
         bench.folder.clear_run()
-        bench.check_out()
+        bench.check_out(lambda note: None)
         return bench
 
     def run(self, bench: Workbench, command: Command) -> tuple[int | None, str]:
@@ -80,7 +80,9 @@ def workspace(kind: str, rig: Rig) -> None:
     results = list(run_checks(CheckRequest(site=rig.site(workspace=kind), checks=checks), rig.context))
     seen = [(result.outcome, Path(result.log).read_text(errors="replace")) for result in results]
     _expect(seen, [("passed", "hello\nhello\n"), ("passed", "made\nkept\n")], "Files, git and the home folder")
-    made = Path(results[0].workspace, "made.txt")
+    bench = rig.bench(workspace=kind)
+    rig.run(bench, _python(bench, "open('made.txt', 'w').close()"))
+    made = bench.folder.workspace / "made.txt"
     _expect(made.exists() and made.stat().st_uid, os.getuid(), "The owner of a new file, seen from the host")
 
 
@@ -127,6 +129,7 @@ if not os.fork():
     for _ in range(3000):
         with open(sys.argv[1], "a") as file: file.write(".")
         time.sleep(0.02)
+    with open(sys.argv[1], "a") as file: file.write("finished")
     sys.exit()
 while not os.path.exists(sys.argv[1]): time.sleep(0.01)
 print("up", flush=True)
@@ -140,7 +143,8 @@ if sys.argv[1] == "halted": time.sleep(60)
         pulse = bench.folder.workspace / ending
         size = pulse.stat().st_size
         time.sleep(0.2)
-        _expect(pulse.stat().st_size > size, False, f"Whether a daemon outlived a command that {ending}")
+        lived_on = pulse.stat().st_size > size or pulse.read_text().endswith("finished")
+        _expect(lived_on, False, f"Whether a daemon outlived a command that {ending}")
 
 
 class _Echo:
@@ -226,7 +230,7 @@ for _ in range({_SECONDS} * 50):
     _expect([run.result() for run in runs], [(0, "")] * 2, "Two runs that hold port 8080 at once")
 
 
-def test_resources(rig: Rig) -> None:
+def service_resource(rig: Rig) -> None:
     port, python = free_port(), rig.bench().execution.python
     serve = f"import socket\ns = socket.create_server(('127.0.0.1', {port}))\nwhile s: s.accept()[0].send(b'up')"
     bench = rig.bench(Resource(kind="service", port=port, command=(python, "-I", "-S", "-c", serve)))
@@ -276,7 +280,7 @@ CASES: dict[str, Callable[[Rig], None]] = {
         case.__name__: case
         for case in (
             *(streams, missing_program, variables, no_survivors, services, files, network),
-            *(fixed_port, test_resources, cpu_limit, memory_limit, process_limit),
+            *(fixed_port, service_resource, cpu_limit, memory_limit, process_limit),
         )
     },
 }

@@ -102,6 +102,7 @@ def test_a_pinned_cli_is_probed_and_needs_its_own_sign_in(
 
 def test_the_tested_versions_are_the_pinned_ones():
     pinned = json.loads((Path(__file__).parents[1] / "clis/package.json").read_text())["dependencies"]
+    del pinned["@anthropic-ai/sandbox-runtime"]
     assert {cli.package: cli.tested_version for cli in FACTS.values()} == pinned
 
 

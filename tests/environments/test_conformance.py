@@ -6,6 +6,7 @@ import pytest
 
 from bobsled.contracts.environments import Environment
 from bobsled.environments.providers import require_available
+from bobsled.evals import conformance
 from tests.environments.providers import LIMITS, StandIn, conform, with_srt
 from tests.support.sites import NATIVE, Yard
 
@@ -35,8 +36,6 @@ def test_the_bridge_to_a_simulated_engine(yard: Yard, engine: StandIn, execution
 
 
 def test_an_engine_that_confines_nothing_fails(yard: Yard, engine: StandIn, monkeypatch):
-    from bobsled.evals import conformance
-
     program = engine.folder / "docker"
     lax = program.read_text().replace('"--unshare-all"', '"--unshare-pid"').replace('"--ro-bind" if ro else ', "")
     program.write_text(lax)

@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 from pathlib import Path
 
@@ -39,7 +41,8 @@ def test_a_container_has_the_runs_folders_and_limits_and_nothing_more(yard: Yard
     others = {"--rm", "--interactive", "--read-only", "--name", "--tmpfs", "--env", "--mount", "--entrypoint"}
     assert {word for word in argv if word.startswith("--")} - {"--userns"} == {*wanted, *others}
     sources = [Path(mount.split(",")[1].removeprefix("source=")) for mount in values(argv, "--mount")]
-    assert all(source.is_relative_to(yard.data_home) and source.is_dir() for source in sources)
+    assert [source.name for source in sources] == ["workspace", "home", "objects", ".git"]
+    assert all(source.is_relative_to(yard.data_home) for source in sources)
     assert "not-in-argv" not in (engine.folder / "calls").read_text()
     assert engine.calls("rm") == [["rm", "--force", *values(argv, "--name")]]
 
@@ -65,6 +68,17 @@ def test_an_agent_reaches_the_broker_from_a_container(yard: Yard, engine: StandI
     runner = Runner(kind="command", command=("python3", "-c", source.read_text()))
     result = yard.run(runner, environment=DOCKER, profile="brokered")
     assert (result.failure, yard.read(result, "made")) == (None, "yes\n")
+
+
+def test_a_container_reaches_only_allowed_hosts(yard: Yard, engine: StandIn):
+    with ThreadingHTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        place = f"127.0.0.1:{server.server_port}"
+        script = f"export no_proxy= NO_PROXY=; python3 -c \"import urllib.request as r; r.urlopen('http://{place}')\""
+        logs = [yard.shell(script, environment=DOCKER.but(allow_hosts=hosts))[1] for hosts in ((), (place,))]
+        server.shutdown()
+    assert f"Refused a connection to {place}" in logs[0]
+    assert "501: Unsupported method" in logs[1]
 
 
 @pytest.mark.parametrize(

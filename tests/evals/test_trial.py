@@ -2,6 +2,7 @@ import pytest
 
 from bobsled.contracts.config import Price
 from bobsled.contracts.environments import Environment
+from bobsled.environments.providers import trial_settings
 from bobsled.evals.trial import run_trial
 from tests.support.sites import Yard
 
@@ -27,3 +28,13 @@ def test_only_work_that_passes_the_check_passes(yard: Yard, work: str, passed: b
     assert b"Starting own with asked." in transcript
     if passed:
         assert (trial.resolved_models, trial.cost_usd, trial.cost_estimated) == (("served",), 0.005, True)
+
+
+def test_a_pass_vouches_for_the_settings_that_it_depends_on_and_one_machine(monkeypatch):
+    tried = Environment(execution="docker", image="dev")
+    passed = trial_settings(tried)
+    assert trial_settings(tried.but(allow_hosts=("example.com",), workspace="clone", engine="docker")) == passed
+    for change in ({"image": "other"}, {"engine": "podman"}, {"memory_mb": 512}):
+        assert trial_settings(tried.but(**change)) != passed
+    monkeypatch.setattr("platform.node", lambda: "another-machine")
+    assert trial_settings(tried) != passed
