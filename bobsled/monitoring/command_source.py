@@ -2,10 +2,8 @@
 
 import math
 import shlex
-from pathlib import Path
 
 from bobsled.attempts.runtime import Context
-from bobsled.attempts.site import remove_site
 from bobsled.attempts.workbench import Workbench
 from bobsled.contracts.attempts import Site
 from bobsled.contracts.metrics import MetricSource
@@ -21,18 +19,22 @@ class CommandSource:
     """Keeps its read-only checkout between polls, for as long as the site stays the same."""
 
     def __init__(self) -> None:
-        self._ready: Site | None = None
+        self._holder: Workbench | None = None
+
+    def _bench(self, site: Site, context: Context) -> Workbench:
+        bench = Workbench(site, context, "checks", writable=False)
+        if self._holder is None or self._holder.site != site:
+            earlier, self._holder = self._holder, None
+            if earlier:
+                earlier.give_back()
+            bench.folder.clear_run()
+            bench.check_out(lambda note: None)
+            self._holder = bench
+        return bench
 
     def measure(self, source: MetricSource, site: Site, context: Context) -> float:
         assert source.command
-        if site != self._ready:
-            remove_site(Path(site.directory))
-        bench = Workbench(site, context, "checks", writable=False)
-        if site != self._ready:
-            self._ready = None
-            bench.folder.clear_run()
-            bench.check_out()
-            self._ready = site
+        bench = self._bench(site, context)
         printed, said = bytearray(), bytearray()
         watch = Watch(
             context.cancel,

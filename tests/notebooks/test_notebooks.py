@@ -7,7 +7,7 @@ import sys
 
 def test_copied_notebooks_read_the_ledger_that_they_are_given(world):
     folder = world.root / "notebooks"
-    assert len([name for name in world.bob("notebooks", folder)["copied"] if name.endswith(".ipynb")]) == 5
+    assert len([name for name in world.bob("notebooks", folder)["copied"] if name.endswith(".ipynb")]) == 6
     (folder / "README.md").write_text("Mine.")
     assert world.bob("notebooks", folder)["copied"] == []
     assert (folder / "README.md").read_text() == "Mine."
