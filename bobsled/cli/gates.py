@@ -1,10 +1,12 @@
 """Commands with which people decide."""
 
 import re
+from pathlib import Path
 
 import click
 
 from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path
+from bobsled.cli.signing import signer, signing_options
 from bobsled.client.transport import Client, Json
 from bobsled.errors import BobsledError, InvalidInput, Refusal
 
@@ -50,12 +52,28 @@ def inbox() -> None:
 @digest_option
 @click.option("--queue", is_flag=True, help="Approve the patch: it lands once verified on the then current target.")
 @click.option("--comment", default="", help="A note, kept with the approval.")
+@signing_options
 @common_options
-def approve(id: str, digest: str | None, queue: bool, comment: str) -> None:
+def approve(id: str, digest: str | None, queue: bool, comment: str, sign: bool, key: str | None) -> None:
     """Approve the open gate. Approving pr lands the change."""
     client = Client()
     digest = _digest_seen(client, id, "Approve") if digest is None else digest
-    emit(client.work("approve", id=id, digest=digest, queue=queue, comment=comment), "change.brief")
+    signed = _signed(client, id, digest or "", queue, key) if sign or key else {}
+    emit(client.work("approve", id=id, digest=digest, queue=queue, comment=comment, **signed), "change.brief")
+
+
+def _signed(client: Client, id: str, digest: str, queue: bool, key: str | None) -> Json:
+    from bobsled.git.user_repository import UserRepository
+    from bobsled.records.signatures import approval_statement
+    from bobsled.workflow.guards import MIN_DIGEST_PREFIX
+
+    change = client.call("peek", id=id)
+    # Only the digest that the person gave is ever signed. The control plane refuses any other, and says why.
+    if not (gate := change["gate"]) or len(digest) < MIN_DIGEST_PREFIX or not gate["digest"].startswith(digest.lower()):
+        return {"signature": ""}
+    repository = Path(change["repository"])
+    said = approval_statement(change["id"], gate["digest"], UserRepository(repository).operator(), queue)
+    return {"signature": signer(repository, key)(said)}
 
 
 @click.command()

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from bobsled.cli.options import at_terminal, common_options, emit, repo_path
+from bobsled.cli.signing import signer, signing_options
 from bobsled.client.transport import Client
 from bobsled.errors import BobsledError
 
@@ -14,7 +15,7 @@ path_argument = click.argument("path", required=False, type=click.Path(path_type
 @click.group()
 @common_options
 def repo() -> None:
-    """Register, trust, list and remove repositories."""
+    """Register, trust, list and remove repositories, and adopt commits."""
 
 
 @repo.command()
@@ -39,6 +40,18 @@ def trust(path: Path | None) -> None:
         seen = preview["digest"]
     trusted = client.work("repo_trust", repo=where, seen=seen)
     emit(trusted | {"privileged": None} if seen else trusted, "lists.repository")
+
+
+@repo.command()
+@click.argument("commits", metavar="COMMIT...", nargs=-1, required=True)
+@click.option("--reason", required=True, help="Why they may stand. Every audit shows it.")
+@signing_options
+@common_options
+def adopt(commits: tuple[str, ...], reason: str, sign: bool, key: str | None) -> None:
+    """Acknowledge commits that bypassed Bobsled or landed unverified, so that `audit` passes."""
+    from bobsled.records.audit import adopt as run
+
+    emit(run(repo_path(), commits, reason, signer(repo_path(), key) if sign or key else None), "audit.adopted")
 
 
 @repo.command("list")

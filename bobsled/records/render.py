@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from bobsled.contracts.base import canonical_json
+from bobsled.contracts.base import canonical_json, digest_bytes
 from bobsled.contracts.change import ARTIFACTS, Change
 from bobsled.contracts.evidence import Review
 from bobsled.contracts.gates import Artifact
@@ -11,7 +12,18 @@ from bobsled.contracts.names import RECORDS_DIR, ArtifactName
 from bobsled.workflow.gates import lasting
 
 FORMAT_VERSION = 1
-_CHANGE_FIELDS = {"id", "title", "origin", "target", "branch", "creator", "declared_risk", "risk", "authors", "fixes"}
+INDEX, LANDING, REVIEWS = "change.json", "landing.json", "review.md"
+RECORDS_BRANCHES = "bobsled-records/"
+_CHANGE_FIELDS = {
+    "id", "title", "origin", "target", "branch", "base", "brought", "creator", "created_at", "declared_risk", "risk",
+    "authors", "fixes", "lands_on", "quick", "passed", "candidate",
+}  # fmt: skip
+
+
+class File(NamedTuple):
+    name: str
+    data: bytes
+    stale: bool = False
 
 
 def folder_of(change_id: str) -> str:
@@ -24,42 +36,50 @@ def artifact_paths(change_id: str) -> dict[str, ArtifactName]:
 
 
 def render(change: Change, read: Callable[[str], bytes]) -> dict[str, bytes]:
-    return {f"{folder_of(change.id)}/{name}": data for name, data in _files(change, read)}
+    files = list(_files(change, read))
+    # A record's bytes are hashed into gates and must last, so the index says which ones have been superseded.
+    listed = [{"name": file.name, "digest": digest_bytes(file.data), "stale": file.stale} for file in files]
+    index = change.model_dump(mode="json", include=_CHANGE_FIELDS) | {"simulated": change.simulated, "files": listed}
+    files.append(File(INDEX, record_file("change", index)))
+    return {f"{folder_of(change.id)}/{file.name}": file.data for file in files}
 
 
-def _json(kind: str, record: object) -> bytes:
+def record_file(kind: str, record: object) -> bytes:
     return canonical_json({"format": FORMAT_VERSION, "kind": kind, "record": record}).encode()
 
 
-def _files(change: Change, read: Callable[[str], bytes]) -> Iterator[tuple[str, bytes]]:
-    summary = change.model_dump(mode="json", include=_CHANGE_FIELDS) | {"simulated": change.simulated}
-    yield "change.json", _json("change", summary)
+def _files(change: Change, read: Callable[[str], bytes]) -> Iterator[File]:
     for name in ARTIFACTS:
         if artifact := change.latest(name):
-            yield f"{name}.md", read(artifact.digest)
-            yield f"{name}.provenance.json", _json("provenance", _provenance(change, artifact))
+            provenance = record_file("provenance", _provenance(change, artifact))
+            yield File(f"{name}.md", read(artifact.digest), artifact.stale)
+            yield File(f"{name}.provenance.json", provenance, artifact.stale)
     for approval in change.approvals:
-        yield f"approvals/{approval.id}-{approval.seat.gate}.json", _json("approval", lasting(approval))
+        data = record_file("approval", lasting(approval))
+        yield File(f"approvals/{approval.id}-{approval.seat.gate}.json", data, approval.stale)
     for receipt in change.receipts:
-        label = re.sub(r"[^A-Za-z0-9_-]", "-", receipt.name)
-        yield f"evidence/{receipt.id}-{receipt.kind}-{label}.json", _json("receipt", lasting(receipt))
+        label, data = re.sub(r"[^A-Za-z0-9_-]", "-", receipt.name), record_file("receipt", lasting(receipt))
+        yield File(f"evidence/{receipt.id}-{receipt.kind}-{label}.json", data, receipt.stale)
     for review in change.reviews:
-        yield f"evidence/{review.id}-{review.role}.json", _json("review", lasting(review))
+        yield File(f"evidence/{review.id}-{review.role}.json", record_file("review", lasting(review)), review.stale)
     for finding in change.findings:
-        yield f"evidence/{finding.id}-finding.json", _json("finding", finding)
+        yield File(f"evidence/{finding.id}-finding.json", record_file("finding", finding))
     for waiver in change.waivers:
-        yield f"evidence/{waiver.id}-waiver.json", _json("waiver", lasting(waiver))
+        yield File(f"evidence/{waiver.id}-waiver.json", record_file("waiver", lasting(waiver)))
     for number, assessment in enumerate(change.assessments, 1):
-        yield f"evidence/assessment-{number}.json", _json("assessment", assessment)
+        yield File(f"evidence/assessment-{number}.json", record_file("assessment", assessment))
     for attempt in change.attempts:
         if attempt.ended_at:
             record = attempt.model_dump(
                 mode="json", exclude={"site": True, "session_id": True, "failure": True, "routing": {"passed_over"}}
             )
-            yield f"evidence/attempt-{attempt.id}.json", _json("attempt", record)
+            yield File(f"evidence/attempt-{attempt.id}.json", record_file("attempt", record))
     if change.reviews:
         sections = (_review_section(change, review) for review in reversed(change.reviews))
-        yield "review.md", "\n".join(("# Reviews\n\nNewest first.\n", *sections)).encode()
+        yield File(REVIEWS, "\n".join(("# Reviews\n\nNewest first.\n", *sections)).encode())
+    # A local landing is the merge commit that holds these files, and needs no record of its own.
+    if change.landed and change.lands_on == "github":
+        yield File(LANDING, record_file("landing", change.landing))
 
 
 def _provenance(change: Change, artifact: Artifact) -> dict[str, object]:

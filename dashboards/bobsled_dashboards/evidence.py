@@ -1,6 +1,7 @@
 """Receipts, reviews side by side, and what else a code owner should know."""
 
 from collections import Counter
+from urllib.parse import urlencode
 
 from bobsled.client.transport import Json
 from bobsled.sdk import words
@@ -21,21 +22,23 @@ from bobsled_dashboards.parts import (
     to_change,
 )
 
+DOSSIER = "/dossier"
 
-def receipts(change: Json, listed: list[Json]) -> Html:
+
+def receipts(change: Json, listed: list[Json], *, linked: bool = True) -> Html:
     runs: Counter[tuple[str, ...]] = Counter()
 
     def cells(receipt: Json) -> tuple[Content, ...]:
-        same = tuple(receipt[key] for key in ("kind", "name", "subject", "tree", "base"))
+        same = tuple(receipt[key] for key in ("kind", "name", "subject", "task_id", "tree", "base"))
         runs[same] += 1
         notes = (
             runs[same] > 1 and chip(f"run {runs[same]}", "plain"),
-            receipt["subject"] == "target" and chip("on the bare target"),
+            receipt["subject"] != "candidate" and chip(f"on {receipt['ran_on']}", "plain"),
             receipt["stale"] and chip("stale"),
             simulated(receipt),
             *(chip(f"emulated {name}", "simulated") for name in receipt["emulated"]),
         )
-        has_log = receipt["log"] and receipt["kind"] != "review"
+        has_log = linked and receipt["log"] and receipt["kind"] != "review"
         return (
             [f"{receipt['kind']} {spoken(receipt['name'])}", soft(tag("span.mono.breaks", " ".join(receipt["argv"])))],
             row(chip("flaky" if receipt["flaky"] else receipt["outcome"]), *notes),
@@ -47,14 +50,16 @@ def receipts(change: Json, listed: list[Json]) -> Html:
     return card("Receipts", table(("What", "Outcome", "Content on base", "Time", ""), map(cells, listed)))
 
 
-def reviews(change: Json, listed: list[Json]) -> Content:
+def reviews(change: Json, listed: list[Json], *, linked: bool = True) -> Content:
     verdicts = {review["verdict"] for review in listed if not review["stale"]}
     disagree = len(verdicts) > 1 and banner("waiting", "The reviewers disagree. Both are shown in full.")
-    return listed and [disagree, tag("div.side-by-side", (_review(change, review) for review in listed))]
+    return listed and [disagree, tag("div.side-by-side", (_review(change, review, linked) for review in listed))]
 
 
-def _review(change: Json, review: Json) -> Html:
+def _review(change: Json, review: Json, linked: bool) -> Html:
     def place(item: Json) -> Html | None:
+        if not linked:
+            return tag("span.mono", words.place_of(item))
         where = {"tab": "diff", "path": item["path"], "line": item["line"]}
         return to_change(change["id"], words.place_of(item), "a.mono", **where) if item["path"] else None
 
@@ -104,11 +109,27 @@ def standing(change: Json) -> list[Content]:
     ]
 
 
+def gate_of(approval: Json) -> Html:
+    labels = (("void", "quiet", "stale"), ("queued", None, "queued"), ("signed", "good", "signed"))
+    return row(approval["gate"], (chip(word, tone) for word, tone, key in labels if approval[key]))
+
+
+def approver_of(approval: Json) -> Content:
+    seat = f"owner of policy {approval['policy']}" if approval["policy"] else spoken(approval["role"])
+    return [approval["actor"], soft(seat)]
+
+
+def download(change: Json) -> Html:
+    address = f"{DOSSIER}?{urlencode({'change': change['id']})}"
+    about = soft("Everything here, with the artifacts and the diff, as one file to keep or send.")
+    return spread(about, tag("a.btn.small", "Download the dossier", href=address, download=f"{change['id']}.html"))
+
+
 def approvals(change: Json) -> Html:
     rows = (
         (
-            [a["gate"], " ", a["stale"] and chip("void", "quiet"), a["queued"] and chip("queued")],
-            [a["actor"], soft(f"owner of policy {a['policy']}" if a["policy"] else spoken(a["role"]))],
+            gate_of(a),
+            approver_of(a),
             tag("span.mono", a["digest"][:12], title=a["digest"]),
             moment(a["at"]),
         )

@@ -55,7 +55,7 @@ def _receipts(receipts: list[Json], *, with_logs: bool) -> None:
     heading("Receipts")
     for receipt in receipts:
         notes = (
-            " on the bare target" * (receipt["subject"] == "target"),
+            f" on {receipt['ran_on']}" * (receipt["subject"] != "candidate"),
             f", exit {receipt['exit_code']}" * bool(receipt["exit_code"] and receipt["kind"] == "check"),
             f", {duration(receipt['started_at'], receipt['ended_at'])}",
             f", tree {receipt['tree'][:8]} on {receipt['base'][:8]}",
@@ -122,7 +122,7 @@ def dossier(change: Json) -> None:
                 a["role"],
                 a["actor"],
                 a["at"][:19],
-                "void" if a["stale"] else "queued" * a["queued"],
+                "void" if a["stale"] else ", ".join(label for label in ("queued", "signed") if a[label]),
             )
             for a in change["approvals"]
         )

@@ -1,0 +1,58 @@
+"""`bobsled audit` on 100 and on 1,000 changes. The workflow and git that make the history are real; no agent runs."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from benchmarks.harness import BOBSLED, seconds
+from tests.support.histories import Target
+
+SIZES, REPEATS, TARGET = (0, 100, 1000), 3, 12
+_METHODS = ("merge", "squash", "rebase")
+
+
+def _history(target: Target) -> dict[int, str]:
+    """Every other change lands as it does locally, and the rest in GitHub's three ways."""
+    tips = {0: target.tip}
+    for number in range(1, max(SIZES) + 1):
+        made = target.start()
+        made.change = made.change.but(lands_on="local" if number % 2 else "github")
+        made.verify().review()
+        if number % 2:
+            made.approve().merge()
+        else:
+            made.push().approve_on_github().merge_on_github(_METHODS[number % 3]).record_landing()
+        if number in SIZES:
+            tips[number] = target.tip
+            target.git("gc", "--quiet")
+    return tips
+
+
+def _audit(target: Target, tip: str, size: int, trace: Path | None = None) -> None:
+    command = [BOBSLED, "audit", tip, "--json", "--repo", str(target.path)]
+    if trace:
+        # Bobsled gives git a cleared environment but for PATH, so a stand-in there counts the starts.
+        trace.mkdir()
+        (trace / "git").write_text(f'#!/bin/sh\necho >> "{trace}/count"\nPATH="{os.environ["PATH"]}" exec git "$@"\n')
+        (trace / "git").chmod(0o755)
+    env = os.environ | ({"PATH": str(trace)} if trace else {})
+    report = json.loads(subprocess.run(command, env=env, capture_output=True, check=True).stdout)
+    assert len(report["changes"]) == size
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as root:
+        target = Target(Path(root, "target.git"), landing="github")
+        tips = _history(target)
+        rounds = [[seconds(lambda n=n: _audit(target, tips[n], n)) for n in SIZES] for _ in range(REPEATS)]
+        took = dict(zip(SIZES, map(statistics.median, zip(*rounds, strict=True)), strict=True))
+        print("\n| Changes | `audit --json` | Git processes |\n|---|---|---|")
+        for size in SIZES:
+            _audit(target, tips[size], size, trace := Path(root, f"trace-{size}"))
+            print(f"| {size:,} | {took[size] * 1000:,.0f} ms | {len((trace / 'count').read_text())} |")
+    ratio, net = took[1000] / took[100], (took[1000] - took[0]) / (took[100] - took[0])
+    verdict = "met" if ratio <= TARGET else "MISSED"
+    print(f"\n1,000 changes take {ratio:.1f}x the time of 100 ({TARGET}x: {verdict}); without start-up, {net:.1f}x.")

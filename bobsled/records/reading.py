@@ -1,0 +1,124 @@
+"""A change's folder of records, read back into the change that the workflow's guards can judge."""
+
+import json
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from bobsled.contracts.base import Record, digest, digest_bytes
+from bobsled.contracts.change import Change, Landing
+from bobsled.contracts.evidence import Assessment, Finding, Receipt, Review, Waiver
+from bobsled.contracts.gates import Approval, Artifact
+from bobsled.contracts.identity import Attempt
+from bobsled.records.render import FORMAT_VERSION, INDEX
+
+_KINDS: dict[str, tuple[type[Record], str, dict[str, str]]] = {
+    # The record, the field of the change that holds it, and what is left out when it is committed.
+    "provenance": (Artifact, "artifacts", {}),
+    "approval": (Approval, "approvals", {}),
+    "receipt": (Receipt, "receipts", {}),
+    "review": (Review, "reviews", {"candidate_id": ""}),
+    "finding": (Finding, "findings", {}),
+    "waiver": (Waiver, "waivers", {}),
+    "assessment": (Assessment, "assessments", {}),
+    "attempt": (Attempt, "attempts", {"site": ""}),
+    "landing": (Landing, "landing", {}),
+}
+_NOT_COMMITTED = {
+    "repository_id": "", "repository": "", "execution": "", "head": "", "state": "awaiting_pr_approval",
+    "stage": "awaiting_pr_approval",
+}  # fmt: skip
+
+
+class Break(NamedTuple):
+    """A link of the chain that does not hold."""
+
+    link: str
+    message: str
+
+
+class Unreadable(Exception):
+    def __init__(self, name: str, why: str) -> None:
+        self.found = Break("records", f"{name} {why}.")
+
+
+class _Listed(Record):
+    name: str
+    digest: str
+    stale: bool
+
+
+@dataclass(frozen=True)
+class Recorded:
+    change: Change
+    files: Mapping[str, bytes]
+    written: Mapping[tuple[str, str], dict[str, Any]]
+    """Each record as it was committed, by kind and id. Digests are of these, so a newer Bobsled gets the same ones."""
+    breaks: tuple[Break, ...]
+    """Where the files differ from their index."""
+
+    def digest_of(self, kind: str, record_id: str) -> str:
+        return digest(self.written[kind, record_id])
+
+
+def opened(name: str, data: bytes) -> tuple[str, dict[str, Any]]:
+    """A file's kind and its record."""
+    try:
+        whole = json.loads(data)
+        digest(whole)
+    except (ValueError, RecursionError):
+        raise Unreadable(name, "is not JSON") from None
+    match whole:
+        case {"format": version, "kind": str(kind), "record": dict(record)} if version == FORMAT_VERSION:
+            return kind, record
+    raise Unreadable(name, f"is no record of format {FORMAT_VERSION}. If a newer Bobsled wrote it, upgrade")
+
+
+def parsed[R: Record](name: str, shape: type[R], record: object) -> R:
+    try:
+        return shape.model_validate_json(json.dumps(record))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise Unreadable(name, f"is malformed ({'.'.join(map(str, first['loc']))}: {first['msg']})") from None
+
+
+def read_records(files: Mapping[str, bytes]) -> Recorded:
+    """Raises Unreadable when there is no telling what they say."""
+    if INDEX not in files:
+        raise Unreadable(INDEX, "is missing")
+    _, index = opened(INDEX, files[INDEX])
+    rows, _ = index.pop("files", None), index.pop("simulated", None)
+    listed = [parsed(INDEX, _Listed, row) for row in (rows if isinstance(rows, list) else [rows])]
+    fields: defaultdict[str, tuple[Any, ...]] = defaultdict(tuple)
+    written: dict[tuple[str, str], dict[str, Any]] = {}
+    for file in listed:
+        if file.name.endswith(".json") and file.name in files:
+            kind, record = opened(file.name, files[file.name])
+            if kind not in _KINDS:
+                raise Unreadable(file.name, "is of an unknown kind. If a newer Bobsled wrote it, upgrade")
+            shape, field, left_out = _KINDS[kind]
+            given = {key: value for key, value in record.items() if key != "made_by"} | left_out
+            stale = {"stale": file.stale} if "stale" in shape.model_fields else {}
+            fields[field] += (parsed(file.name, shape, given | stale),)
+            key = (kind, record.get("id", record.get("name", file.name)))
+            if written.setdefault(key, record) is not record:
+                raise Unreadable(file.name, f"repeats the {kind} {key[1]}")
+    # Whatever else the index says about the change is not evidence: that comes only from the files.
+    blank = {field: () for _, field, _ in _KINDS.values()} | {"landing": None, "updated_at": index.get("created_at")}
+    change = parsed(INDEX, Change, index | _NOT_COMMITTED | blank)
+    landing = next(iter(fields.pop("landing", ())), None)
+    return Recorded(change.but(**fields, landing=landing), files, written, _against_index(listed, files))
+
+
+def _against_index(listed: list[_Listed], files: Mapping[str, bytes]) -> tuple[Break, ...]:
+    digests = {file.name: file.digest for file in listed}
+    said = (
+        *(f"{name} is missing" for name in digests if name not in files),
+        *(f"{name} was added to the records" for name in files if name not in digests and name != INDEX),
+        *(f"{name} was altered" for name, wanted in digests.items() if digest_bytes(files.get(name, b"")) != wanted
+          and name in files),
+    )  # fmt: skip
+    return tuple(Break("records", f"{text}, by the digests in {INDEX}.") for text in said)
