@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from contextlib import suppress
 from typing import TYPE_CHECKING, BinaryIO
 
 import click
@@ -68,8 +69,9 @@ def interview(question: str | None, pairs: tuple[str, ...], file: BinaryIO | Non
             talk.accept_proposals()
         talk.save()
     elif at_terminal():
-        for each in [asked] if asked else talk.open:
-            _ask(talk, each)
+        with suppress(click.Abort):
+            for each in [asked] if asked else talk.open:
+                _ask(talk, each)
         asked = None
     emit(talk.summary(None if asked and asked.id in given else asked), "onboarding.interviewed")
 

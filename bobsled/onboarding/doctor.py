@@ -12,14 +12,14 @@ from typing import Any
 from bobsled.contracts.config import Config
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.errors import BobsledError
-from bobsled.onboarding import doctor_machine, doctor_repository
+from bobsled.onboarding import doctor_machine, doctor_repository, doctor_workspaces
 from bobsled.onboarding.findings import Finding
 from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.working_copy import WorkingCopy
 from bobsled.project.policy import load_policy
 from bobsled.project.snapshot import snapshot_of_working_copy
 
-_NEED_TRUST = ("bobsled runners login", "bobsled trial")
+_NEED_TRUST = ("bobsled runners login", "bobsled trial", "bobsled github preflight")
 
 
 def doctor(inside: Path, machine: Machine) -> dict[str, Any]:
@@ -51,7 +51,10 @@ def _examined(copy: WorkingCopy, machine: Machine) -> Iterator[Finding]:
         yield from doctor_machine.runners(config, machine)
         yield from doctor_machine.routes(config)
         yield from doctor_machine.credentials(config, machine)
-        yield from doctor_repository.needs(copy, config, machine)
+        yield from doctor_machine.github(config, machine)
+        yield from doctor_workspaces.submodules(copy.root, config)
+        yield from doctor_workspaces.large_files(copy.root, machine)
+        yield from doctor_workspaces.signing(copy.root, machine)
         yield from doctor_repository.own_files(copy)
 
 

@@ -99,7 +99,7 @@ def routes(config: Config) -> Iterator[Finding]:
         install = " or ".join(f"`npm install -g {cli.package}`" for cli in CLIS.values())
         message = f"No runner is chosen for {', '.join(missing)}."
         message = message if config.routes else f"No runner is chosen. If you have no agent CLI yet, run {install}."
-        yield Finding("routes", "problem", message, "bobsled interview")
+        yield Finding("routes", "problem", message, "bobsled interview" + " builder" * bool(config.routes))
         return
     builder = lineup_for("build", "high", config)[0]
     if unmet := review_breaches("security_review", "high", (as_requested(builder, config),), config):
@@ -113,3 +113,10 @@ def credentials(config: Config, machine: Machine) -> Iterator[Finding]:
     others = config.secret_names() - {runner.credential_env for runner in config.runners.values()} - set(config.redact)
     if unset := sorted(name for name in others if not machine.variables.get(name)):
         yield Finding("credentials", "note", f"Not set here: {', '.join(unset)}. Export them before they are needed.")
+
+
+def github(config: Config, machine: Machine) -> Iterator[Finding]:
+    if config.landing == "github" and machine.has("gh"):
+        yield Finding("github", "note", "GitHub was not contacted.", "bobsled github preflight")
+    elif config.landing == "github":
+        yield Finding("github", "problem", "Landing on GitHub needs its CLI, gh, which is not on PATH. Install it.")

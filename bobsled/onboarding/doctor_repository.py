@@ -36,7 +36,12 @@ def repository(copy: WorkingCopy, config: Config) -> Iterator[Finding]:
         message = "Approvals are recorded under git's user.email, which is not set."
         yield Finding("operator", "note", f"{message} Run `git config --global user.email ADDRESS`.")
     if not user.resolve("HEAD"):
-        yield Finding("commit", "problem", "There is no commit yet.", f"git add --all && {_COMMIT}")
+        yield Finding(
+            "commit",
+            "problem",
+            "There is no commit yet. Put secrets in .gitignore first.",
+            f"git add --all && {_COMMIT}",
+        )
         return
     try:
         target = user.branch(config.target_branch or user.default_branch()).name
@@ -75,7 +80,8 @@ def _uncommitted(copy: WorkingCopy, target: str) -> Iterator[Finding]:
 
 def checks(copy: WorkingCopy, config: Config, machine: Machine) -> Iterator[Finding]:
     if not config.checks:
-        yield Finding("checks", "problem", "There is no check, and no change lands without one.", "bobsled interview")
+        message = "There is no check, and no change lands without one."
+        yield Finding("checks", "problem", message, "bobsled interview" + " checks" * bool(config.routes))
         return
     yield Finding("checks", "ok", ", ".join(config.checks))
     if config.environment().execution not in ("sandbox", "native"):
@@ -93,14 +99,6 @@ def _programs(argv: tuple[str, ...]) -> Iterator[str]:
     yield argv[0]
     if argv[:2] == ("sh", "-c") and (inner := re.match(r"(?:cd (?:'[^']*'|\S+) && )([\w.+-]+) ", "".join(argv[2:3]))):
         yield inner[1]
-
-
-def needs(copy: WorkingCopy, config: Config, machine: Machine) -> Iterator[Finding]:
-    if config.landing == "github":
-        if machine.has("gh"):
-            yield Finding("github", "note", "Once trusted, `bobsled github preflight` tests the access and the rules.")
-        else:
-            yield Finding("github", "problem", "Landing on GitHub needs its CLI, gh, which is not on PATH. Install it.")
 
 
 def own_files(copy: WorkingCopy) -> Iterator[Finding]:

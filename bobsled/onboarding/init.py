@@ -16,6 +16,8 @@ from bobsled.onboarding.stacks.folder import Folder
 from bobsled.onboarding.unexpanded import working_config
 from bobsled.onboarding.working_copy import WorkingCopy
 
+_FIRST_TEST = {"command": "bobsled scaffold NAME", "purpose": "there is no test yet for the check to run"}
+
 
 def init(
     inside: Path,
@@ -47,7 +49,11 @@ def init(
         else:
             left.append(offer)
     copy.save()
-    return doctor(copy.root, machine) | {
+    examined = doctor(copy.root, machine)
+    if profile != "custom" and not folder.matching(r"(?i).*(?:test|spec|\.rs$).*"):
+        commands = [step["command"] for step in examined["next"]]
+        examined["next"].insert(commands.index("bobsled check") if "bobsled check" in commands else -1, _FIRST_TEST)
+    return examined | {
         "profile": profile,
         "projects": projects,
         "unreadable": [{"path": path, "problem": problem} for path, problem in folder.unreadable.items()],

@@ -35,11 +35,9 @@ class Proposal:
     @cached_property
     def settings(self) -> dict[str, Any]:
         places = dict.fromkeys((".", *(recipe.folder for recipe in self.recipes)))
-        found = [item for place in places for item in registries(self.folder.at(place)).items()]
-        tokens = dict(sorted(found, key=lambda item: bool(item[1])))
         return {
             "env": {name: value for recipe in self.recipes for name, value in recipe.env.items()},
-            "registries": [{"url": url} | ({"credential_env": name} if name else {}) for url, name in tokens.items()],
+            "registries": registries(map(self.folder.at, places)),
             "setup": [_command(_within(r.folder, words)) for r in self.recipes for words in r.setup],
             "lock": self._lock(),
             "checks": self._checks(suggested=False),

@@ -110,7 +110,7 @@ def _design(sitting: Sitting, answer: Answer) -> Settings:
 
 def _runners(sitting: Sitting, answer: Answer) -> Settings:
     runners: Settings = {}
-    for name, given in _pairs(answer).items():
+    for name, given in ({} if answer == NONE else _pairs(answer)).items():
         is_cli = name in CLI_RUNNERS
         if isinstance(given, dict):
             runners[name] = sitting.replacing(({} if is_cli else {"kind": "command"}) | given, "runners", name)
@@ -201,7 +201,7 @@ def _command(text: object) -> object:
         return text
     words = shlex.shlex(text, punctuation_chars=True)
     words.whitespace_split = True
-    needs_shell = re.match(r"\w+=", text) or any(set(word) <= set(words.punctuation_chars) for word in words)
+    needs_shell = re.search(r"^\w+=|\$\w|\*", text) or any(set(word) <= set(words.punctuation_chars) for word in words)
     return ["sh", "-c", text] if needs_shell else text
 
 

@@ -79,6 +79,13 @@ def test_init_never_replaces_an_invalid_config(world, name, text):
     assert everything(world.repo) == before
 
 
+def test_a_profile_leads_an_empty_repository_to_its_first_test(tmp_path):
+    empty = World(tmp_path)
+    result = init(empty.repo, Machine(empty.home, empty.env), "python")
+    assert "pytest" in working_config(empty.repo).checks["test"].run
+    assert [step["command"] for step in result["next"]][-2:] == ["bobsled scaffold NAME", "bobsled interview"]
+
+
 def test_init_writes_through_no_link_that_leaves_the_repository(world):
     (outside := world.root / "outside").mkdir()
     (world.repo / ".bobsled").symlink_to(outside)
@@ -240,6 +247,37 @@ def test_doctor_launches_the_sandbox_and_gives_each_remedy(world, bubblewrap):
         "runner codex": "npm install -g @openai/codex",
         "design": "bobsled interview design",
     }
+
+
+def test_doctor_names_what_a_workspace_would_lack(world):
+    pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 5\n"
+    world.commit({"model.bin": pointer})
+    (world.repo / ".gitattributes").write_text("*.bin filter=lfs\n")
+    world.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    init(world.repo, world.machine)
+    for name, value in {"commit.gpgSign": "true", "gpg.format": "ssh", "user.signingKey": "~/gone.pub"}.items():
+        world.git("config", name, value)
+    found = problems(world)
+    assert found["submodules"]["command"] == "git submodule update --init --recursive"
+    assert "git-lfs is not on PATH" in found["lfs"]["message"]
+    assert "ssh-keygen is not on PATH" in found["signing"]["message"]
+    for name in ("git-lfs", "ssh-keygen"):
+        Path(world.env["PATH"], name).symlink_to("/bin/true")
+    found = problems(world)
+    assert found["lfs"]["command"] == "git lfs pull"
+    assert "gone.pub is missing" in found["signing"]["message"]
+
+
+def test_doctor_labels_limits_and_leads_an_untried_execution_to_its_trial(world, bubblewrap):
+    init(world.repo, world.machine)
+    answer(world, environment={"memory_mb": "512"}, **OWN_AGENT)
+    assert "The memory limit is advisory." in json.dumps(doctor(world.repo, world.machine))
+    answer(world, environment="docker python:3.12")
+    assert "docker" in problems(world)["environment"]["message"]
+    Path(world.env["PATH"], "docker").symlink_to("/bin/true")
+    result = doctor(world.repo, world.machine)
+    assert "The memory limit is enforced." in json.dumps(result)
+    assert [step["command"] for step in result["next"]][-3:-1] == ["bobsled trial", "bobsled check"]
 
 
 def test_the_printed_commit_works_when_the_folder_is_ignored_and_sweeps_nothing_else_in(world, bubblewrap):

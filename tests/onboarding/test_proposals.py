@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from bobsled.client.transport import Client
 from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.proposal import propose
 from bobsled.project.config_file import ConfigFile
@@ -237,6 +238,7 @@ def test_registries_are_proposed_and_no_token_is_copied(tmp_path):
         "https://pip.example.com/simple": "PIP_TOKEN",
         "https://crates.example.com/": None,
     }
+    assert [registry.username for registry in config.registries if registry.username] == ["me"]
     assert "hunter2" not in proposal.text
 
 
@@ -254,3 +256,13 @@ def test_routes_prefer_what_is_signed_in_and_take_no_key_from_the_environment(tm
     assert runners() == {"default": "claude", "routine_review": "codex", "security_review": "codex"}
     dummy_sign_in(world.home, "codex", "codex")
     assert runners() == {"default": "codex"}
+
+
+def test_the_dashboard_starts_from_what_init_would_write(tmp_path):
+    (world := World(tmp_path)).commit({"go.mod": "", "a_test.go": ""})
+    try:
+        world.bob("repo", "add", ".")
+        shown = Client(world.home, guest=True).call("first_config", repo=world.repo, env=world.env, settings={})
+    finally:
+        world.close()
+    assert (shown["text"], shown["missing"]) == (world.bob("init")["config"], ["model"])

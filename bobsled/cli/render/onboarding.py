@@ -13,7 +13,7 @@ _LEFT_ALONE = {
     "deleted": "you have deleted it",
     "outdated": "`init --upgrade` replaces it",
 }
-_FINDING_STYLES = {"ok": "green", "note": "yellow", "problem": "red"}
+_FINDING_STYLES = {"ok": "green", "note": "yellow", "to do": "yellow", "problem": "red"}
 
 
 def _files(result: Json) -> None:
@@ -32,11 +32,11 @@ def _findings(findings: list[Json]) -> None:
 
 
 def _next(result: Json) -> None:
-    if unwell := [
-        found for found in result.get("findings", ()) if found["state"] != "ok" and found["name"] != "commit"
-    ]:
+    # That the new files are not committed is said by the next step.
+    found = (each for each in result.get("findings", ()) if (each["name"], each["state"]) != ("commit", "note"))
+    if unwell := [each for each in found if each["state"] != "ok"]:
         line()
-        _findings(unwell)
+        _findings([each | {"state": "to do"} if each["command"] else each for each in unwell])
     _steps(result)
 
 

@@ -1,9 +1,11 @@
 """The package registries that a project's own settings name. A token that is written there is never copied."""
 
 import re
-from collections.abc import Iterator
-from urllib.parse import urlsplit
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from urllib.parse import unquote
 
+from bobsled.contracts.workspaces import Registry
 from bobsled.onboarding.stacks.folder import Folder, items, table
 
 _VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
@@ -12,16 +14,23 @@ Found = Iterator[tuple[object, object]]
 """An address, and the setting that holds its token."""
 
 
-def registries(folder: Folder) -> dict[str, str | None]:
-    """Each URL, with the variable that its token is taken from."""
-    found: dict[str, str | None] = {}
-    for address, token in (*_npm(folder), *_yarn(folder), *_python(folder), *_cargo(folder)):
-        if parts := _ADDRESS.fullmatch(str(address).strip("\"' ")):
-            password = (parts[2] or "").rpartition(":")[2]
-            variable = _VARIABLE.match(str(token or password).strip("\"' "))
-            url = parts[1] + parts[3]
-            found[url] = variable[1] if variable else found.get(url)
-    return found
+def registries(folders: Iterable[Folder]) -> list[dict[str, str]]:
+    """As `registries` in the config takes them."""
+    found: dict[str, dict[str, str]] = {}
+    for address, token in (
+        item for folder in folders for read in (_npm, _yarn, _python, _cargo) for item in read(folder)
+    ):
+        if not (parts := _ADDRESS.fullmatch(str(address).strip("\"' "))):
+            continue
+        entry = {"url": parts[1] + parts[3]}
+        user, _, password = (parts[2] or "").partition(":")
+        if variable := _VARIABLE.match(str(token or password).strip("\"' ")):
+            entry["credential_env"] = variable[1]
+            entry |= {"username": unquote(user)} if user and "$" not in unquote(user) and not token else {}
+        with suppress(ValueError):
+            Registry.model_validate(entry)
+            found[entry["url"]] = found.get(entry["url"], {}) | entry
+    return list(found.values())
 
 
 def _npm(folder: Folder) -> Found:
@@ -36,7 +45,7 @@ def _npm(folder: Folder) -> Found:
 
 def _yarn(folder: Folder) -> Found:
     settings = folder.yaml(".yarnrc.yml")
-    hosts = {urlsplit(key).netloc: value for key, value in table(settings, "npmRegistries").items() if "[" not in key}
+    hosts = {key.partition("//")[2].partition("/")[0]: value for key, value in table(settings, "npmRegistries").items()}
     for scope in map(table, (settings, *table(settings, "npmScopes").values())):
         if address := scope.get("npmRegistryServer"):
             host = str(address).partition("//")[2].partition("/")[0]
@@ -55,7 +64,7 @@ def _python(folder: Folder) -> Found:
     for uv in (table(tool, "uv"), folder.toml("uv.toml")):
         sources += items(uv, "index")
         yield from ((address, None) for key in ("index-url", "extra-index-url") for address in items(uv, key))
-    yield from ((table(source).get("url"), table(source).get("password")) for source in sources)
+    yield from ((table(source).get("url"), None) for source in sources)
     for name in folder.matching(r"(?:[^/]*requirements[^/]*|requirements/[^/]*)\.(?:txt|in)"):
         option = r"^[ \t]*(?:-i|--(?:extra-)?index-url)[ \t=]*(\S+)"
         yield from ((address, None) for address in re.findall(option, folder.text(name), re.MULTILINE))
