@@ -16,9 +16,11 @@ from bobsled.client.protocol import BUILD_HEADER
 from bobsled.engine.core import Engine
 from bobsled.engine.operations import (
     decisions,
+    effects,
     eval_imports,
     eval_runs,
     github,
+    grants,
     ledger,
     metrics,
     new,
@@ -26,6 +28,7 @@ from bobsled.engine.operations import (
     pages,
     promoting,
     reading,
+    releases,
     repositories,
     routing,
     settings,
@@ -35,9 +38,10 @@ from bobsled.errors import BobsledError, InvalidInput
 
 log = logging.getLogger(__name__)
 Operation = Callable[..., Any]
-OPERATIONS: dict[str, Operation] = {
-    operation.__name__: operation
-    for operation in (
+_LISTED: tuple[Operation, ...] = (
+        *effects.OPERATIONS,
+        *grants.OPERATIONS,
+        *releases.OPERATIONS,
         *eval_imports.OPERATIONS,
         *eval_runs.OPERATIONS,
         *metrics.OPERATIONS,
@@ -94,7 +98,7 @@ OPERATIONS: dict[str, Operation] = {
         ledger.table,
         ledger.tables,
     )
-}
+OPERATIONS = {operation.__name__: operation for operation in _LISTED}
 _HTTP_STATUS = {1: 500, 2: 400, 3: 409}
 _LARGEST_REQUEST = 64 * 1024 * 1024
 

@@ -27,8 +27,9 @@ def _name(file: BinaryIO) -> str:
 
 
 @click.command()
-@click.argument("title")
+@click.argument("title", default="", required=False)
 @click.option("--intent", type=click.File("rb"), help="Use this file (or - for standard input) as the intent.")
+@click.option("--issue", type=click.IntRange(min=1), metavar="N", help="Use this GitHub issue as the intent.")
 @click.option("--branch", metavar="EXISTING", help="Verify and review a branch that already has the work.")
 @click.option("--author", metavar="person|RUNNER/MODEL", help="Who wrote that branch. Undeclared is unknown.")
 @click.option("--after", metavar="ID", help="Start only once that change has landed.")
@@ -37,7 +38,7 @@ def _name(file: BinaryIO) -> str:
 @click.option("--fixes", metavar="CHECK", multiple=True, help="A check that fails on the target, which this mends.")
 @common_options
 def new(intent: BinaryIO | None, **fields: object) -> None:
-    """Start a change from a title, an intent or a branch."""
+    """Start a change from a title, an intent, an issue or a branch."""
     given = {"intent": _encoded(intent.read()), "intent_name": _name(intent)} if intent else {}
     emit(Client().work("new", repo=repo_path(), **fields, **given), "change.brief")
 

@@ -42,6 +42,7 @@ GROUPS = {
     "Metrics": ("metrics", ("metrics",)),
     "Operations": ("bands", ("bands",)),
     "GitHub": ("github", ("github",)),
+    "Releases and deploys": ("outside", ("grant", "release", "deploys", "rollback", "effects")),
     "The record": ("record", ("ledger", "sql")),
 }
 _MODULES = {name: module for module, names in GROUPS.values() for name in names}

@@ -6,6 +6,7 @@ from pydantic import AwareDatetime
 
 from bobsled.contracts.base import Record
 from bobsled.contracts.budgets import Allowance
+from bobsled.contracts.effects import Outer
 from bobsled.contracts.evidence import Assessment, Candidate, Finding, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
 from bobsled.contracts.identity import Attempt, Author, Person
@@ -67,7 +68,9 @@ class Landing(Record):
     merged_by: str | None = None
     """On GitHub, the login of a person who merged it before Bobsled did."""
     unmet: tuple[str, ...] = ()
-    """What did not hold when it was merged. With any, it landed unverified."""
+    """What did not hold when it was merged."""
+    verified: Literal["exactly", "by_queue", "before_queue", "no"] = "exactly"
+    """A merge queue may put it on a later base, where it runs Bobsled's checks itself or only its own."""
 
 
 class Birth(Record):
@@ -88,6 +91,7 @@ class Birth(Record):
     execution: str
     lands_on: Literal["local", "github"] = "local"
     creator: Person
+    issue: int | None = None
     after: str | None = None
     """The change that must land before this one starts."""
 
@@ -124,6 +128,9 @@ class Change(Birth):
     passed: tuple[GateName, ...] = ()
     candidate: Candidate | None = None
     landing: Landing | None = None
+    outer: Outer | None = None
+    offered: bool = False
+    """Its head is before people on GitHub, so it stays as it is, and records go to the records branch."""
     artifacts: tuple[Artifact, ...] = ()
     approvals: tuple[Approval, ...] = ()
     looks: tuple[Sighting, ...] = ()
@@ -144,8 +151,8 @@ class Change(Birth):
 
     @property
     def at_rest(self) -> bool:
-        """Ended, with no attempt left to collect."""
-        return self.ended and all(attempt.ended_at for attempt in self.attempts)
+        """Ended, with no attempt left to collect and nothing left to tell GitHub."""
+        return self.ended and all(a.ended_at for a in self.attempts) and (self.outer is None or self.outer.wound_up)
 
     @property
     def landed(self) -> bool:

@@ -7,6 +7,7 @@ from typing import ClassVar
 from bobsled.contracts.attempts import Action
 from bobsled.contracts.base import Record
 from bobsled.contracts.change import Birth, Block, Feedback, GuardResult, Landing
+from bobsled.contracts.effects import Effect, Grant, Outer
 from bobsled.contracts.environments import EnvironmentTrial
 from bobsled.contracts.evidence import Assessment, Candidate, Finding, LedgerHead, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
@@ -229,6 +230,33 @@ class LandingStarted(Payload):
 class LandingEnded(Payload):
     type = "landing.ended"
     landed: bool
+
+
+class OuterMoved(Payload):
+    type = "github.moved"
+    outer: Outer
+
+
+class HeadReleased(Payload):
+    type = "github.head_released"
+
+
+class EffectMoved(Journalled):
+    type = "effect.moved"
+    effect: Effect
+
+    @property
+    def key(self) -> str:
+        return self.effect.id
+
+
+class GrantMoved(Journalled):
+    type = "grant.moved"
+    grant: Grant
+
+    @property
+    def key(self) -> str:
+        return f"{self.grant.repository_id} {self.grant.name}"
 
 
 class RepositoryAdded(Payload):

@@ -42,6 +42,8 @@ class Candidate(Record):
 
     id: str
     commit: str
+    head: str | None = None
+    """The branch's commit, when the merge was not put on the branch."""
     binding: Binding
     patch: str
     """Identifies the diff by its files' contents before and after, whatever the base."""
@@ -142,7 +144,7 @@ class Assessment(Record):
 
 class Waiver(Record):
     id: str
-    kind: Literal["check", "policy", "finding"]
+    kind: Literal["check", "policy", "finding", "commit"]
     name: str
     patch: str
     reason: str

@@ -7,6 +7,7 @@ from bobsled.contracts.evidence import Binding, LedgerHead
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import ArtifactName, GateName, GateRole, Risk
 from bobsled.contracts.outputs import Concern
+from bobsled.contracts.releases import Release
 from bobsled.contracts.tasks import TaskSpec
 
 
@@ -53,6 +54,7 @@ class GateTerms(Record):
     receipts: tuple[str, ...] = ()
     reviews: tuple[str, ...] = ()
     waivers: tuple[str, ...] = ()
+    release: Release | None = None
 
 
 class Gate(Record):

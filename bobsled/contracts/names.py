@@ -68,6 +68,10 @@ BlockReason = Literal[
     "review",
     "timeout",
     "predecessor",
+    "grant",
+    "github",
+    "landed_unverified",
+    "uncertain_effect",
     "internal_error",
 ]
 

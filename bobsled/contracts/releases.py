@@ -1,12 +1,84 @@
-"""Deploying a landed change."""
+"""Deploying a landed change: runbooks, and what a release manager decides on."""
 
-from bobsled.contracts.settings import Argv, Name, Setting, VariableNames
+from typing import Literal
+
+from bobsled.contracts.base import Record, digest
+from bobsled.contracts.settings import Amount, Argv, Name, Rate, Setting, Texts, VariableNames
 
 
 class Deploy(Setting):
     runbook: Name
+    arguments: Texts = ()
+    monitor_minutes: Rate = 30
+    """How long the bands are watched before the change completes."""
 
 
 class Runbook(Setting):
     command: Argv
     credential_env: VariableNames = ()
+    allow_hosts: Texts = ()
+    environment: Name | None = None
+    """The one whose execution it runs in. It gets none of that one's hosts or resources."""
+    target: Name = "production"
+    timeout_minutes: Amount = 30
+    status: Argv | None = None
+    """Exits 0 if a run that was cut off took effect, and 1 if it did not."""
+    rollback: Name | None = None
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        return (*self.command, *(self.status or ()))
+
+
+class Invocation(Record):
+    """Exactly what an approval lets the broker run."""
+
+    runbook: str
+    digest: str
+    """Of its settings, and of the files at `commit` that they name."""
+    command: tuple[str, ...]
+    arguments: tuple[str, ...]
+    commit: str
+    target: str
+
+
+class RunbookCall(Record):
+    kind: Literal["runbook"] = "runbook"
+    key: str
+    invocation: Invocation
+    purpose: Literal["release", "rollback", "remedy"]
+    """A remedy, such as a restart, leaves what is deployed as it is."""
+    replaces: str | None
+    deploys: str | None
+    """The commit that is live once it has succeeded, if that is known."""
+    authority: str
+
+    @property
+    def id(self) -> str:
+        return digest([self.kind, self.key])[:32]
+
+
+CommitStanding = Literal["governed", "adopted", "rejected", "unverified", "ungoverned"]
+
+
+class Shipped(Record):
+    """One commit of the target that a release takes to production."""
+
+    commit: str
+    title: str
+    standing: CommitStanding
+    change_id: str | None = None
+
+    @property
+    def needs_override(self) -> bool:
+        return self.standing not in ("governed", "adopted")
+
+
+class Release(Record):
+    invocation: Invocation
+    deployed: str | None
+    commits: tuple[Shipped, ...]
+
+    def covers(self, later: "Release") -> bool:
+        """Whether approving this was also a decision on that: the same run, with nothing more in it."""
+        return self.invocation == later.invocation and all(commit in self.commits for commit in later.commits)

@@ -1,7 +1,10 @@
 """A registered repository, and what its operator has trusted."""
 
+from typing import Literal
+
 from bobsled.contracts.base import Record
 from bobsled.contracts.gates import Seat
+from bobsled.contracts.github import GitHubSettings
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import GateRole
 
@@ -15,6 +18,9 @@ class Trust(Record):
     """The digest of the policy snapshot that was in view."""
     target: str
     """The branch that changes land on, and whose policy counts."""
+    landing: Literal["local", "github"] = "local"
+    github: GitHubSettings = GitHubSettings()
+    """Kept whole, since the config that says where the target is has to be fetched from there."""
     owners: dict[str, tuple[str, ...]] = {}
     """Of each policy that has any."""
     person: Person

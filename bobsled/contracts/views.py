@@ -10,8 +10,9 @@ Row = dict[str, Any]
 _CHANGE_FIELDS = {
     "id", "title", "state", "stage", "risk", "declared_risk", "risk_paths", "origin", "quick", "branch", "head",
     "target", "repository", "repository_id", "run", "rounds_used", "fixes", "limits", "created_at", "updated_at",
-    "after", "waits_for", "lands_on",
+    "after", "waits_for", "lands_on", "issue",
 }  # fmt: skip
+_PULL_FIELDS = {"number", "url", "open", "waiting", "queue", "simulated"}
 
 
 def _block_row(block: Block) -> Row:
@@ -22,7 +23,13 @@ def change_row(change: Change) -> Row:
     return change.model_dump(mode="json", include=_CHANGE_FIELDS) | {
         "blocked": change.blocked and _block_row(change.blocked),
         "waiting_since": (change.steps[-1].at if change.steps else change.created_at).isoformat(),
-        "queued": "pr" in change.passed and change.landing is None and not change.ended,
+        "pull_request": outer.model_dump(include=_PULL_FIELDS)
+        if (outer := change.outer) and change.lands_on == "github"
+        else None,
+        "landing": change.landing.model_dump(mode="json", exclude={"done"})
+        if change.landing and change.landed
+        else None,
+        "queued": "pr" in change.passed and not (change.landed or change.ended),
         "creator": str(change.creator),
         "cost_usd": change.cost_usd,
         "cost_complete": all(attempt.cost_usd is not None for attempt in change.attempts),

@@ -33,9 +33,6 @@ def _located(policy: Policy, refusal: Refusal, *place: str) -> Refusal:
 
 def ready_environment(plant: Plant, policy: Policy, variables: Mapping[str, str], name: str | None = None) -> None:
     """Raises Refusal unless that environment can be had, and has passed its trial if it needs one."""
-    if policy.config.landing != "local":
-        planned = Refusal("environment", "landing on GitHub is planned, and not in this version. Set `landing: local`.")
-        raise _located(policy, planned, "landing")
     name = name if name and name in policy.config.environments else "default"
     environment = policy.config.environment(name)
     require_startable(policy, variables, name)

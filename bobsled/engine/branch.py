@@ -22,6 +22,10 @@ def own_ref(handle: Handle) -> str:
     return f"refs/changes/{handle.id}"
 
 
+def records_branch(change_id: str) -> str:
+    return f"bobsled-records/{change_id}"
+
+
 def send(handle: Handle, commit: str, known: Sequence[str]) -> None:
     handle.project.user.receive(handle.mirror.pack(commit, known))
 
@@ -48,13 +52,13 @@ def commit_records(handle: Handle) -> None:
     if records == change.records:
         return
     message = record_message(handle, f"Record {change.id}: {change.state.replace('_', ' ')}")
-    if not change.landed:
+    if not (change.landed or change.offered):
         commit = handle.mirror.commit_for_user(own_ref(handle), message, [change.head], files=files).id
         publish(handle, commit)
         handle.note(MoveBranch(commit, records))
         return
-    # What follows landing cannot go on the change's branch.
-    name, user = f"bobsled-records/{change.id}", handle.project.user
+    # Neither what follows landing, nor what would move a head that people approve, can go on the change's branch.
+    name, user = records_branch(change.id), handle.project.user
     branch = user.branches(name).get(name)
     parent = handle.mirror.fetch(branch.commit) if branch else change.head
     commit = handle.mirror.commit_for_user(f"refs/records/{change.id}", message, [parent], files=files).id

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from bobsled.engine import effects
+from bobsled.engine.github.link import names_needed
 from bobsled.engine.handle import Handle
 from bobsled.engine.metric_book import MetricBook
 from bobsled.engine.metric_polling import Poller
@@ -24,6 +26,7 @@ class Engine:
 
     def start(self) -> None:
         self.scheduler.clear_abandoned_folders()
+        effects.recover(self.store)
         self.scheduler.recover()
         self.poller.start()
 
@@ -32,6 +35,7 @@ class Engine:
         self.scheduler.end_waits()
         self.scheduler.expire_leases()
         self.poller.keep_house()
+        self.scheduler.poll_github()
         self.store.save()
         self.metrics.keep_house()
 
@@ -47,12 +51,19 @@ class Engine:
         with handle.lock:
             handle.look_again()
             if env is not None and not handle.change.ended:
-                values = handle.variables.values
-                given = ask_for(_named_variables(handle) - (set() if replace else values.keys()), env)
-                handle.variables.values = values | given if replace else given | values
+                if handle.change.outer and (trust := handle.repository.trust):
+                    # The config that names the others cannot be fetched without these.
+                    _take(handle, names_needed(trust.github), env, replace)
+                _take(handle, _named_variables(handle), env, replace)
                 # Approving a change may be what trusts a metric source.
                 self.poller.offer(handle.change.repository_id, handle.variables.values)
             yield handle
+
+
+def _take(handle: Handle, names: set[str], env: Offered, replace: bool) -> None:
+    values = handle.variables.values
+    given = ask_for(names - (set() if replace else values.keys()), env)
+    handle.variables.values = values | given if replace else given | values
 
 
 def _named_variables(handle: Handle) -> set[str]:

@@ -3,17 +3,20 @@
 import os
 import threading
 import uuid
+from dataclasses import replace
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.evidence import Binding
 from bobsled.contracts.identity import Person
+from bobsled.contracts.releases import Release
 from bobsled.contracts.repository import Repository
+from bobsled.engine.github.link import Link, link_to
 from bobsled.engine.leases import Lease
 from bobsled.engine.notices import notify, occasion
 from bobsled.engine.plant import Plant
 from bobsled.engine.store import now
 from bobsled.engine.variables import Variables, lost_secret
-from bobsled.errors import BobsledError
+from bobsled.errors import BobsledError, Refusal
 from bobsled.git.user_repository import Branch
 from bobsled.project.config_file import UnsetVariable
 from bobsled.project.policy import Policy, bare_policy, load_policy
@@ -43,6 +46,8 @@ class Handle:
         self._branches: dict[str, Branch] | None = None
         self._policy: Policy | None = None
         self._notify: tuple[str, ...] | None = None
+        self.followed: tuple[float, object] = (0, None)
+        """When GitHub was last looked at, and the change's revision then."""
         self._announced = occasion(self.change)
 
     @property
@@ -53,6 +58,12 @@ class Handle:
     def repository(self) -> Repository:
         return self.plant.store.repositories[self.change.repository_id]
 
+    @property
+    def link(self) -> Link:
+        if (trust := self.repository.trust) is None:
+            raise Refusal("untrusted", f"{self.repository.path} is not trusted. Run `bobsled repo trust` there.")
+        return link_to(self.project, trust.github, self.variables.values)
+
     def look_again(self) -> None:
         """Forget what was seen of the repository; the next use reads it anew."""
         self._branches = self._policy = None
@@ -60,7 +71,13 @@ class Handle:
     @property
     def branches(self) -> dict[str, Branch]:
         if self._branches is None:
-            self._branches = self.project.user.branches(self.change.target, self.change.branch)
+            change = self.change
+            if change.lands_on == "github":
+                self._branches = self.project.user.branches(change.branch) | {
+                    change.target: self.link.target(change.target)
+                }
+            else:
+                self._branches = self.project.user.branches(change.target, change.branch)
         return self._branches
 
     @property
@@ -125,7 +142,7 @@ class Handle:
         change = self.change
         if (candidate := change.current_candidate) is None:
             return None
-        moved = self.mirror.difference(candidate.commit, change.head).content
+        moved = self.mirror.difference(candidate.head or candidate.commit, change.head).content
         content = self.mirror.content(change.head).tree if moved else candidate.binding.content
         return self.policy.binding(content, self.target.commit)
 
@@ -137,11 +154,13 @@ class Handle:
         digest: str | None = None,
         policy: Policy | None = None,
         binding: Binding | None = None,
+        release: Release | None = None,
     ) -> Change:
         """Put a command to the workflow and store what it decides. With `policy`, the repository is not read."""
         if policy is None:
             policy, binding = self.policy, binding or self.binding()
-        self.plant.store.append(decide(self.change, command, facts_for(self.plant, policy, person, digest, binding)))
+        facts = replace(facts_for(self.plant, policy, person, digest, binding), release=release)
+        self.plant.store.append(decide(self.change, command, facts))
         for lease in self.leases:
             if not lease.wanted(self.change):
                 lease.cancel.set()

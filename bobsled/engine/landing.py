@@ -20,13 +20,17 @@ from bobsled.workflow.landing import EndLanding, StartLanding
 def queue_of(store: Store, change: Change) -> list[str]:
     """The approved changes bound for the same target, in the order in which they were approved."""
     approved = [
-        (max(approval.at for approval in other.approvals), other.id)
+        (other.landing is None, max(approval.at for approval in other.approvals), other.id)
         for other in store.unfinished()
         if (other.repository_id, other.target) == (change.repository_id, change.target)
         and "pr" in other.passed
         and not (other.blocked or other.ended or other.landed)
     ]
-    return [change_id for _, change_id in sorted(approved)]
+    return [change_id for *_, change_id in sorted(approved)]
+
+
+def trailers_of(change: Change) -> dict[str, str]:
+    return {"Approval": change.approvals[-1].digest} | ({"Simulated": "true"} if change.simulated else {})
 
 
 def land(handle: Handle) -> None:
@@ -36,8 +40,7 @@ def land(handle: Handle) -> None:
         if handle.project.user.branch(target.name).commit != target.commit:
             raise RefMoved(target.name)
         approver = change.approvals[-1].person
-        trailers = {"Approval": change.approvals[-1].digest} | ({"Simulated": "true"} if change.simulated else {})
-        message = work_message(handle, change.title, trailers)
+        message = work_message(handle, change.title, trailers_of(change))
         tree = handle.mirror.resolve(f"{change.head}^{{tree}}")
         ref, parents = f"refs/landings/{change.id}", [target.commit, change.head]
         commit = handle.mirror.commit_for_user(ref, message, parents, tree=tree, author=approver).id
@@ -57,7 +60,7 @@ def land(handle: Handle) -> None:
 def reconcile(handle: Handle) -> None:
     """Find out by looking whether a journalled landing happened."""
     landing = handle.change.landing
-    if landing is None or landing.done:
+    if landing is None or landing.done or handle.change.lands_on != "local":
         return
     handle.look_again()
     if handle.mirror.contains(handle.target.commit, landing.commit):

@@ -7,6 +7,7 @@ from contextlib import suppress
 from bobsled.contracts.change import Change
 from bobsled.contracts.views import Row, change_row
 from bobsled.engine.core import Engine
+from bobsled.engine.github.link import last_fetched
 from bobsled.engine.views import gate_view
 from bobsled.errors import BobsledError
 from bobsled.workflow.guards import open_seats
@@ -20,11 +21,13 @@ def survey(engine: Engine, ids: Sequence[str]) -> set[str]:
         if change.gate and not change.landed:
             at_gates[change.repository_id].append(change)
     for repository_id, changes in at_gates.items():
-        heads = {}
+        heads: dict[str, str | None] = {}
         with suppress(BobsledError):
-            names = {name for change in changes for name in (change.branch, change.target)}
-            branches = engine.plant.project(store.repositories[repository_id]).user.branches(*names)
-            heads = {name: branch.commit for name, branch in branches.items()}
+            project = engine.plant.project(store.repositories[repository_id])
+            remote = {change.target for change in changes if change.lands_on == "github"}
+            names = {name for change in changes for name in (change.branch, change.target)} - remote
+            heads = {name: branch.commit for name, branch in project.user.branches(*names).items()}
+            heads |= {name: last_fetched(project, name) for name in remote}
         for change in changes:
             if heads.get(change.branch) != change.head and not store.problem:
                 with engine.holding(change.id) as handle:

@@ -2,21 +2,27 @@
 
 import logging
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import NamedTuple, cast, get_args
 
 from bobsled.contracts.change import Change
+from bobsled.contracts.config import Config
 from bobsled.contracts.names import BlockReason
-from bobsled.engine import agents, steps, task_checks, verification
+from bobsled.engine import agents, deploying, steps, task_checks, verification
 from bobsled.engine.capacity import Claim, claim_for
+from bobsled.engine.github.following import follow
 from bobsled.engine.handle import Handle
 from bobsled.engine.landing import queue_of
 from bobsled.engine.leases import Lease
 from bobsled.engine.plant import Plant
+from bobsled.engine.runbooks import claim_on
+from bobsled.engine.shipping import waiting_for_release
 from bobsled.engine.workspaces import discard, sites_in_use
 from bobsled.errors import BobsledError
-from bobsled.workflow.due import RunAgent, Slow, due
+from bobsled.workflow.due import RunAgent, RunDeploy, Slow, due
+from bobsled.workflow.guards import release_approval
 from bobsled.workflow.holds import Block, Expire
 from bobsled.workflow.tasks import is_a_part, task_named
 
@@ -29,6 +35,7 @@ class Lane(NamedTuple):
 
     change_id: str
     task_id: str | None = None
+    on_github: bool = False
 
 
 def _lane_of(change: Change, work: Slow) -> Lane:
@@ -70,6 +77,14 @@ class Scheduler:
         for change in store.unfinished() if not store.problem else ():
             if steps.quota_is_back(store, change):
                 self.wake(change.id)
+
+    def poll_github(self) -> None:
+        store = self._plant.store
+        for change in store.unfinished() if not store.problem else ():
+            if change.outer and (trust := store.repositories[change.repository_id].trust):
+                looked_at, _ = self.handle(change.id).followed
+                if not looked_at or time.monotonic() - looked_at > trust.github.poll_seconds:
+                    self._wake(Lane(change.id, on_github=True))
 
     def expire_leases(self) -> None:
         """Give up on runs that have gone silent, so that what they hold is free and a person hears of it."""
@@ -156,6 +171,8 @@ class Scheduler:
         for lane in lanes:
             if lane != own:
                 self._wake(lane)
+        if change.outer and not change.at_rest and handle.followed[1] != change.updated_at:
+            self._wake(Lane(change.id, on_github=True))
         self._wake_those_behind(change)
         if change.at_rest:
             with self._lock:
@@ -167,7 +184,10 @@ class Scheduler:
         if any(approval.seat.gate == "pr" for approval in change.approvals):
             queue = queue_of(store, change)
             if queue and change.id not in queue:
-                self.wake(queue[0])
+                self._wake(Lane(queue[0], on_github=change.lands_on == "github"))
+        if change.steps and change.steps[-1].trigger == "deployed":
+            for other_id in waiting_for_release(store, change.repository_id):
+                self.wake(other_id)
         for other in store.unfinished() if change.landed or change.ended else ():
             if other.waits_for == change.id:
                 self.wake(other.id)
@@ -194,6 +214,8 @@ class Scheduler:
 
     def _step(self, handle: Handle, lane: Lane) -> bool:
         """Run one slow step, if one is due. Returns whether to look for another."""
+        if lane.on_github:
+            return self._follow(handle)
         with handle.lock:
             handle.look_again()
             with self._blocking_on_error(handle):
@@ -201,12 +223,10 @@ class Scheduler:
             work, seen = self.settle(handle, lane), handle.change
             if work is None:
                 return False
-            task = task_named(seen.tasks, work.task_id)
-            config = handle.policy_or_bare().config
-            claim = claim_for(handle.id, seen.repository_id, config, task.spec.environment if task else None)
+            claim = _claim(seen, work, handle.policy_or_bare().config)
         with self._plant.capacity.hold(claim) as waited, self._blocking_on_error(handle, lane.task_id):
             with handle.lock:
-                if waited or handle.change is not seen:
+                if waited or handle.change is not seen or isinstance(work, RunDeploy):
                     handle.look_again()
                     if self.settle(handle, lane) != work:
                         return True
@@ -217,6 +237,19 @@ class Scheduler:
                     self._running[lane] = handle, lease, claim
             self._run(handle, lane, lease)
         return True
+
+    def _follow(self, handle: Handle) -> bool:
+        seen = handle.change
+        handle.followed = time.monotonic(), seen.updated_at
+        if not seen.at_rest:
+            # Trouble with GitHub is no reason to cut an agent off, or to hide why the change is blocked.
+            at_gate = seen.state == "awaiting_pr_approval"
+            with self._blocking_on_error(handle) if at_gate else suppress(BobsledError):
+                follow(handle, lambda: self.settle(handle))
+            with handle.lock:
+                if handle.change.blocked or handle.change.ended:
+                    self.settle(handle)
+        return False
 
     def _run(self, handle: Handle, lane: Lane, lease: Lease) -> None:
         try:
@@ -251,7 +284,16 @@ class Scheduler:
                 handle.note(Block(reason, self._plant.redactor(handle.policy_or_bare()).text(message) + again, task_id))
 
 
+def _claim(change: Change, work: Slow, config: Config) -> Claim:
+    if isinstance(work, RunDeploy) and (approval := release_approval(change)) and approval.terms.release:
+        return claim_on(change.id, change.repository_id, approval.terms.release.invocation.target, config.budgets)
+    task = task_named(change.tasks, work.task_id)
+    return claim_for(change.id, change.repository_id, config, task.spec.environment if task else None)
+
+
 def _start(handle: Handle, work: Slow) -> Lease | None:
+    if isinstance(work, RunDeploy):
+        return deploying.start(handle)
     if isinstance(work, RunAgent):
         return agents.start(handle, work)
     return task_checks.start(handle, work) if work.task_id else verification.start(handle, work)

@@ -4,16 +4,16 @@ from collections.abc import Callable
 from contextlib import nullcontext, suppress
 
 from bobsled.contracts.change import Change
-from bobsled.engine import landing, verification
+from bobsled.engine import deploying, landing, verification
 from bobsled.engine.branch import commit_records, observe
 from bobsled.engine.drafts import amendment
+from bobsled.engine.github import offering
 from bobsled.engine.handle import Handle
 from bobsled.engine.store import Store
 from bobsled.engine.work import integrate
 from bobsled.engine.workspaces import sweep
-from bobsled.errors import BobsledError, Refusal
+from bobsled.errors import BobsledError
 from bobsled.git.user_repository import RefMoved
-from bobsled.project.policy import Policy
 from bobsled.workflow.due import Chore, Slow, due
 from bobsled.workflow.gates import Submit
 from bobsled.workflow.holds import Follow, QuotaReset
@@ -25,25 +25,10 @@ _RETRIES = 5
 
 def _submit(handle: Handle) -> None:
     if handle.change.landed:
-        handle.submit(Submit(), policy=_policy_at_landing(handle))
+        deploying.submit_release(handle)
         return
     commit_records(handle)
     handle.submit(Submit())
-
-
-def _policy_at_landing(handle: Handle) -> Policy:
-    """Whether to deploy is the word of the policy that governed the change. A config change deploys nothing."""
-    landed = handle.change.landing
-    assert landed
-    return handle.policy if handle.change.origin == "config" else handle.load(handle.project.snapshot(landed.base))
-
-
-def _deploy(handle: Handle) -> None:
-    raise Refusal(
-        "environment",
-        "The release is approved, but running a runbook is planned, and not in this version. "
-        f"Deploy it yourself, then close the change with `bobsled cancel {handle.id}`.",
-    )
 
 
 _CHORES: dict[Chore, Callable[[Handle], object]] = {
@@ -53,7 +38,6 @@ _CHORES: dict[Chore, Callable[[Handle], object]] = {
     "prepare": verification.prepare,
     "conclude": verification.conclude,
     "land": landing.land,
-    "deploy": _deploy,
 }
 
 
@@ -61,7 +45,7 @@ def staleness(handle: Handle) -> str | None:
     """How the present differs from what the change's evidence is bound to, if it does."""
     change = handle.change
     candidate = change.current_candidate
-    if candidate is None or change.stage not in ON_EVIDENCE or (binding := handle.binding()) is None:
+    if candidate is None or change.landing or change.stage not in ON_EVIDENCE or (binding := handle.binding()) is None:
         return None
     before, after = dict(candidate.binding), dict(binding)
     return "; ".join(f"{k} {before[k][:12]} became {after[k][:12]}" for k in before if before[k] != after[k]) or None
@@ -95,6 +79,8 @@ def _advance(handle: Handle) -> list[Slow]:
         would_cut_off = handle.is_busy and handle.change.stage != "building"
         with suppress(BobsledError) if handle.change.blocked or would_cut_off else nullcontext():
             observe(handle)
+    if not handle.change.blocked:
+        deploying.keep_release_current(handle)
     while not (handle.change.ended or handle.change.blocked):
         works = due(handle.change)
         # A run in progress is left to finish: on a busy target nothing would ever be verified otherwise.
@@ -105,6 +91,9 @@ def _advance(handle: Handle) -> list[Slow]:
         elif works and isinstance(works[0], str):
             _CHORES[works[0]](handle)
         else:
+            if handle.change.offered and handle.change.state == "awaiting_pr_approval" and not handle.change.landing:
+                with offering.patiently(handle):
+                    offering.offer(handle)
             return [work for work in works if not isinstance(work, str)]
     return []
 
@@ -112,7 +101,8 @@ def _advance(handle: Handle) -> list[Slow]:
 def tidy(handle: Handle) -> None:
     """While a change waits or after it ends, bring its records up to date and clear away what it no longer needs."""
     change = handle.change
-    if (change.blocked or change.gate or change.ended) and not change.running:
+    waits = change.blocked or change.gate or change.state == "monitoring" or (change.offered and "pr" in change.passed)
+    if (waits or change.ended) and not change.running:
         # If the branch cannot be written now, the next step will say why; the ledger has it all.
         with suppress(BobsledError):
             if change.landed or ((branch := handle.branches.get(change.branch)) and branch.commit == change.head):

@@ -5,7 +5,7 @@ from contextlib import closing
 
 from bobsled.contracts.evidence import Candidate, Receipt
 from bobsled.engine.availability import ready_environment
-from bobsled.engine.branch import own_ref, publish, refuse_rewritten_target
+from bobsled.engine.branch import own_ref, publish, refuse_rewritten_target, save_work
 from bobsled.engine.checks import CheckRun
 from bobsled.engine.handle import Handle
 from bobsled.engine.leases import Lease
@@ -28,37 +28,42 @@ from bobsled.workflow.verification import Conclude, ProposeCandidate, RecordRece
 def prepare(handle: Handle) -> None:
     change, mirror, base = handle.change, handle.mirror, handle.target.commit
     refuse_rewritten_target(handle)
+    commit = change.head
     if not mirror.contains(change.head, base):
         merge = mirror.merge(change.head, base)
         if merge.conflicts:
             handle.submit(ReportConflict(merge.conflicts))
             return
         message = record_message(handle, f"Merge {change.target} into {change.branch}")
-        commit = mirror.commit_for_user(own_ref(handle), message, [change.head, base], tree=merge.tree).id
-        publish(handle, commit)
-        change = handle.note(MoveBranch(commit))
-    difference = mirror.difference(base, change.head)
+        ref = f"refs/candidates/{change.id}" if change.offered else own_ref(handle)
+        commit = mirror.commit_for_user(ref, message, [change.head, base], tree=merge.tree).id
+        if change.offered:
+            save_work(handle, "candidate", commit)
+        else:
+            publish(handle, commit)
+            change = handle.note(MoveBranch(commit))
+    difference = mirror.difference(base, commit)
     if foreign := [path for path in difference.records if not path.startswith(f"{folder_of(change.id)}/")]:
         remedy = f"Restore it from {change.target} on {change.branch}."
         raise Refusal("records", f"The change would alter another change's record, {foreign[0]}. {remedy}")
-    _refuse_secrets(handle, base)
+    _refuse_secrets(handle, base, commit)
     earlier = change.candidate.binding.base if change.candidate else base
     touched = mirror.touched(earlier, base) if earlier != base else frozenset[str]()
     proposal = ProposeCandidate(
-        commit=change.head,
+        commit=commit,
         patch=difference.patch,
         paths=difference.content,
         touched=touched,
-        rulings=_rulings(handle, base),
-        dependencies=dependencies_added(diffs.edits(mirror, base, change.head, is_manifest)),
-        binary_paths=diffs.binary_paths(mirror, base, change.head),
+        rulings=_rulings(handle, base, commit),
+        dependencies=dependencies_added(diffs.edits(mirror, base, commit, is_manifest)),
+        binary_paths=diffs.binary_paths(mirror, base, commit),
     )
-    handle.submit(proposal, binding=handle.policy.binding(mirror.content(change.head).tree, base))
+    handle.submit(proposal, binding=handle.policy.binding(mirror.content(commit).tree, base))
 
 
-def _rulings(handle: Handle, base: str) -> tuple[Ruling, ...]:
+def _rulings(handle: Handle, base: str, commit: str) -> tuple[Ruling, ...]:
     rules = {name: file for name, file in handle.policy.files.items() if file.rule}
-    changed = diffs.edits(handle.mirror, base, handle.change.head) if rules else []
+    changed = diffs.edits(handle.mirror, base, commit) if rules else []
     redact, rulings = handle.plant.redactor(handle.policy).text, []
     for name, file in rules.items():
         found = violations(file, changed)
@@ -68,17 +73,17 @@ def _rulings(handle: Handle, base: str) -> tuple[Ruling, ...]:
     return tuple(rulings)
 
 
-def _refuse_secrets(handle: Handle, base: str) -> None:
+def _refuse_secrets(handle: Handle, base: str, commit: str) -> None:
     """Harvest refuses an agent's; this catches a person's, and work saved while the secret was not in memory."""
     handle.require_secrets()
     change, secrets = handle.change, handle.policy.secrets
     if not secrets:
         return
-    added = diffs.lines_ever_added(handle.mirror, base, change.head)
+    added = diffs.lines_ever_added(handle.mirror, base, commit)
     for name, secret in secrets.items():
         for form in (form for form in spellings(secret) if form in added):
             # A value that the target's own files hold is not this change's doing.
-            if not any(form in (edit.before or b"") for edit in diffs.edits(handle.mirror, base, change.head)):
+            if not any(form in (edit.before or b"") for edit in diffs.edits(handle.mirror, base, commit)):
                 remedy = "Rewrite that commit without it, and replace the secret."
                 raise Refusal("repository", f"A commit on {change.branch} holds the value of {name}. {remedy}")
 

@@ -3,10 +3,11 @@
 from bobsled.contracts import views
 from bobsled.contracts.change import Change
 from bobsled.contracts.names import GateName
+from bobsled.contracts.releases import Release
 from bobsled.engine.store import Store
 from bobsled.ledger.columns import receipt_with_log
 from bobsled.workflow.gates import role_for
-from bobsled.workflow.guards import open_seats
+from bobsled.workflow.guards import commits_to_override, open_seats
 from bobsled.workflow.holds import waivable_in
 from bobsled.workflow.labels import controls
 from bobsled.workflow.reviews import awaits_a_persons_review
@@ -87,6 +88,12 @@ def _holders(store: Store, change: Change, gate: GateName) -> views.Row:
     return {"role": role, "people": trust.roles.get(role, ()) if trust else ()}
 
 
+def _release_view(change: Change, release: Release) -> views.Row:
+    unwaived = set(commits_to_override(change))
+    commits = [commit.model_dump() | {"needs_override": commit.commit in unwaived} for commit in release.commits]
+    return release.model_dump(mode="json") | {"commits": commits}
+
+
 def gate_view(change: Change, *, stale: bool) -> views.Row | None:
     if (gate := change.gate) is None:
         return None
@@ -96,6 +103,8 @@ def gate_view(change: Change, *, stale: bool) -> views.Row | None:
         "covers": list(dict.fromkeys(seat.gate for seat in gate.seats)),
         "waits_for": [seat.model_dump() for seat in open_seats(change)],
         "stale": stale,
-        "can_queue": gate.name == "pr" and change.risk != "high",
+        "can_queue": gate.name == "pr" and change.risk != "high" and change.lands_on == "local",
+        "on_github": gate.name == "pr" and change.lands_on == "github",
+        "release": gate.terms.release and _release_view(change, gate.terms.release),
         "reopened_because": change.refreshed if gate.name == "pr" and openings > 1 else None,
     }

@@ -52,6 +52,12 @@ class ConfigFile:
                     raise self._yaml.error(("routes", role), f"there is no runner named {pair.runner}. {remedy}")
         if config.deploy and config.deploy.runbook not in config.runbooks:
             raise self._yaml.error(("deploy", "runbook"), "there is no such runbook. Describe it under `runbooks`.")
+        for name, runbook in config.runbooks.items():
+            if runbook.rollback not in (None, *config.runbooks):
+                raise self._yaml.error(("runbooks", name, "rollback"), "there is no such runbook. Describe it too.")
+            if runbook.environment not in (None, "default", *config.environments):
+                problem = "there is no such environment. Describe it under `environments`."
+                raise self._yaml.error(("runbooks", name, "environment"), problem)
         return config
 
     def target_branch(self, variables: Mapping[str, str]) -> str | None:

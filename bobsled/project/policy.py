@@ -90,7 +90,7 @@ class Policy:
         values, roles = self.privileged_digests, self.config.roles
         owners = {name: file.owner for name, file in self.files.items() if file.owner}
         return Trust(
-            values=values, roles=roles, owners=owners, policy=self.snapshot.digest, target=target, person=person
+            values=values, roles=roles, owners=owners, policy=self.snapshot.digest, target=target, person=person, landing=self.config.landing, github=self.config.github
         )
 
     def untrusted_keys(self, trust: Trust | None) -> list[str]:
@@ -146,4 +146,5 @@ def trust_after_approval(repository: Repository, old: Policy | None, new: Policy
     values |= {key: value for key, value in (trust.values if trust else {}).items() if key in unseen}
     roles = (trust.roles if trust else {}) if "roles" in unseen else whole.roles
     moved = None if "target_branch" in unseen else new.config.target_branch
-    return whole.but(values=values, roles=roles, target=moved or target)
+    kept = {key: getattr(trust, key) for key in ("landing", "github") if trust and key in unseen}
+    return whole.but(values=values, roles=roles, target=moved or target, **kept)

@@ -1,5 +1,6 @@
 """How times, costs, pairs and outcomes are put into words, the same in the CLI and the dashboard."""
 
+import shlex
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Literal
@@ -8,11 +9,12 @@ from bobsled.client.transport import Json
 
 Tone = Literal["good", "bad", "waiting", "quiet", "plain"]
 _TONES: dict[Tone, str] = {
-    "good": "completed passed succeeded approve enforced carried done ready independent measured",
-    "bad": "blocked failed timed_out setup_failed unavailable critical important high refused",
+    "good": "completed passed succeeded approve enforced carried done ready independent measured governed current",
+    "bad": "blocked failed timed_out setup_failed unavailable critical important high refused "
+    "uncertain ungoverned unverified rejected",
     "waiting": "flaky paused waived question interrupted advisory changes_requested target_broken untested stale "
-    "override",
-    "quiet": "cancelled skipped planned unmeasured",
+    "override lapsed adopted",
+    "quiet": "cancelled skipped planned unmeasured revoked absent",
 }
 
 
@@ -72,6 +74,47 @@ def task_notes(task: Json) -> list[str]:
 def ran_on(receipt: Json) -> str:
     """Nothing for the candidate, which is the usual."""
     return "" if receipt["subject"] == "candidate" else f" on {receipt['ran_on']}"
+
+
+def command_of(invocation: Json) -> str:
+    return shlex.join([*invocation["command"], *invocation["arguments"]])
+
+
+def override_of(commit: Json) -> str:
+    return "needed" if commit["needs_override"] else "recorded" * (commit["standing"] not in ("governed", "adopted"))
+
+
+def about_grant(grant: Json) -> str:
+    call = grant["invocation"]
+    notes = (
+        call and f"{command_of(call)}, from {call['commit'][:12]}",
+        grant["state"] == "lapsed" and f"the {' and '.join(grant['changed'])} changed",
+        grant["simulated"] and "on a simulated GitHub",
+    )
+    return "; ".join(filter(None, notes))
+
+
+def on_github(change: Json) -> list[str]:
+    """Where its pull request stands, and what was unusual about its merge."""
+    pull, landing = change["pull_request"] or {}, change["landing"] or {}
+    queue = {
+        "by_queue": "A merge queue put it on a later base, where `bobsled check` is required.",
+        "before_queue": "A merge queue put it on a later base, on which Bobsled's checks did not run.",
+    }
+    notes = (
+        not change["blocked"] and pull.get("waiting"),
+        landing.get("merged_by") and f"{landing['merged_by']} merged it on GitHub.",
+        queue.get(landing.get("verified", "")),
+        *(f"Not met when it merged: {unmet}" for unmet in landing.get("unmet", ())),
+    )
+    return [note for note in notes if note]
+
+
+def revert_of(change: Json) -> str:
+    landing = change["landing"]
+    if change["lands_on"] == "local":
+        return f"git revert -m 1 {landing['commit'][:12]}"
+    return f"revert {change['pull_request']['url']}"
 
 
 def of_task(change: Json) -> str:

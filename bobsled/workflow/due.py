@@ -32,8 +32,13 @@ class RunChecks:
     task_id: str | None = None
 
 
-Chore = Literal["submit", "integrate", "amend", "prepare", "conclude", "land", "deploy"]
-Slow = RunAgent | RunChecks
+@dataclass(frozen=True)
+class RunDeploy:
+    task_id: None = None
+
+
+Chore = Literal["submit", "integrate", "amend", "prepare", "conclude", "land"]
+Slow = RunAgent | RunChecks | RunDeploy
 Work = Slow | Chore
 
 
@@ -86,12 +91,12 @@ def _next(change: Change) -> Work | None:
         case "reviewing":
             role = next_review(change)
             return RunAgent(role) if role else "conclude" if change.open_findings else "submit"
-        case "awaiting_pr_approval" if "pr" in change.passed:
+        case "awaiting_pr_approval" if "pr" in change.passed and change.lands_on == "local":
             return "land"
         case "ready_to_deploy":
             return "submit"
         case "deploying":
-            return "deploy"
+            return RunDeploy()
     return None
 
 

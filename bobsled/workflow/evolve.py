@@ -2,6 +2,7 @@
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import Change, Feedback, Step
+from bobsled.contracts.effects import Outer
 from bobsled.contracts.identity import Attempt
 from bobsled.contracts.names import ENDED, State
 from bobsled.workflow.tasks import evolve_tasks
@@ -16,6 +17,9 @@ def evolve(change: Change | None, event: ev.Event) -> Change:
             risk=created.birth.declared_risk,
             quick=created.quick,
             head=created.head,
+            outer=Outer(issue=created.birth.issue)
+            if created.birth.issue or created.birth.lands_on == "github"
+            else None,
             waits_for=created.birth.after,
             created_at=event.at,
             updated_at=event.at,
@@ -25,7 +29,19 @@ def evolve(change: Change | None, event: ev.Event) -> Change:
     for part in (_lifecycle, _gates, _work, _evidence):
         if fields := part(change, event):
             break
+    fields |= _offer(change, event.payload)
     return change.but(**fields, tasks=evolve_tasks(change.tasks, event.payload), updated_at=event.at)
+
+
+def _offer(change: Change, payload: ev.Payload) -> dict[str, object]:
+    if isinstance(payload, ev.OuterMoved):
+        return {"outer": payload.outer}
+    if isinstance(payload, ev.GateOpened) and (payload.gate.name, change.lands_on) == ("pr", "github"):
+        return {"offered": True}
+    moved = isinstance(payload, ev.BranchMoved) and payload.head != change.head
+    # What went to the records branch meanwhile has to be committed on the change's own.
+    released = change.offered and (moved or isinstance(payload, ev.SentBack | ev.HeadReleased))
+    return {"offered": False, "records": None} if released else {}
 
 
 def _lifecycle(change: Change, event: ev.Event) -> dict[str, object]:

@@ -6,9 +6,10 @@ from bobsled.contracts import events as ev
 from bobsled.contracts.base import Record, digest
 from bobsled.contracts.change import ARTIFACTS, Change, Feedback
 from bobsled.contracts.gates import Approval, Gate, GateTerms, Seat, Sighting
-from bobsled.contracts.identity import Author
+from bobsled.contracts.identity import Author, Person
 from bobsled.contracts.names import GateName, GateRole
 from bobsled.contracts.outputs import Disposition
+from bobsled.contracts.releases import Release
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow import guards, table
 from bobsled.workflow.decision import Decision
@@ -44,7 +45,7 @@ def seats_of(change: Change, name: GateName) -> tuple[Seat, ...]:
     return tuple(seats)
 
 
-def _terms(change: Change, name: GateName, opened_by: str) -> GateTerms:
+def _terms(change: Change, name: GateName, opened_by: str, release: Release | None) -> GateTerms:
     plan = change.artifact("plan")
     terms = GateTerms(
         change_id=change.id,
@@ -55,6 +56,7 @@ def _terms(change: Change, name: GateName, opened_by: str) -> GateTerms:
         tasks=digest(plan.tasks if plan else ()),
         approvals=tuple(digest(lasting(a)) for a in change.approvals if a.seat.gate in change.passed and not a.stale),
         opened_by=opened_by,
+        release=release if name == "release" else None,
     )
     if name in ARTIFACTS or (candidate := change.current_candidate) is None:
         return terms
@@ -83,7 +85,7 @@ class Submit:
         change, name = d.change, table.GATE_OF[d.change.state]
         if name in change.passed:
             return
-        terms = _terms(change, name, d.next_event_id)
+        terms = _terms(change, name, d.next_event_id, d.facts.release)
         gate = Gate(
             name=name,
             role=role_for(name, change),
@@ -113,7 +115,7 @@ class Approve:
     signature: str | None = None
 
     def apply(self, d: Decision) -> None:
-        d.require(*table.DECISION)
+        d.require(guards.decided_here, *table.DECISION)
         gate = d.change.gate
         assert gate
         if self.queue and gate.name != "pr":
@@ -125,30 +127,43 @@ class Approve:
         if not mine:
             raise Refusal("role", f"You have approved. The gate waits for {guards.describe_seats(waiting, d.facts)}.")
         for seat in mine:
-            self._record(d, gate, seat)
-        if guards.open_seats(d.change):
-            return
-        if gate.name != "pr":
-            d.move("approve")
-        elif d.change.origin == "config":
-            verdict = Disposition(verdict="approve", summary=self.comment or "Read at the pr gate.", findings=())
-            record_review(d, "routine_review", Author(kind="person", person=d.person), verdict, None)
-        d.emit(ev.GatePassed(gates=tuple(dict.fromkeys(seat.gate for seat in gate.seats))))
+            record_approval(d, gate, seat, d.person, self.comment, queued=self.queue, signature=self.signature)
+        if not guards.open_seats(d.change):
+            pass_gate(d, gate, d.person, self.comment)
 
-    def _record(self, d: Decision, gate: Gate, seat: Seat) -> None:
-        approval = Approval(
-            id=f"a{len(d.change.approvals) + 1}",
-            seat=seat,
-            digest=gate.digest,
-            terms=gate.terms,
-            person=d.person,
-            comment=self.comment,
-            queued=self.queue,
-            signature=self.signature,
-            at=d.facts.at,
-            ledger=d.facts.ledger,
-        )
-        d.emit(ev.ApprovalRecorded(approval=approval))
+
+def record_approval(
+    d: Decision,
+    gate: Gate,
+    seat: Seat,
+    person: Person,
+    comment: str,
+    *,
+    queued: bool = False,
+    signature: str | None = None,
+) -> None:
+    approval = Approval(
+        id=f"a{len(d.change.approvals) + 1}",
+        seat=seat,
+        digest=gate.digest,
+        terms=gate.terms,
+        person=person,
+        comment=comment,
+        queued=queued,
+        signature=signature,
+        at=d.facts.at,
+        ledger=d.facts.ledger,
+    )
+    d.emit(ev.ApprovalRecorded(approval=approval))
+
+
+def pass_gate(d: Decision, gate: Gate, person: Person, comment: str) -> None:
+    if gate.name != "pr":
+        d.move("approve")
+    elif d.change.origin == "config":
+        verdict = Disposition(verdict="approve", summary=comment or "Read at the pr gate.", findings=())
+        record_review(d, "routine_review", Author(kind="person", person=person), verdict, None)
+    d.emit(ev.GatePassed(gates=tuple(dict.fromkeys(seat.gate for seat in gate.seats))))
 
 
 @dataclass(frozen=True)

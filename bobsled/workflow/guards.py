@@ -7,10 +7,11 @@ from datetime import datetime
 from bobsled.contracts.change import ARTIFACTS, Change
 from bobsled.contracts.config import Config
 from bobsled.contracts.evidence import Binding, LedgerHead
-from bobsled.contracts.gates import Seat
+from bobsled.contracts.gates import Approval, Seat
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import GateName, State
 from bobsled.contracts.policies import PolicyFile
+from bobsled.contracts.releases import Release
 from bobsled.workflow.scope import owned_paths, trespasses
 from bobsled.workflow.standing import SATISFIED, check_statuses, missing_reviews, rules_with
 
@@ -36,6 +37,8 @@ class Facts:
     """The gate digest that the person gave."""
     binding: Binding | None = None
     """What evidence would be bound to if it were made now."""
+    release: Release | None = None
+    """What would be deployed now."""
 
 
 def holders(seat: Seat, facts: Facts) -> tuple[str, ...]:
@@ -93,6 +96,15 @@ def code_owner(change: Change, facts: Facts) -> str | None:
     if holds(seat, facts):
         return None
     return f"Only {describe_seats((seat,), facts)} can do this; you are {facts.person}. Ask them."
+
+
+def decided_here(change: Change, facts: Facts) -> str | None:
+    if change.lands_on == "local" or change.gate is None or change.gate.name != "pr":
+        return None
+    url = change.outer.url if change.outer else None
+    return (
+        f"The pr gate is decided on GitHub. Have a code owner approve {url or 'its pull request'}, or merge it there."
+    )
 
 
 def seats_filled(change: Change, facts: Facts) -> str | None:
@@ -197,6 +209,43 @@ def landed(change: Change, facts: Facts) -> str | None:
 
 def no_deploy(change: Change, facts: Facts) -> str | None:
     return None if facts.config.deploy is None else "A deploy is configured, so the release gate must open."
+
+
+def release_known(change: Change, facts: Facts) -> str | None:
+    return None if facts.release else "What would be deployed is not known."
+
+
+def release_current(change: Change, facts: Facts) -> str | None:
+    if change.gate and facts.release and change.gate.terms.release == facts.release:
+        return None
+    return f"The runbook or the commits to deploy have changed. Run `bobsled show {change.id}`, and look again."
+
+
+def commits_to_override(change: Change) -> list[str]:
+    release = change.gate.terms.release if change.gate else None
+    waived = {waiver.name for waiver in change.waivers if waiver.kind == "commit"}
+    return [s.commit for s in (release.commits if release else ()) if s.needs_override and s.commit not in waived]
+
+
+def overrides_recorded(change: Change, facts: Facts) -> str | None:
+    if not (commits := commits_to_override(change)):
+        return None
+    return (
+        f"It would deploy commits that were rejected, or that Bobsled did not govern or verify: "
+        f"{', '.join(commit[:12] for commit in commits[:10])}. To let them out, run "
+        f"`bobsled waive {change.id} commit:{commits[0][:12]} --reason TEXT`, or waive `commits` for all."
+    )
+
+
+def release_approval(change: Change) -> Approval | None:
+    return next((a for a in change.approvals if a.seat.gate == "release" and not a.stale), None)
+
+
+def release_approved(change: Change, facts: Facts) -> str | None:
+    approval = release_approval(change) if "release" in change.passed else None
+    if approval and approval.terms.release and facts.release and approval.terms.release.covers(facts.release):
+        return None
+    return "The release gate has no approval for this runbook and these commits."
 
 
 def deploy_passed(change: Change, facts: Facts) -> str | None:

@@ -14,6 +14,7 @@ from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow import guards, table
 from bobsled.workflow.budgets import raise_limits
 from bobsled.workflow.decision import Decision
+from bobsled.workflow.releases import Override
 from bobsled.workflow.rework import is_bundled, void_evidence
 from bobsled.workflow.standing import checks_with, rules_with
 
@@ -140,7 +141,9 @@ def claim_fixes(d: Decision, checks: tuple[str, ...]) -> None:
     d.emit(ev.FixClaimed(checks=checks))
 
 
-def waivable_in(change: Change) -> list[tuple[Literal["check", "policy", "finding"], str]]:
+def waivable_in(change: Change) -> list[tuple[Literal["check", "policy", "finding", "commit"], str]]:
+    if change.landing:
+        return [("commit", commit) for commit in guards.commits_to_override(change)]
     return [
         *(("policy", name) for name in rules_with(change, "failed")),
         *(("check", name) for name in checks_with(change, "failed", "target_broken", "unavailable")),
@@ -157,7 +160,10 @@ class Waive:
 
     def apply(self, d: Decision) -> None:
         change = d.change
-        if change.ended or change.candidate is None:
+        if change.state == "awaiting_release_approval":
+            Override(self.what, self.reason).apply(d)
+            return
+        if change.ended or change.landing or change.candidate is None:
             raise d.wrong_state("waive")
         waivable = waivable_in(change)
         chosen = next(((kind, name) for kind, name in waivable if self.what in (name, f"{kind}:{name}")), None)

@@ -1,10 +1,9 @@
-"""Landing, journalled on both sides, and what follows it."""
+"""Landing, journalled on both sides."""
 
 from dataclasses import dataclass
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import Landing
-from bobsled.contracts.evidence import Receipt
 from bobsled.workflow import table
 from bobsled.workflow.decision import Decision
 
@@ -36,18 +35,3 @@ class EndLanding:
         d.emit(ev.LandingEnded(landed=self.landed))
         if self.landed:
             d.move("landed")
-
-
-@dataclass(frozen=True)
-class EndDeploy:
-    receipt: Receipt
-
-    def apply(self, d: Decision) -> None:
-        d.emit(ev.ReceiptRecorded(receipt=self.receipt.but(id=f"r{len(d.change.receipts) + 1}")))
-        d.move("deployed" if self.receipt.outcome == "passed" else "deploy_failed")
-
-
-@dataclass(frozen=True)
-class EndMonitoring:
-    def apply(self, d: Decision) -> None:
-        d.move("monitored")

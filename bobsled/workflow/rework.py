@@ -219,6 +219,6 @@ class AdoptCommits:
             # The person has done by hand what the builder could not.
             d.move("resume", "building")
             d.move_task(task.spec.id, state="done", work=None, problems=())
-        elif self.changes_code and d.change.stage in table.ON_EVIDENCE:
+        elif (self.changes_code or d.change.lands_on == "github") and d.change.stage in table.ON_EVIDENCE:
             Refresh("a person committed to the branch").apply(d)
             void_approvals(d, "pr")

@@ -43,7 +43,7 @@ LOCK_FILES = {
 def is_protected(path: str, config: Config) -> bool:
     # Lower case, because on some file systems .Bobsled is .bobsled.
     # These are run with credentials.
-    commands = [*(r.command for r in config.runbooks.values()), *(s.command or () for s in config.metrics.values())]
+    commands = [*(r.words for r in config.runbooks.values()), *(s.command or () for s in config.metrics.values())]
     named = {posixpath.normpath(word) for command in commands for word in command}
     return matches(path.lower(), PROTECTED) or path in named
 

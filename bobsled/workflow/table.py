@@ -34,6 +34,7 @@ DRAFTS: dict[State, ArtifactName] = {stage: name for name, stage in DRAFTED_IN.i
 LIVE: tuple[State, ...] = (*PATH, "blocked")
 UNLANDED: tuple[State, ...] = (*PATH[: PATH.index("ready_to_deploy")], "blocked")
 ON_EVIDENCE: tuple[State, ...] = ("verifying", "reviewing", "awaiting_pr_approval")
+_UNDEPLOYED: tuple[State, ...] = ("awaiting_release_approval", "deploying")
 WORK_STAGES: tuple[State, ...] = (*DRAFTS, "building")
 
 DECISION = (g.by_person, g.digest_current, g.role_held)
@@ -74,12 +75,25 @@ TRANSITIONS = (
     _row("submit", "reviewing", "awaiting_pr_approval", *EVIDENCE),
     _row("landed", "awaiting_pr_approval", "ready_to_deploy", g.pr_approved, g.landed),
     _row("no_deploy", "ready_to_deploy", "completed", g.landed, g.no_deploy),
-    _row("submit", "ready_to_deploy", "awaiting_release_approval", g.landed),
-    _row("approve", "awaiting_release_approval", "deploying", *DECISION, g.seats_filled),
+    _row("submit", "ready_to_deploy", "awaiting_release_approval", g.landed, g.release_known),
+    _row(
+        "approve",
+        "awaiting_release_approval",
+        "deploying",
+        *DECISION,
+        g.release_current,
+        g.overrides_recorded,
+        g.seats_filled,
+    ),
     _row("deployed", "deploying", "monitoring", g.deploy_passed),
     _row("deploy_failed", "deploying", "failed"),
     _row("monitored", "monitoring", "completed", g.deploy_passed),
-    _row("checks_failed", "verifying", "building", g.rounds_left),
+    Transition("release_changed", _UNDEPLOYED, ("ready_to_deploy",), (g.landed,)),
+    Transition("released_with_later", _UNDEPLOYED, ("completed",), (g.landed,)),
+    Transition("checks_failed", ("verifying", "awaiting_pr_approval"), ("building",), (g.rounds_left, g.not_landed)),
+    _row("approval_withdrawn", "awaiting_pr_approval", "reviewing", g.not_landed),
+    Transition("merged", UNLANDED, ("ready_to_deploy",), (g.landed,)),
+    Transition("closed", UNLANDED, ("cancelled",), (g.not_landed,)),
     _row("policy_failed", "verifying", "building", g.rounds_left),
     _row("findings", "reviewing", "building", g.rounds_left),
     Transition("out_of_scope", ("building", "verifying"), ("building",), (g.rounds_left,)),

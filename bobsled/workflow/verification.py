@@ -75,6 +75,7 @@ class ProposeCandidate:
         candidate = Candidate(
             id=d.next_event_id,
             commit=self.commit,
+            head=change.head if self.commit != change.head else None,
             binding=d.facts.binding,
             patch=self.patch,
             paths=self.paths,

@@ -18,12 +18,14 @@ from bobsled.errors import Refusal
 from bobsled.workflow import table
 from bobsled.workflow.creation import Create, create
 from bobsled.workflow.decision import decide
-from bobsled.workflow.due import due
+from bobsled.workflow.due import RunDeploy, due
+from bobsled.workflow.releases import EndDeploy, EndMonitoring
+from bobsled.contracts.releases import Invocation, Release
 from bobsled.workflow.evolve import evolve
 from bobsled.workflow.gates import Approve, Submit
 from bobsled.workflow.guards import Facts
 from bobsled.workflow.holds import Block
-from bobsled.workflow.landing import EndDeploy, EndLanding, EndMonitoring, StartLanding
+from bobsled.workflow.landing import EndLanding, StartLanding
 from bobsled.workflow.reviews import PersonReviews
 from bobsled.workflow.verification import Conclude, ProposeCandidate, RecordReceipt
 
@@ -33,13 +35,18 @@ HEAD = LedgerHead(id="l", seq=0, digest="0")
 BINDING = Binding(content="c", base="b", policy="p", recipe="r", environment="e", version="v")
 SETTINGS = {"checks": {"test": "true"}, "deploy": {"runbook": "ship"}, "runbooks": {"ship": {"command": "ship"}}}
 LANDING = StartLanding(Landing(commit="m", base="b"))
+RELEASE = Release(
+    invocation=Invocation(runbook="ship", digest="d", command=("true",), arguments=(), commit="m", target="production"),
+    deployed=None,
+    commits=(),
+)
 
 
 class Run:
     """A change that came as a branch, stepped by hand."""
 
     def __init__(self):
-        self.facts = Facts("0", NOW, HEAD, Config.model_validate(SETTINGS), PERSON, binding=BINDING)
+        self.facts = Facts("0", NOW, HEAD, Config.model_validate(SETTINGS), PERSON, binding=BINDING, release=RELEASE)
         names = dict.fromkeys(
             ("id", "title", "repository_id", "repository", "target", "branch", "base", "execution"), "x"
         )
@@ -76,7 +83,7 @@ def test_every_state_is_reachable_and_no_ended_state_is_left():
 def test_release_deploy_and_monitoring(outcome, state):
     run = Run().to_pr_gate().do(Approve()).do(LANDING).do(EndLanding(landed=True)).do(Submit())
     assert (run.change.gate.role, run.change.gate.terms.commit) == ("release_manager", "m")
-    assert due(run.do(Approve()).change) == ["deploy"]
+    assert due(run.do(Approve()).change) == [RunDeploy()]
     assert run.do(EndDeploy(run.receipt("deploy", outcome))).change.state == state
     if outcome == "passed":
         assert run.do(EndMonitoring()).change.state == "completed"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bobsled.cli.render import evidence, tasks
+from bobsled.cli.render import evidence, outside, tasks
 from bobsled.cli.render.console import heading, line, quote, text, word
 from bobsled.cli.render.next_steps import next_steps, print_steps, program
 from bobsled.client.transport import Client, Json
@@ -25,7 +25,11 @@ def _header(change: Json) -> None:
     if landed := change["landed_commit"]:
         line(f"Landed on {change['target']} as {landed[:12]}.")
         if change["state"] == "cancelled":
-            line(f"It was not released by Bobsled. To take it back out: git revert -m 1 {landed[:12]}")
+            line(f"It was not released by Bobsled. To take it back out: {words.revert_of(change)}")
+    if (pull := change["pull_request"]) and pull["url"]:
+        line("Pull request: ", pull["url"], text("  [simulated]" * pull["simulated"], "magenta"))
+    for note in words.on_github(change):
+        line(note)
     if block := change["blocked"]:
         heading(f"Blocked in {change['stage']}: {block['reason']}{words.of_task(change)}")
         quote(block["message"])
@@ -40,6 +44,8 @@ def _gate(change: Json) -> None:
     if gate["name"] in ("pr", "release"):
         evidence.current(change)
         evidence.for_the_code_owner(change)
+    if gate["release"]:
+        outside.release_gate(gate["release"])
     heading(f"Gate: {' + '.join(gate['covers'])}, for {words.deciders(gate)}")
     line("digest ", gate["digest"])
     if gate["reopened_because"]:

@@ -28,6 +28,10 @@ def next_steps(change: Json) -> list[tuple[str, str]]:
     if gate:
         at = f"{name} --digest {gate['digest'][:12]}"
         steps = [(f"approve {at}", "lands it" * (gate["name"] == "pr"))]
+        if gate["on_github"]:
+            steps = []
+        elif any(commit["needs_override"] for commit in (gate["release"] or {}).get("commits", ())):
+            steps = [(f"waive {name} commits --reason TEXT", "lets out those that need an override")]
         steps += [(f"diff {name}", "")] * (gate["name"] == "pr")
         steps += [(f"rework {at} --comment TEXT", "")] * bool(change["can_rework_to"])
         steps += [(f"reject {at} --reason TEXT", "")]
@@ -35,6 +39,8 @@ def next_steps(change: Json) -> list[tuple[str, str]]:
         likeliest = {
             "question": f"resume {name} --comment TEXT",
             "budget": f"resume {name} --budget-{block.get('budget', {}).get('unit', 'usd')} AMOUNT",
+            "grant": "grant",
+            "uncertain_effect": "effects reconcile",
             "independence": f"review {name}",
             "empty_diff": f"rework {name} --comment TEXT",
         }

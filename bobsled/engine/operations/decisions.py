@@ -15,8 +15,10 @@ from bobsled.contracts.settings import Amount
 from bobsled.contracts.tasks import Text
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
+from bobsled.engine.deploying import refuse_cutting_off
 from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import Handle
+from bobsled.engine.shipping import release_of
 from bobsled.engine.signing import require_signature
 from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered
@@ -45,7 +47,8 @@ def _decide(
     if digest is not None and len(digest) < MIN_DIGEST_PREFIX:
         raise InvalidInput("invalid_input", f"Give at least {MIN_DIGEST_PREFIX} characters of the digest.")
     policy = None if needs_policy and not handle.change.ended else handle.policy_or_bare()
-    handle.submit(command, person=handle.project.user.operator(), digest=digest, policy=policy)
+    release = release_of(handle) if needs_policy and handle.change.state == "awaiting_release_approval" else None
+    handle.submit(command, person=handle.project.user.operator(), digest=digest, policy=policy, release=release)
     engine.scheduler.settle(handle)
     return change_view(engine.store, handle.change)
 
@@ -185,6 +188,7 @@ def cancel(engine: Engine, id: str) -> Row:
     with engine.holding(id) as handle:
         if handle.change.landing:
             engine.scheduler.settle(handle)
+        refuse_cutting_off(handle)
         _decide(engine, handle, Cancel(), needs_policy=False)
     with engine.store.changed:
         engine.store.changed.wait_for(lambda: handle.change.at_rest, _CANCEL_SECONDS)

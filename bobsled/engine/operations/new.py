@@ -3,17 +3,19 @@
 import secrets
 from pathlib import Path
 
-from pydantic import Base64Bytes
+from pydantic import Base64Bytes, PositiveInt
 
+from bobsled.broker.github.pulls import issue as read_issue
 from bobsled.contracts.change import Birth
 from bobsled.contracts.identity import Author
 from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR, Origin, Risk
 from bobsled.contracts.paths import matches
-from bobsled.contracts.tasks import Text
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, ready_environment
 from bobsled.engine.core import Engine
 from bobsled.engine.drafts import draft_by_hand
+from bobsled.engine.github.link import link_to
+from bobsled.engine.github.wording import intent_from
 from bobsled.engine.handle import facts_for
 from bobsled.engine.operations.repositories import policy_of, require_registered, slug, target_of
 from bobsled.engine.plant import Project
@@ -32,18 +34,19 @@ def new(
     engine: Engine,
     repo: Path,
     env: Offered,
-    title: Text,
+    title: str = "",
     intent: Base64Bytes | None = None,
     intent_name: str = "the intent",
     branch: str | None = None,
     author: str | None = None,
+    issue: PositiveInt | None = None,
     after: str | None = None,
     risk: Risk = "routine",
     quick: bool = False,
     fixes: tuple[str, ...] = (),
     reason: str = "",
 ) -> Row:
-    _check_options(title, intent is not None, branch, author, quick)
+    _check_options(title, intent is not None, issue, branch, author, quick)
     engine.store.require_writable()
     repository = require_registered(engine, repo)
     project = engine.plant.project(repository)
@@ -59,6 +62,9 @@ def new(
         policy.require_trusted(repository)
         ready_environment(engine.plant, policy, variables)
 
+    if issue:
+        found = read_issue(link_to(project, policy.config.github, variables).remote.github, issue)
+        title, intent, intent_name = title.strip() or found.title[:LONGEST_TITLE], intent_from(found), f"Issue {issue}"
     title = engine.plant.redactor(policy).text(" ".join(title.split()))
     change_id = _unused_id(engine, project, title)
     birth = Birth(
@@ -74,6 +80,8 @@ def new(
         declared_risk=risk,
         execution=policy.config.environment().execution,
         creator=project.user.operator(),
+        lands_on=repository.trust.landing if repository.trust else "local",
+        issue=issue,
         after=_predecessor(engine, after),
     )
     command = Create(
@@ -99,8 +107,14 @@ def new(
         return change_view(engine.store, handle.change)
 
 
-def _check_options(title: str, has_intent: bool, branch: str | None, author: str | None, quick: bool) -> None:
-    if len(title) > LONGEST_TITLE:
+def _check_options(
+    title: str, has_intent: bool, issue: int | None, branch: str | None, author: str | None, quick: bool
+) -> None:
+    if not (title.strip() or issue):
+        problem = "A change needs a title. Give one, or take it from an issue with --issue N."
+    elif issue and (has_intent or branch):
+        problem = "--issue makes the issue the intent. Leave out --intent and --branch."
+    elif len(title) > LONGEST_TITLE:
         problem = f"The title is over {LONGEST_TITLE} characters. Shorten it, and put the rest in --intent FILE."
     elif branch and (has_intent or quick):
         problem = "--branch brings its own diff and has no intent, spec or plan. Leave out --intent and --quick."

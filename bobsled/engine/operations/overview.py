@@ -11,6 +11,7 @@ from bobsled.contracts import events as ev
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
+from bobsled.engine.github.link import last_fetched
 from bobsled.engine.lists import brief, survey, waiting_for_me
 from bobsled.engine.operations.reading import Seconds
 from bobsled.engine.operations.repositories import policy_of, repository_view
@@ -98,7 +99,8 @@ def _committed(project: Project, commit: str) -> Snapshot:
 
 def _require_trusted(engine: Engine, repository: Repository, target: str, env: Offered) -> None:
     project = engine.plant.project(repository)
-    commit = project.user.branch(target).commit
+    on_github = repository.trust and repository.trust.landing == "github"
+    commit = (on_github and last_fetched(project, target)) or project.user.branch(target).commit
     snapshot = _committed(project, commit)
     policy, _ = policy_of(snapshot if snapshot.has_config else project.snapshot(commit), repository, env)
     policy.require_trusted(repository)

@@ -8,12 +8,14 @@ from pathlib import Path
 from bobsled.contracts import events as ev
 from bobsled.contracts.base import digest
 from bobsled.contracts.evidence import Receipt, RequiredCheck
+from bobsled.contracts.github import GitHubSettings
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import ready_environment
 from bobsled.engine.checks import CheckRun
 from bobsled.engine.core import Engine
+from bobsled.engine.github.link import link_to, names_needed
 from bobsled.engine.plant import Project
 from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered, ask_for
@@ -46,9 +48,21 @@ def require_registered(engine: Engine, path: Path) -> Repository:
 
 def target_of(project: Project, repository: Repository, env: Offered) -> tuple[Branch, Snapshot]:
     """The branch that changes land on, and its policy. Once trusted, no config moves it until trusted again."""
-    if repository.trust:
-        trusted = project.user.branch(repository.trust.target)
+    if trust := repository.trust:
+        trusted = (
+            _on_github(project, trust.github, trust.target, env)
+            if trust.landing == "github"
+            else project.user.branch(trust.target)
+        )
         return trusted, project.snapshot(trusted.commit)
+    return _local_target(project, repository, env)
+
+
+def _on_github(project: Project, settings: GitHubSettings, name: str, env: Offered) -> Branch:
+    return link_to(project, settings, ask_for(names_needed(settings), env)).target(name)
+
+
+def _local_target(project: Project, repository: Repository, env: Offered) -> tuple[Branch, Snapshot]:
     branch = project.user.branch(repository.default_branch)
     snapshot = project.snapshot(branch.commit)
     named = None
@@ -81,10 +95,14 @@ def repository_view(repository: Repository) -> Row:
 
 
 def _privileged(engine: Engine, repository: Repository, env: Offered) -> tuple[Policy, Row]:
-    target, snapshot = target_of(engine.plant.project(repository), repository.but(trust=None), env)
+    """Nothing is fetched on the word of an untrusted config, so at first it is the local branch's that is shown."""
+    on_github = repository.trust and repository.trust.landing == "github"
+    target, snapshot = target_of(
+        engine.plant.project(repository), repository if on_github else repository.but(trust=None), env
+    )
     policy, _ = policy_of(snapshot, repository, env)
     return policy, {
-        "target": target.name,
+        "target": (on_github and policy.config.target_branch) or target.name,
         "privileged": policy.masked(policy.privileged),
         "changed": policy.untrusted_keys(repository.trust),
         "source": policy.snapshot.source,
@@ -108,7 +126,9 @@ def repo_add(engine: Engine, repo: Path, env: Offered, trust: bool = False) -> R
     events = [new_event(ev.RepositoryAdded(repository=repository), person)] if repository != known else []
     if trust:
         policy, shown = _privileged(engine, repository, env)
-        repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
+        repository = repository.but(
+            trust=policy.trusted_by(person, shown["target"])
+        )
         events.append(new_event(ev.RepositoryTrusted(repository=repository), person))
     engine.store.append(events)
     if trust:
@@ -128,7 +148,9 @@ def repo_trust(engine: Engine, repo: Path, env: Offered, seen: str | None = None
     if seen not in (None, shown["digest"]):
         raise Refusal("stale_digest", "The config changed while you were reading it. Run `bobsled repo trust` again.")
     person = engine.plant.project(repository).user.operator()
-    repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
+    repository = repository.but(
+        trust=policy.trusted_by(person, shown["target"])
+    )
     engine.store.append([new_event(ev.RepositoryTrusted(repository=repository), person)])
     engine.poller.offer(repository.id, ask_for(policy.snapshot.config_file.variable_names(), env), replace=True)
     return repository_view(repository) | shown

@@ -1,0 +1,120 @@
+"""Commands for what Bobsled does outside this machine: grants, releases, deploys and their journal."""
+
+from pathlib import Path
+
+import click
+
+from bobsled.cli.options import at_terminal, common_options, emit, repo_path
+from bobsled.client.transport import Client
+from bobsled.errors import BobsledError, InvalidInput, Refusal
+
+_ON_GITHUB = ("push", "merge", "release")
+_EXIT_STATUS = {"completed": 0, "uncertain": Refusal.exit_status}
+
+
+@click.command()
+@click.argument("what", nargs=-1, metavar="[push] [merge] [release] | runbook NAME [-- ARGUMENT...]")
+@click.option("--revoke", is_flag=True, help="Take them back.")
+@common_options
+def grant(what: tuple[str, ...], revoke: bool) -> None:
+    """Let Bobsled push, merge or release on GitHub, or a band run a runbook. Alone, list the grants."""
+    client, repo = Client(), repo_path()
+    runbook = what[1] if len(what) > 1 and what[0] == "runbook" else None
+    if (revoke and not what) or not (runbook or set(what) <= set(_ON_GITHUB)):
+        raise InvalidInput(
+            "usage", "Name any of push, merge and release, or `runbook NAME`. See `bobsled grant --help`."
+        )
+    if revoke:
+        emit(client.call("revoke", repo=repo, names=[f"runbook {runbook}"] if runbook else what), "outside.revoked")
+    elif runbook:
+        emit(client.work("grant_runbook", repo=repo, name=runbook, arguments=what[2:]), "outside.grants")
+    else:
+        emit(
+            client.work("grant", repo=repo, capabilities=what) if what else client.work("grants", repo=repo),
+            "outside.grants",
+        )
+
+
+@click.command()
+@click.argument("id")
+@click.option("--tag", required=True, help="The tag to put on the change's landed commit.")
+@click.option(
+    "--asset",
+    "assets",
+    multiple=True,
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    help="A file to attach. Its digest is recorded, and checked before publishing.",
+)
+@click.option("--notes", default="", help="Default: the change's title.")
+@common_options
+def release(assets: tuple[Path, ...], **fields: str) -> None:
+    """Publish a GitHub release of a landed change."""
+    emit(Client().work("release", assets=[path.absolute() for path in assets], **fields), "outside.release")
+
+
+@click.command()
+@common_options
+def deploys() -> None:
+    """Show what is deployed, and the latest runs of runbooks."""
+    emit(Client().call("deploys", repo=repo_path()), "outside.deploys")
+
+
+@click.command()
+@click.option("--to", metavar="COMMIT", help="One that was deployed earlier. Default: the one before the present.")
+@click.option("--digest", help="This rollback's digest. Default: show it, and at a terminal ask.")
+@click.option("--reason", default="", help="Why. It is recorded.")
+@common_options
+def rollback(to: str | None, digest: str | None, reason: str) -> int:
+    """Go back to an earlier deploy. It is the release manager's decision."""
+    client = Client()
+    if digest is None:
+        terms = client.work("rollback_terms", repo=repo_path(), to=to)
+        emit(terms, "outside.rollback_terms")
+        if not at_terminal():
+            return Refusal.exit_status
+        if not click.confirm("Roll back?"):
+            raise BobsledError("declined", "Nothing was run.")
+        digest = terms["digest"]
+    effect = client.work("rollback", repo=repo_path(), to=to, digest=digest, reason=reason)
+    emit(effect, "outside.effect")
+    return _EXIT_STATUS.get(effect["state"], 1)
+
+
+@click.group()
+@common_options
+def effects() -> None:
+    """See and settle what Bobsled did on GitHub and through runbooks."""
+
+
+@effects.command("list")
+@click.option("--all", "everything", is_flag=True, help="Include all that are settled, not only the last 20.")
+@common_options
+def list_effects(everything: bool) -> None:
+    """List effects, each with its id and what became of it."""
+    emit(Client().call("effects_list", repo=repo_path(), everything=everything), "outside.effects")
+
+
+@effects.command()
+@click.argument("id", required=False)
+@common_options
+def reconcile(id: str | None) -> int:
+    """Look for what became of uncertain effects. Nothing is repeated. Exits 3 if one stays uncertain."""
+    result = Client().work("effects_reconcile", repo=repo_path(), id=id)
+    emit(result, "outside.effects")
+    return Refusal.exit_status * any(effect["state"] == "uncertain" for effect in result["effects"])
+
+
+@effects.command()
+@click.argument("id")
+@click.option(
+    "--as",
+    "state",
+    required=True,
+    type=click.Choice(["completed", "failed", "absent"], case_sensitive=False),
+    help="Absent: it did not happen, so `resume` may do it.",
+)
+@click.option("--reason", required=True, help="How you know. It is recorded.")
+@common_options
+def resolve(**fields: str) -> None:
+    """Say what became of an uncertain effect, having looked yourself."""
+    emit(Client().call("effects_resolve", repo=repo_path(), **fields), "outside.effects")
