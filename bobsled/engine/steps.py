@@ -79,6 +79,9 @@ def _advance(handle: Handle) -> list[Slow]:
         would_cut_off = handle.is_busy and handle.change.stage != "building"
         with suppress(BobsledError) if handle.change.blocked or would_cut_off else nullcontext():
             observe(handle)
+    if offering.seems_merged(handle):
+        # The next look at GitHub follows that. Verifying it again would only find no difference to the target.
+        return []
     if not handle.change.blocked:
         deploying.keep_release_current(handle)
     while not (handle.change.ended or handle.change.blocked):

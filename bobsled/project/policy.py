@@ -90,7 +90,14 @@ class Policy:
         values, roles = self.privileged_digests, self.config.roles
         owners = {name: file.owner for name, file in self.files.items() if file.owner}
         return Trust(
-            values=values, roles=roles, owners=owners, policy=self.snapshot.digest, target=target, person=person, landing=self.config.landing, github=self.config.github
+            values=values,
+            roles=roles,
+            owners=owners,
+            policy=self.snapshot.digest,
+            target=target,
+            person=person,
+            landing=self.config.landing,
+            github=self.config.github,
         )
 
     def untrusted_keys(self, trust: Trust | None) -> list[str]:

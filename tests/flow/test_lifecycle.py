@@ -159,9 +159,9 @@ def test_with_a_deploy_the_release_gate_opens_and_rejecting_it_leaves_the_change
     assert "git revert" in rejected.stdout
 
     world.script(build={"sh": "echo again > src/greeting.txt"})
-    second = world.blocked("environment", world.reach("release"))
-    assert "planned" in second["blocked"]["message"]
-    assert "a5-release.json" in world.git("ls-tree", "-r", "--name-only", f"bobsled-records/{second['id']}")
+    second = world.reach("release")
+    assert [commit["standing"] for commit in second["gate"]["release"]["commits"]] == ["governed", "rejected"]
+    assert world.approve(second, status=3)["error"]["code"] == "overrides_recorded"
 
 
 def test_changes_in_two_repositories_run_at_once(world):

@@ -14,18 +14,18 @@ from bobsled.contracts.evidence import Binding, LedgerHead, Receipt
 from bobsled.contracts.identity import Author, Person
 from bobsled.contracts.names import ENDED, State
 from bobsled.contracts.outputs import Disposition
+from bobsled.contracts.releases import Invocation, Release
 from bobsled.errors import Refusal
 from bobsled.workflow import table
 from bobsled.workflow.creation import Create, create
 from bobsled.workflow.decision import decide
 from bobsled.workflow.due import RunDeploy, due
-from bobsled.workflow.releases import EndDeploy, EndMonitoring
-from bobsled.contracts.releases import Invocation, Release
 from bobsled.workflow.evolve import evolve
 from bobsled.workflow.gates import Approve, Submit
 from bobsled.workflow.guards import Facts
 from bobsled.workflow.holds import Block
 from bobsled.workflow.landing import EndLanding, StartLanding
+from bobsled.workflow.releases import EndDeploy, EndMonitoring
 from bobsled.workflow.reviews import PersonReviews
 from bobsled.workflow.verification import Conclude, ProposeCandidate, RecordReceipt
 

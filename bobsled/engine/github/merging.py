@@ -4,16 +4,16 @@ import re
 
 from bobsled.broker.github.errors import GitHubError
 from bobsled.broker.github.pulls import pull as read_pull
+from bobsled.broker.github.text import plain
 from bobsled.contracts.change import Landing
 from bobsled.contracts.github import Pull
 from bobsled.contracts.github_mutations import MergePull
 from bobsled.engine.github.offering import granted, perform, settle_effects
 from bobsled.engine.github.sighting import Opinions
-from bobsled.engine.messages import work_message
-from bobsled.broker.github.text import plain
 from bobsled.engine.grants import require_live_trials, require_protection
 from bobsled.engine.handle import Handle
 from bobsled.engine.landing import queue_of, trailers_of
+from bobsled.engine.messages import work_message
 from bobsled.errors import Refusal
 from bobsled.git.mirror import Mirror
 from bobsled.project.policy import bare_policy

@@ -17,6 +17,7 @@ from bobsled.engine.handle import Handle
 from bobsled.engine.messages import record_message
 from bobsled.errors import Refusal
 from bobsled.git.user_repository import RefMoved
+from bobsled.records.render import folder_of
 from bobsled.workflow.outer import Note, outer_of
 
 
@@ -57,6 +58,14 @@ def patiently(handle: Handle) -> Iterator[None]:
         with handle.lock:
             cause = error.message if error.code == "rate_limited" else "GitHub cannot be reached."
             handle.note(Note(waiting=f"{cause} Bobsled keeps trying."))
+
+
+def seems_merged(handle: Handle) -> bool:
+    """Its pull request was open when last seen, and its records are on the target."""
+    outer = handle.change.outer
+    if outer is None or not outer.open or handle.change.blocked:
+        return False
+    return bool(handle.mirror.entries(handle.target.commit, folder_of(handle.id), recursive=False))
 
 
 def offer(handle: Handle) -> None:
@@ -103,7 +112,9 @@ def take_in(handle: Handle) -> None:
                 remedy = f"Merge it into the local {change.branch} yourself."
                 raise Refusal("conflict", f"{cause} in {', '.join(merge.conflicts)}. {remedy}")
             message = record_message(handle, f"Merge what was pushed to {change.branch}")
-            commit = mirror.commit_for_user(f"refs/taken/{change.id}", message, [branch.commit, theirs], tree=merge.tree).id
+            commit = mirror.commit_for_user(
+                f"refs/taken/{change.id}", message, [branch.commit, theirs], tree=merge.tree
+            ).id
         send(handle, commit, [branch.commit])
         handle.project.user.advance(branch, commit)
         handle.branches[branch.name] = replace(branch, commit=commit)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from bobsled.broker.github.text import clipped, fenced, harmless, plain
+from bobsled.broker.github.text import fenced, harmless
 from bobsled.contracts.change import Change
 from bobsled.contracts.github import Issue
 from bobsled.engine.drafts import text_of

@@ -126,9 +126,7 @@ def repo_add(engine: Engine, repo: Path, env: Offered, trust: bool = False) -> R
     events = [new_event(ev.RepositoryAdded(repository=repository), person)] if repository != known else []
     if trust:
         policy, shown = _privileged(engine, repository, env)
-        repository = repository.but(
-            trust=policy.trusted_by(person, shown["target"])
-        )
+        repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
         events.append(new_event(ev.RepositoryTrusted(repository=repository), person))
     engine.store.append(events)
     if trust:
@@ -148,9 +146,7 @@ def repo_trust(engine: Engine, repo: Path, env: Offered, seen: str | None = None
     if seen not in (None, shown["digest"]):
         raise Refusal("stale_digest", "The config changed while you were reading it. Run `bobsled repo trust` again.")
     person = engine.plant.project(repository).user.operator()
-    repository = repository.but(
-        trust=policy.trusted_by(person, shown["target"])
-    )
+    repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
     engine.store.append([new_event(ev.RepositoryTrusted(repository=repository), person)])
     engine.poller.offer(repository.id, ask_for(policy.snapshot.config_file.variable_names(), env), replace=True)
     return repository_view(repository) | shown
