@@ -123,14 +123,6 @@ def diff(id: str) -> None:
 
 @click.command()
 @change_id
-@common_options
-def evidence(id: str) -> None:
-    """List a change's attempts, receipts, reviews, approvals and controls."""
-    emit(Client().work("show", id=id), "evidence.dossier")
-
-
-@click.command()
-@change_id
 @click.argument("artifact", type=click.Choice(["intent", "spec", "plan"], case_sensitive=False))
 @click.option("--file", type=click.File("rb"), help="The new text (- for standard input). Default: open your editor.")
 @common_options

@@ -26,7 +26,6 @@ GROUPS = {
             "logs",
             "diff",
             "decompose",
-            "evidence",
             "edit",
             "checkout",
             "verify",
@@ -43,6 +42,7 @@ GROUPS = {
     "Operations": ("bands", ("bands",)),
     "GitHub": ("github", ("github",)),
     "Releases and deploys": ("outside", ("grant", "release", "deploys", "rollback", "effects")),
+    "The proof": ("audit", ("audit", "evidence")),
     "The record": ("record", ("ledger", "sql")),
 }
 _MODULES = {name: module for module, names in GROUPS.values() for name in names}

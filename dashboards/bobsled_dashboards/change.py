@@ -155,6 +155,7 @@ def _diff(desk: Desk, change: Json) -> Content:
 
 def _evidence(desk: Desk, change: Json) -> Content:
     return [
+        evidence.download(change),
         evidence.to_know(change),
         evidence.reviews(change, change["reviews"][::-1]),
         evidence.acceptance(change),

@@ -15,6 +15,8 @@ from tornado.routing import Rule
 from bobsled.client.transport import Client
 from bobsled.errors import InvalidInput
 from bobsled_dashboards.access import ENTRANCE, Access, Enter, Refuse, SafetyHeaders
+from bobsled_dashboards.dossier import Download
+from bobsled_dashboards.evidence import DOSSIER
 from bobsled_dashboards.feed import Feed
 from bobsled_dashboards.shell import open_page
 
@@ -45,7 +47,7 @@ def serve(home: Path, port: int, announce: Callable[[str], None], *, open_browse
         # Otherwise Bokeh copies the cookie into the page, where a script could read it.
         exclude_cookies=[access.cookie],
         exclude_headers=["Cookie"],
-        extra_patterns=[(ENTRANCE, Enter, {"access": access})],
+        extra_patterns=[(ENTRANCE, Enter, {"access": access}), (DOSSIER, Download, {"client": feed.client})],
     )
     # One rule in front of every route, static files and the websocket included.
     server._tornado.add_handlers(".*", [Rule(access, Refuse)])
