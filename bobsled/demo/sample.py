@@ -31,7 +31,7 @@ runners:  # Both are one script. No model is called.
 """
 _POLICY = "---\nrule: {no_deleted_tests: true, no_secrets: true}\n---\nEvery change in behaviour has a test.\n"
 _NATIVE = """\
-environments:  # bubblewrap is not available here, so nothing is isolated.
+environments:  # The sandbox is not available here, so nothing is isolated.
   default: {execution: native, allow_native: true}
 """
 _KEYS = '''\
@@ -62,6 +62,8 @@ def make_sample(home: Path) -> Sample:
         check_environment(Environment(), os.environ.get("PATH", os.defpath))
     except Refusal as refusal:
         no_sandbox = refusal.message
+    if Environment().needs_trial:
+        no_sandbox = no_sandbox or "On this system the sandbox is used only once `bobsled trial` has passed."
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     root = Path(tempfile.mkdtemp(prefix="sample-", dir=home), "ttl-cache")
     python, script = (

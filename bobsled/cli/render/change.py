@@ -18,6 +18,8 @@ def _header(change: Json) -> None:
     cost = f" · cost {cost_of(change)}" if change["attempts"] else ""
     state = word("queued to land" if change["queued"] and not change["blocked"] else change["state"])
     line(change["id"], " · ", state, " · ", word(change["risk"]), " risk", cost)
+    if limits := [f"{n.replace('_', ' ')} {label}" for n, label in change["controls"].items() if n.endswith("_limit")]:
+        line(text(" · ".join(limits), "dim"))
     if change["waits_for"] and not change["blocked"]:
         line(f"It starts once {change['waits_for']} has landed.")
     if change["risk_paths"]:
