@@ -19,8 +19,8 @@ def _pool_of(mirror: Path) -> Path:
 
 def check_out(checkout: Checkout, rules: bytes, trash: Path) -> None:
     """Write the commit's files, starting from the checkout that was given back last, if there is one."""
-    if _take(checkout, trash) and checkout.rules == rules:
-        with suppress(GitError):
+    with suppress(OSError, GitError):
+        if _take(checkout, trash) and checkout.rules == rules:
             checkout.write_files()
             return
     for folder in (checkout.folder, checkout.state):
