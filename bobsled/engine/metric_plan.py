@@ -78,7 +78,7 @@ def plan_for(target: Target, values: dict[str, str]) -> Plan:
         config = target.config_file.load(values)
     except UnsetVariable as unset:
         raise _lacking(unset.name, repository) from None
-    secrets = {name: values[name] for name in config.secret_names() if values.get(name)}
+    secrets = {name: values[name] for name in target.snapshot.config_file.secret_names() if values.get(name)}
     policy, trust = Policy(target.snapshot, config, secrets, {}), repository.trust
     of_these_keys = trust and trust.but(values={key: trust.values[key] for key in _KEYS if key in trust.values})
     policy.require_trusted(repository.but(trust=of_these_keys))

@@ -64,7 +64,7 @@ class CommandSource:
             problem = f"{describe(ended, source.timeout_seconds)}{f': {errors}' if errors else '.'}"
         if refused := bench.network.refused:
             problem += f"\n{refused[0]} was refused. To allow it, add it to this metric's `allow_hosts`."
-        raise BobsledError("metric_source", f"`{shlex.join(source.command)}` {problem}")
+        raise BobsledError("metric_source", f"`{shlex.join(map(redactor.text, source.command))}` {problem}")
 
 
 def _number(output: bytes) -> float | None:

@@ -38,9 +38,10 @@ def test_a_command_runs_from_the_target_with_only_its_own_credentials(desk):
 
 
 def test_a_failing_command_says_why_and_leaves_no_point(desk):
-    desk.env["TOKEN"] = SECRET
+    desk.env |= {"TOKEN": SECRET, "HIDDEN": "it's hidden"}
     failing = {
         "status": (sh("echo 5; echo bad $TOKEN >&2; exit 3", credential_env="TOKEN"), "status 3: bad [redacted:TOKEN"),
+        "named": ({"command": ["false", "${HIDDEN}"]}, "`false '[redacted:HIDDEN"),
         "silent": (sh("true"), "printed nothing"),
         "words": (sh("echo 1,5"), "printed '1,5'"),
         "two": (sh("seq 2"), "one finite number"),
@@ -49,7 +50,7 @@ def test_a_failing_command_says_why_and_leaves_no_point(desk):
         "endless": (sh("seq 99999999"), "printed too much"),
         "absent": ({"command": ["no-such-program"]}, "no-such-program"),
     }
-    desk.configure(metrics={name: source for name, (source, _) in failing.items()})
+    desk.configure(metrics={name: source for name, (source, _) in failing.items()}, redact="HIDDEN")
     desk.poll()
     for name, source in desk.sources().items():
         assert (source["state"], source["value"], source["failures"]) == ("failing", None, 1)

@@ -1,5 +1,7 @@
 """Metrics as a user meets them: the command line, SQL, Python and the dashboard."""
 
+import json
+
 from playwright.sync_api import expect
 
 import bobsled
@@ -43,3 +45,14 @@ def test_from_a_file_a_source_and_a_change_to_every_surface(world):
         tab.button("Poll now").click()
         expect(tab.sheet.get_by_role("row", name=f"depth {before + 1} 20")).to_be_visible()
         assert tab.errors == []
+
+
+def test_approving_a_change_that_adds_a_source_starts_its_polling(world):
+    world.register()
+    source = {"command": ["sh", "-c", "echo $DEPTH"], "credential_env": "DEPTH"}
+    world.env["DEPTH"] = "12345"
+    world.commit_on("measure", {".bobsled/config.yaml": json.dumps(world.config | {"metrics": {"depth": source}})})
+    change = world.reach("pr", world.new("--branch", "measure", "--author", "person"))
+    assert world.bob("metrics", "show")["sources"] == []
+    world.approve(change)
+    until(lambda: [source["value"] for source in world.bob("metrics", "show")["sources"]] == [12345], seconds=20)
