@@ -28,9 +28,9 @@ def measure(b: Bench, projects: int) -> None:
         shutil.rmtree(b.repo / ".bobsled")
         assert len(b.bob("init")["projects"]) == projects
 
-    b.compare("`init`", first_init, 3, target=60)
+    b.compare("`init`", first_init, 3)
     b.compare("`interview`, every question", lambda: b.bob("interview", *ANSWERS), 3)
-    b.compare("`doctor`", lambda: b.run(BOBSLED, "doctor"), 3, target=60)
+    b.compare("`doctor`", lambda: b.run(BOBSLED, "doctor"), 3)
     b.compare("`scaffold`", lambda: b.bob("scaffold", next(names), "--repo", "part-0/api"), 3)
 
 

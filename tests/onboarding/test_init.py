@@ -252,8 +252,8 @@ def test_doctor_launches_the_sandbox_and_gives_each_remedy(world, bubblewrap):
 def test_doctor_names_what_a_workspace_would_lack(world):
     pointer = f"version https://git-lfs.github.com/spec/v1\noid sha256:{'a' * 64}\nsize 5\n"
     world.commit({"model.bin": pointer})
-    (world.repo / ".gitattributes").write_text("*.bin filter=lfs\n")
     world.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    (world.repo / ".gitattributes").write_text("*.bin filter=lfs\n")
     init(world.repo, world.machine)
     for name, value in {"commit.gpgSign": "true", "gpg.format": "ssh", "user.signingKey": "~/gone.pub"}.items():
         world.git("config", name, value)
