@@ -1,0 +1,77 @@
+"""Publishing a release on GitHub."""
+
+import hashlib
+from pathlib import Path
+
+from pydantic import TypeAdapter, ValidationError
+
+from bobsled.broker.github.protection import protection
+from bobsled.broker.github.text import harmless
+from bobsled.contracts.change import Change
+from bobsled.contracts.github_mutations import AssetName, CreateTag, DraftRelease, PublishRelease, RefName, UploadAsset
+from bobsled.contracts.views import Row
+from bobsled.engine.core import Engine
+from bobsled.engine.grants import require_grant, require_live_trials, require_protection
+from bobsled.engine.operations.grants import require_role
+from bobsled.engine.variables import Offered
+from bobsled.errors import InvalidInput, Refusal
+
+
+def _releasable_commit(change: Change) -> str:
+    if change.landing is None or not change.landed or change.lands_on != "github":
+        problem = "has not landed on GitHub"
+    elif change.landing.verified == "no":
+        problem = "landed unverified"
+    elif change.state not in ("deploying", "monitoring", "completed"):
+        problem = f"is {change.state}"
+    else:
+        return change.landing.commit
+    raise Refusal("wrong_state", f"{change.id} {problem}, so it cannot be released. See `bobsled show {change.id}`.")
+
+
+def _assets(paths: tuple[Path, ...]) -> dict[str, tuple[Path, str]]:
+    found = {}
+    for path in paths:
+        try:
+            TypeAdapter(AssetName).validate_python(path.name)
+        except ValidationError:
+            remedy = "Name it with letters, digits and _+-. alone."
+            raise InvalidInput("invalid_input", f"GitHub would rename the asset {path.name}. {remedy}") from None
+        if path.name in found:
+            raise InvalidInput("invalid_input", f"Two assets are named {path.name}. Rename one.")
+        with path.open("rb") as file:
+            found[path.name] = path, hashlib.file_digest(file, "sha256").hexdigest()
+    return found
+
+
+def release(engine: Engine, id: str, env: Offered, tag: RefName, assets: tuple[Path, ...] = (), notes: str = "") -> Row:
+    """Tag, draft, upload, publish. Asked again, it goes on from where it stopped."""
+    files, store = _assets(assets), engine.store
+    with engine.holding(id, env) as handle:
+        change, link, policy = handle.change, handle.link, handle.policy
+        commit = _releasable_commit(change)
+        require_role(handle.repository, handle.project.user.operator(), "release_manager")
+    granted = require_grant(store, change.repository_id, "release", policy.binding("", ""))
+    require_live_trials(store, policy.config)
+    require_protection(protection(link.remote.github, change.target), link.settings.merge_method, granted)
+    if not handle.mirror.contains(link.target(change.target, exact=True).commit, commit):
+        raise Refusal("repository", f"{change.target} no longer has {commit[:12]}, so it is not released.")
+
+    sums = {name: sha256 for name, (_, sha256) in files.items()}
+    said = harmless(engine.plant.redactor(policy).text(notes or change.title), 50_000)
+    body = "\n\n".join((said, *(f"`{sha256}`  {name}" for name, sha256 in sums.items())))
+    with engine.scheduler.doing("bobsled release"):
+        link.perform(store, change.id, CreateTag(key=change.id, tag=tag, commit=commit))
+        number = link.perform(
+            store, change.id, DraftRelease(key=change.id, tag=tag, commit=commit, title=tag, body=body)
+        ).number
+        assert number
+        for name, (path, sha256) in files.items():
+            link.perform(
+                store, change.id, UploadAsset(key=change.id, release=number, name=name, sha256=sha256, path=str(path))
+            )
+        done = link.perform(store, change.id, PublishRelease(key=change.id, release=number, commit=commit, assets=sums))
+    return {"tag": tag, "commit": commit, "url": done.url, "assets": sums, "simulated": link.simulated}
+
+
+OPERATIONS = (release,)
