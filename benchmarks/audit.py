@@ -18,9 +18,7 @@ def _history(target: Target) -> dict[int, str]:
     """Every other change lands as it does locally, and the rest in GitHub's three ways."""
     tips = {0: target.tip}
     for number in range(1, max(SIZES) + 1):
-        made = target.start()
-        made.change = made.change.but(lands_on="local" if number % 2 else "github")
-        made.verify().review()
+        made = target.start(lands_on="local" if number % 2 else "github").verify().review()
         if number % 2:
             made.approve().merge()
         else:

@@ -40,8 +40,14 @@ def audit(repository: Path, revisions: str | None = None, *, pending: bool = Fal
         found = _proposal(history, old, new) if pending and old else survey(history, old, new, {})
     if found.set_up is None and not pending:
         remedy = "Name the branch that changes land on, or commit the config there."
-        raise InvalidInput("no_config", f"{new_name} has never had {CONFIG_PATH} or a change's records. {remedy}")
-    return _report(found) | {"range": f"{old_name}..{new_name}".removeprefix(".."), "commit": new, "pending": pending}
+        raise InvalidInput(
+            "no_config", f"{_short(new_name)} has never had {CONFIG_PATH} or a change's records. {remedy}"
+        )
+    return _report(found) | {
+        "range": f"{_short(old_name)}..{_short(new_name)}".removeprefix(".."),
+        "commit": new,
+        "pending": pending,
+    }
 
 
 def _commit(history: History, name: str) -> str:
@@ -58,15 +64,20 @@ def _target(history: History) -> str:
     """The branch that changes land on. A clone that has not checked it out has only the remote's."""
 
     def here(name: str, *, remote_first: bool = False) -> str | None:
-        names = (f"origin/{name}", name) if remote_first else (name, f"origin/{name}")
-        return next(filter(history.resolve, names), None)
+        # In full, or a tag of the same name would be taken for it.
+        names = (f"refs/heads/{name}", f"refs/remotes/origin/{name}")
+        return next(filter(history.resolve, reversed(names) if remote_first else names), None)
 
-    remote = history.git("symbolic-ref", "--quiet", "--short", "refs/remotes/origin/HEAD", allow=(0, 1))
-    usual = filter(None, (remote.removeprefix("origin/"), "main", "master", "trunk"))
+    remote = history.git("symbolic-ref", "--quiet", "refs/remotes/origin/HEAD", allow=(0, 1))
+    usual = filter(None, (remote.removeprefix("refs/remotes/origin/"), "main", "master", "trunk"))
     default = next(filter(here, usual), "HEAD")
-    config = Policies(history).at(_commit(history, here(default) or default)).config
+    config = Policies(history).at(_commit(history, default if default == "HEAD" else f"{here(default)}")).config
     name = config.target_branch if config.target_branch and "${" not in config.target_branch else default
-    return here(name, remote_first=config.landing == "github" and name != "HEAD") or name
+    return name if name == "HEAD" else here(name, remote_first=config.landing == "github") or name
+
+
+def _short(name: str) -> str:
+    return name.removeprefix("refs/heads/").removeprefix("refs/remotes/")
 
 
 def _proposal(history: History, target: str, head: str) -> Survey:
@@ -157,7 +168,7 @@ def _to_adopt(history: History, target: str, wanted: dict[str, str]) -> list[Sta
     for commit, name in wanted.items():
         if commit not in found:
             remedy = "`bobsled audit` lists those that can be adopted; for a merged branch it is the merge."
-            raise InvalidInput("invalid_input", f"{name} is not on the first-parent line of {target}. {remedy}")
+            raise InvalidInput("invalid_input", f"{name} is not on the first-parent line of {_short(target)}. {remedy}")
         if why := reasons.get(found[commit].status):
             raise InvalidInput("invalid_input", f"{name} {why}, so there is nothing to adopt. See `bobsled audit`.")
     changes = {found[commit].change_id for commit in wanted} - {None}

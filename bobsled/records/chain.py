@@ -34,9 +34,9 @@ class Arrival:
     difference: Difference
     policy: Governing
     pending: bool = False
-    """It has not landed, so the pr approval is still to come."""
+    """The pr approval is still to come, or is on a branch that is not here."""
     rebased: bool = False
-    """It is pending on a newer commit of the target than the one that it was verified on."""
+    """A merge queue has put it on a later commit than the one that it was verified on."""
 
 
 def chain(recorded: Recorded, arrival: Arrival) -> Iterator[Break]:
@@ -105,12 +105,12 @@ def digest_holds(recorded: Recorded, approval: Approval) -> Iterator[Break]:
 def _pr_terms(recorded: Recorded, approval: Approval) -> Iterator[Break]:
     """Nothing may count that the code owner was not shown, but for what a moved target makes necessary."""
     change, terms = recorded.change, approval.terms
-    exact = not approval.queued and approval.person.github is None
+    exact = not approval.queued
     # A config change's review is the pr approval itself, so it comes after the gate's digest.
     relied_on = [
         *(("approval", a.id, terms.approvals) for gate in ARTIFACTS for a in _standing(change, gate)),
         *(("review", r.id, terms.reviews) for r in change.reviews if not r.stale and change.origin != "config"),
-        *(("waiver", waiver.id, terms.waivers) for waiver in change.waivers if exact),
+        *(("waiver", waiver.id, terms.waivers) for waiver in change.waivers if exact and waiver.kind != "commit"),
     ]
     for kind, record_id, covered in relied_on:
         if recorded.digest_of(kind, record_id) not in covered:
@@ -121,7 +121,7 @@ def _pr_terms(recorded: Recorded, approval: Approval) -> Iterator[Break]:
             yield Break("receipt", f"The pr approval {approval.id} {how} receipt {receipt.id}.")
     if terms.risk != change.risk:
         yield Break("risk", f"It was approved at {terms.risk} risk, and its records say {change.risk}.")
-    if approval.queued and not approval.person.github and change.risk == "high":
+    if approval.queued and change.risk == "high":
         yield Break("risk", f"The pr approval {approval.id} is queued, which high risk forbids.")
 
 

@@ -36,8 +36,7 @@ class Governing:
     """Why it does not load, whatever the variables. Only its own repair can land on such a commit."""
 
     def facts(self, person: Person | None = None, binding: Binding | None = None) -> Facts:
-        known = {"config": self.config, "policies": self.policies, "person": person, "binding": binding}
-        return Facts(id="", at=_NO_TIME, ledger=_NO_LEDGER, **known)  # type: ignore[arg-type]
+        return Facts("", _NO_TIME, _NO_LEDGER, self.config, person=person, policies=self.policies, binding=binding)
 
 
 class Policies:
@@ -69,9 +68,11 @@ def _governing(snapshot: Snapshot) -> Governing:
         file, policies = snapshot.config_file, snapshot.policies
         written = {key: value for key in Config.model_fields if (value := file.as_written(key)) != {}}
     except InvalidInput as error:
-        return Governing(snapshot.digest, signers=signers, problem=error.message)
+        return Governing(snapshot.digest, signers=signers, unknown=_JUDGED, problem=error.message)
     except AttributeError:
-        return Governing(snapshot.digest, signers=signers, problem="The config is not `key: value` pairs.")
+        return Governing(
+            snapshot.digest, signers=signers, unknown=_JUDGED, problem="The config is not `key: value` pairs."
+        )
     settings, unknown = {}, []
     for key, value in written.items():
         known, varying = _without_variables(key, value)

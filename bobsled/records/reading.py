@@ -1,6 +1,7 @@
 """A change's folder of records, read back into the change that the workflow's guards can judge."""
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ _KINDS: dict[str, tuple[type[Record], str, dict[str, str]]] = {
     "attempt": (Attempt, "attempts", {"site": ""}),
     "landing": (Landing, "landing", {}),
 }
+_NAMES = re.compile(
+    r"(intent|spec|plan)\.(md|provenance\.json)|review\.md|landing\.json|(approvals|evidence)/[\w.]+-[\w.-]+\.json"
+)
 _NOT_COMMITTED = {
     "repository_id": "", "repository": "", "execution": "", "head": "", "state": "awaiting_pr_approval",
     "stage": "awaiting_pr_approval",
@@ -95,6 +99,9 @@ def read_records(files: Mapping[str, bytes]) -> Recorded:
     fields: defaultdict[str, tuple[Any, ...]] = defaultdict(tuple)
     written: dict[tuple[str, str], dict[str, Any]] = {}
     for file in listed:
+        # No review sees this folder, so nothing that could run may ride in it.
+        if not _NAMES.fullmatch(file.name):
+            raise Unreadable(file.name, "is not the name of a record")
         if file.name.endswith(".json") and file.name in files:
             kind, record = opened(file.name, files[file.name])
             if kind not in _KINDS:

@@ -4,9 +4,10 @@ import json
 
 import pytest
 
-from bobsled.contracts.base import digest
+from bobsled.contracts.base import digest, digest_bytes
 from bobsled.contracts.identity import Person
 from bobsled.records.audit import audit
+from bobsled.records.render import folder_of
 from bobsled.workflow.gates import lasting
 from tests.support.audits import links, said, statuses
 from tests.support.histories import CONFIG, OPERATOR, Target
@@ -82,6 +83,14 @@ def test_a_removed_or_added_record(target):
     assert "r1-check-test.json is missing" in said(target)
     assert "a5-pr.json was added" in said(target)
     assert "No passing receipt for: test" in said(target)
+
+
+def test_code_cannot_hide_among_the_records(target):
+    made = approved(target)
+    index = json.loads(made.records()[made.path("change.json")])
+    index["record"]["files"].append({"name": "run.py", "digest": digest_bytes(b"pass\n"), "stale": False})
+    made.merge({made.path("change.json"): json.dumps(index), f"{folder_of(made.id)}/run.py": b"pass\n"})
+    assert said(target) == "run.py is not the name of a record."
 
 
 @pytest.mark.parametrize("path", ["src/app.txt", "src/back-door.txt"])
@@ -250,7 +259,9 @@ def test_a_role_that_changed_hands_while_the_change_was_under_way(tmp_path):
         {".bobsled/config.yaml": json.dumps(CONFIG | {"roles": {"product_owner": "b@example.com"}})}, origin="config"
     )
     made.verify().review().approve().merge()
-    assert statuses(audit(target.path)["changes"]) == ["governed"] * 2
+    changes = audit(target.path)["changes"]
+    assert statuses(changes) == ["governed"] * 2
+    assert ["no longer held that seat" in note for note in changes[-1]["notes"]] == [True, True]
 
 
 def test_settings_that_come_from_variables_are_named_as_unchecked(tmp_path):
@@ -261,5 +272,5 @@ def test_settings_that_come_from_variables_are_named_as_unchecked(tmp_path):
     (change,) = audit(target.path)["changes"]
     assert change["breaks"] == []
     assert change["notes"] == [
-        "Not checked against checks.web, roles.code_owner, whose values are not in the repository."
+        "Not checked against checks.web, roles.code_owner, whose values the repository does not give."
     ]

@@ -6,12 +6,14 @@ import subprocess
 import pytest
 
 from bobsled.contracts.change import Landing
+from bobsled.contracts.releases import Invocation, Release, Shipped
 from bobsled.errors import BobsledError
 from bobsled.records.adoptions import adopted_commits
 from bobsled.records.audit import adopt, audit
 from bobsled.records.survey import standings
 from bobsled.records.verdict import FETCH_RECORDS
 from bobsled.workflow.gates import Submit
+from bobsled.workflow.releases import Override
 from tests.support.audits import links, said, statuses
 from tests.support.histories import CONFIG, OPERATOR, Target
 
@@ -90,7 +92,7 @@ def test_removing_the_config_does_not_make_later_commits_innocent(target):
 def test_landings_on_github_after_a_clean_move_of_the_target(hub, method, origin):
     slow = pushed(hub, origin=origin).approve_on_github()
     pushed(hub).approve_on_github().merge_on_github(method).record_landing()
-    slow.verify().review().merge_on_github(method).record_landing(merged_by="code-owner")
+    slow.verify().review().approve_on_github().merge_on_github(method).record_landing(merged_by="code-owner")
     report = audit(clone(hub))
     assert [change["breaks"] for change in report["changes"]] == [[], []]
     assert (report["ok"], report["bypasses"], report["range"]) == (True, [], "origin/main")
@@ -110,6 +112,15 @@ def test_a_merge_on_a_moved_target_that_was_not_verified_again(hub, method):
     made.merge_on_github(method).record_landing()
     assert links(hub) == {"base"}
     assert [bypass["commit"] for bypass in audit(hub.path)["bypasses"]] == [direct]
+
+
+def test_a_merge_queue_may_put_the_same_patch_on_a_later_commit(hub):
+    first, second = pushed(hub).approve_on_github(), pushed(hub).approve_on_github()
+    first.merge_on_github("squash").record_landing()
+    second.merge_on_github("squash").record_landing(verified="before_queue")
+    report = audit(hub.path)
+    assert report["ok"]
+    assert f"verified on {hub.set_up[:12]}" in report["changes"][-1]["notes"][0]
 
 
 def test_what_was_unmet_is_a_break_until_any_of_its_commits_is_adopted(hub):
@@ -141,8 +152,8 @@ def test_the_records_branch_cannot_rewrite_what_landed(hub):
 
 
 def test_a_github_approval_counts_only_where_changes_land_on_github(target):
-    made = target.start().verify().review()
-    made.change = made.change.but(lands_on="github")
+    made = target.start(lands_on="github").verify().review()
+    made.change = made.change.but(base=target.git("rev-parse", f"{target.set_up}~"))
     made.push().approve_on_github().merge_on_github("squash").record_landing()
     assert links(target) == {"landing"}
 
@@ -152,9 +163,14 @@ def test_a_deploy_needs_a_release_approval_of_the_landed_commit(tmp_path):
     made = target.landed()
     landing = Landing(commit=made.commit, base=made.base, done=True)
     landed = made.change = made.change.but(landing=landing, state="ready_to_deploy", stage="ready_to_deploy")
+    run = Invocation(runbook="ship", digest="", command=("./ship",), arguments=(), commit=made.commit, target="live")
+    stray = Shipped(commit=target.set_up, title="By hand", standing="ungoverned")
+    made.release = Release(invocation=run, deployed=None, commits=(stray,))
+    made.do(Submit()).do(Override("commits", "Read them."))
     made.do(Submit()).approve().receipt("deploy", name="ship", outcome="passed").keep_records()
     assert audit(target.path)["ok"]
     assert audit(target.path)["changes"][0]["approvals"][-1]["gate"] == "release"
+    assert [(waiver["kind"], waiver["name"]) for waiver in audit(target.path)["waivers"]] == [("commit", target.set_up)]
     made.change = made.change.but(approvals=landed.approvals)
     made.keep_records()
     assert said(target) == "It was deployed with no release approval."
@@ -198,6 +214,12 @@ def test_the_default_is_the_configs_target_whatever_is_checked_out(target):
     assert audit(clone(target))["range"] == "origin/next"
 
 
+def test_a_tag_cannot_stand_in_for_the_target(target):
+    target.git("tag", "main", target.tip)
+    target.commit({"a": "b"})
+    assert not audit(target.path)["ok"]
+
+
 def test_a_pull_request_needs_all_but_the_pr_approval(hub):
     made = pushed(hub)
     hub.commit({"a": "b"})
@@ -223,7 +245,7 @@ def test_a_merge_group_is_judged_by_its_patches(hub, method):
     for start in (base, first.commit):
         report = audit(hub.path, f"{start}..main", pending=True)
         assert report["ok"]
-        assert "this merge was not" in report["changes"][-1]["notes"][0]
+        assert "No receipt here" in report["changes"][-1]["notes"][0]
     third = pushed(hub)
     base = hub.commit({".bobsled/config.yaml": json.dumps(CONFIG | {"landing": "github", "checks": {"new": "x"}})})
     third.merge_on_github(method)

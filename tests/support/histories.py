@@ -24,6 +24,7 @@ from bobsled.workflow.gates import Approve, Submit
 from bobsled.workflow.guards import Facts
 from bobsled.workflow.holds import Waive
 from bobsled.workflow.landing import MoveBranch
+from bobsled.workflow.outer import ApprovedOnGitHub
 from bobsled.workflow.reviews import record_review
 from bobsled.workflow.rework import Refresh, record_new_artifact
 from bobsled.workflow.standing import missing_reviews
@@ -90,14 +91,15 @@ class Target:
 
 
 class Making:
-    def __init__(self, target, name, files, origin, key=None, risk="routine", person=OPERATOR):
+    def __init__(self, target, name, files, origin, key=None, risk="routine", person=OPERATOR, lands_on=None):
         self.target, self.id, self.files, self.key, self.person = target, name, files, key, person
         self.texts, self.commits, self.head, self.binding = {}, [], target.tip, None
+        self.release = None
         self._read_policy()
         birth = Birth(
             id=name, title=f"The change {name}", repository_id="r", repository="", origin=origin, target="main",
             branch=f"bobsled/{name}", base=target.tip, declared_risk=risk, execution="sandbox", creator=OPERATOR,
-            lands_on=self.policy.config.landing,
+            lands_on=lands_on or self.policy.config.landing,
         )  # fmt: skip
         self.change = create(Create(birth, target.tip), self._facts()).change
         for artifact in ARTIFACTS if origin == "intent" else ():
@@ -115,7 +117,7 @@ class Making:
     def _facts(self):
         policy, gate = self.policy, getattr(self, "change", None) and self.change.gate
         name = digest_bytes(str(datetime.now(UTC)).encode())
-        given = (self.person, policy.files, gate.digest if gate else None, self.binding)
+        given = (self.person, policy.files, gate.digest if gate else None, self.binding, self.release)
         return Facts(name, datetime.now(UTC), LEDGER, policy.public_config, *given)
 
     def do(self, command, *args):
@@ -216,13 +218,7 @@ class Making:
         return self
 
     def approve_on_github(self):
-        """It stands while the target moves cleanly, as a queued one does."""
-        approval = Decision(self.change, self._facts())
-        Approve(queue=True).apply(approval)
-        owner = Person(name="code-owner", email="", github="code-owner")
-        *earlier, given = approval.change.approvals
-        self.change = approval.change.but(approvals=(*earlier, given.but(person=owner)))
-        return self
+        return self.do(ApprovedOnGitHub(self.change.head, ("code-owner",)))
 
     def record_landing(self, **fields):
         landing = Landing(commit=self.commit, base=self.landed_on, done=True, **fields)
