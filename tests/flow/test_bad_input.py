@@ -34,7 +34,6 @@ def nothing_was_made(world):
         ),
         ("environments:\n  default: {execution: native}\n", 2, [CONFIG, "line 2", "allow_native"]),
         ("environments:\n  default: {execution: docker}\n", 2, [CONFIG, "line 2", "needs `image`"]),
-        ("landing: github\n", 3, [CONFIG, "line 1", "planned"]),
     ],
 )
 def test_a_bad_config_is_one_message(world, config, status, parts):

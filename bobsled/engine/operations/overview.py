@@ -11,12 +11,12 @@ from bobsled.contracts import events as ev
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
-from bobsled.engine.github.link import last_fetched
 from bobsled.engine.lists import brief, survey, waiting_for_me
 from bobsled.engine.operations.reading import Seconds
 from bobsled.engine.operations.repositories import policy_of, repository_view
 from bobsled.engine.plant import Project
 from bobsled.engine.store import Store
+from bobsled.engine.targets import known_target
 from bobsled.engine.variables import Offered, VariablesNeeded
 from bobsled.errors import BobsledError
 from bobsled.project.snapshot import Snapshot, snapshot_at
@@ -97,10 +97,9 @@ def _committed(project: Project, commit: str) -> Snapshot:
     return snapshot_at(project.mirror, project.mirror.fetch(commit))
 
 
-def _require_trusted(engine: Engine, repository: Repository, target: str, env: Offered) -> None:
+def _require_trusted(engine: Engine, repository: Repository, env: Offered) -> None:
     project = engine.plant.project(repository)
-    on_github = repository.trust and repository.trust.landing == "github"
-    commit = (on_github and last_fetched(project, target)) or project.user.branch(target).commit
+    commit = known_target(project, repository)
     snapshot = _committed(project, commit)
     policy, _ = policy_of(snapshot if snapshot.has_config else project.snapshot(commit), repository, env)
     policy.require_trusted(repository)
@@ -112,7 +111,7 @@ def _obstacles(engine: Engine, repositories: list[Repository], env: Offered) -> 
     for repository in repositories:
         try:
             if repository.trust:
-                _require_trusted(engine, repository, repository.trust.target, env)
+                _require_trusted(engine, repository, env)
         except VariablesNeeded as error:
             needed.update(error.names)
         except BobsledError as error:
