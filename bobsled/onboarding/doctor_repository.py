@@ -26,6 +26,7 @@ _INSTALL = {
     "pnpm": "npm install -g corepack",
     "yarn": "npm install -g corepack",
     "corepack": "npm install -g corepack",
+    "moto_server": "pipx install 'moto[server]'",
     "bun": "npm install -g bun",
 }
 
@@ -86,7 +87,11 @@ def checks(copy: WorkingCopy, config: Config, machine: Machine) -> Iterator[Find
     yield Finding("checks", "ok", ", ".join(config.checks))
     if config.environment().execution not in ("sandbox", "native"):
         return
-    services = (r.command for r in config.environment().chosen(config.resources).values() if r.command)
+    services = (
+        r.command or ("moto_server",)
+        for r in config.environment().chosen(config.resources).values()
+        if r.kind != "port"
+    )
     commands = (*config.setup, *(check.run for check in config.checks.values()), *services)
     for program in dict.fromkeys(name for argv in commands for name in _programs(argv)):
         # A relative path is in the workspace, where set-up may make it.

@@ -15,6 +15,7 @@ from bobsled.git.command import run_git, text_of
 from bobsled.git.user_repository import UserRepository
 from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.routes import usable_pairs
+from bobsled.onboarding.services import SERVICES
 from bobsled.onboarding.stacks.folder import Folder, dig, items, table
 from bobsled.onboarding.working_copy import WorkingCopy
 from bobsled.project.snapshot import POLICIES
@@ -27,10 +28,6 @@ DESIGN_POLICY = f"{POLICIES}/design.md"
 _DESIGN = "---\nroles: [design_spec, implementation_plan]\n---\n\nRead the design document first: `{}`\n"
 _NAMED_DESIGN = re.compile(r"^Read the design document first: `(.+)`\r?$", re.MULTILINE)
 _REVIEWS = ("routine_review", "security_review")
-_RESOURCES: dict[str, Settings] = {
-    "aws": {"kind": "aws"},
-    "redis": {"kind": "service", "port": 6379, "command": ["redis-server", "--port", "6379", "--save", ""]},
-}
 
 
 @dataclass
@@ -187,11 +184,13 @@ def _resources(sitting: Sitting, answer: Answer) -> Settings:
             resources[name] = sitting.replacing(given, "resources", name)
         elif name.isdigit():
             resources[f"port-{name}"] = {"kind": "port", "port": int(name)}
-        elif known := table(sitting.written, "resources", name) or _RESOURCES.get(name):
+        elif known := table(sitting.written, "resources", name) or (
+            name in SERVICES and SERVICES[name](sitting.machine)
+        ):
             resources[name] = known
         else:
             example = f"{{{name}: {{kind: service, command: COMMAND, port: PORT}}}}"
-            raise ValueError(f"Answer with port numbers, {', '.join(_RESOURCES)} or `none`; or describe it: {example}")
+            raise ValueError(f"Answer with port numbers, {', '.join(SERVICES)} or `none`; or describe it: {example}")
     return {"resources": resources, "environments": {"default": {"test_resources": list(resources) or None}}}
 
 
@@ -293,7 +292,7 @@ QUESTIONS = {
         ),
         Question(
             "test_resources",
-            f"What do the tests need on their loopback? Port numbers, {', '.join(_RESOURCES)}, or `none`.",
+            f"What do the tests need on their loopback? Port numbers, {', '.join(SERVICES)}, or `none`.",
             _resources,
             _or_keep(NONE, "environments", "default", "test_resources"),
         ),

@@ -160,7 +160,7 @@ def test_answers_become_settings(world):
         reviewer="codex/gpt-5.5",
         environment="native",
         budgets="change_usd = 12.5, max_parallel=3",
-        test_resources="8080, redis, aws",
+        test_resources="8080, postgres, aws",
         checks="make lint && make test",
         release="GitHub",
         deploy="./ship.sh --now",

@@ -167,7 +167,10 @@ CASES = {
         {"test": "cargo test --offline"},
     ),
     "cmake": (
-        {"CMakeLists.txt": 'project(a)\noption(A_BUILD_TESTS "" OFF)\nenable_testing()\n', "tests/test_x.py": ""},
+        {
+            "CMakeLists.txt": 'project(a)\noption(A_BUILD_TESTS "")\noption(A_WITHOUT_TESTS "")\nenable_testing()\n',
+            "tests/test_x.py": "",
+        },
         ["cmake -S . -B build -DA_BUILD_TESTS=ON"],
         {"test": "sh -c 'cmake --build build && cd build && ctest --output-on-failure --no-tests=error'"},
     ),

@@ -6,6 +6,7 @@ from bobsled.onboarding.stacks.folder import Folder, first
 from bobsled.onboarding.stacks.recipe import Recipe, Words
 
 MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+_NOT_A_TEST_SWITCH = frozenset(("WITHOUT", "NO", "DISABLE", "SKIP", "INSTALL", "FUZZ", "CUDA", "PERF", "SLOW"))
 
 
 def go(folder: Folder, *, expect_tests: bool) -> Recipe | None:
@@ -44,7 +45,8 @@ def cmake(folder: Folder) -> Recipe | None:
     text = "\n".join(map(folder.text, folder.matching(r"(?:.*/)?CMakeLists\.txt|.*\.cmake")[:200]))
     text = re.sub(r"#.*", "", text)
     switch = r"option\s*\(\s*((?:\w+_)?(?:(?:BUILD|ENABLE|WITH)_(?:UNIT_?)?TEST(?:S|ING)?|TESTS))\s"
-    options = [f"-D{name}=ON" for name in dict.fromkeys(re.findall(switch, text, re.IGNORECASE))]
+    names = dict.fromkeys(re.findall(switch, text, re.IGNORECASE))
+    options = [f"-D{name}=ON" for name in names if _NOT_A_TEST_SWITCH.isdisjoint(name.upper().split("_"))]
     build = _build_folder(folder)
     checks: dict[str, Words] = {"build": ("cmake", "--build", build)}
     if re.search(r"enable_testing|include\s*\(\s*CTest", text, re.IGNORECASE):
