@@ -102,7 +102,9 @@ def checks(copy: WorkingCopy, config: Config, machine: Machine) -> Iterator[Find
 
 def _programs(argv: tuple[str, ...]) -> Iterator[str]:
     yield argv[0]
-    if argv[:2] == ("sh", "-c") and (inner := re.match(r"(?:cd (?:'[^']*'|\S+) && )([\w.+-]+) ", "".join(argv[2:3]))):
+    if argv[:2] == ("sh", "-c") and (
+        inner := re.match(r"(?:cd (?:'[^']*'|\S+) && |\w+=\S* )+([\w.+-]+) ", "".join(argv[2:3]))
+    ):
         yield inner[1]
 
 
