@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from bobsled.contracts.workspaces import Registry
 from bobsled.environments.hosts import HostRule
+from bobsled.environments.outbound import place_of
 
 # As npm, pnpm, yarn, pip, uv, go, cargo and curl put it.
 _UNAUTHORIZED = re.compile(
@@ -35,14 +35,19 @@ def denial_in(output: str, reached: Sequence[HostRule], indexes: Iterable[str]) 
         return None
     line_start = output.rfind("\n", 0, found.start()) + 1
     before = reversed(_URL.findall(output[:line_start]))
-    for url in (*_URL.findall(output[line_start:]), *before, *indexes):
-        with suppress(ValueError):
-            if HostRule.of_url(url) in reached:
-                return Denial(url)
+    for url in (*_URL.findall(output[line_start:]), *before):
+        if _host_of(url) in reached:
+            return Denial(url)
     last = reached[-1]
-    return Denial(
-        f"http://{last.host}/" if last.port == 80 else f"https://{last.host}:{last.port}/".replace(":443/", "/")
-    )
+    origin = f"http://{last.host}/" if last.port == 80 else f"https://{place_of(last.host, last.port or 443)}/"
+    return Denial(next((url for url in indexes if _host_of(url) == last), origin.replace(":443/", "/")))
+
+
+def _host_of(url: str) -> HostRule | None:
+    try:
+        return HostRule.of_url(url)
+    except ValueError:
+        return None
 
 
 def remedy_for(denial: Denial, known: Iterable[str]) -> str:

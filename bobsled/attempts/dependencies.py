@@ -39,12 +39,14 @@ _LOCK_NAMES = (
 def sync(bench: Workbench, log: Log, stop: threading.Event, seconds: float) -> SetupFailure | None:
     """Run the lock commands and then `setup`. Of what they do, only the lock files count as the agent's work.
 
-    The agent may still be running, so nothing here opens or changes a file in the workspace.
+    The agent may still be running, so only git reads the workspace, and nothing here changes a file in it.
     """
     checkout, baseline = bench.checkout, bench.folder.read_baseline()
     untracked, folders, before = _untracked(bench), set(checkout.untracked()), checkout.stamps()
     own = set(filterfalse(baseline.made_test(), untracked))
     edited = {path for path, stamp in before.items() if baseline.changed.get(path) != stamp}
+    states = checkout.submodule_states(baseline.submodules)
+    unedited = {path: at for path, at in baseline.submodules.items() if states[path] == baseline.submodule_states[path]}
     steps = [(argv, ".") for argv in bench.site.lock] or _usual_steps(bench, own)
     if not steps and not bench.setup_steps:
         log.note("There is no lock file, and .bobsled/config.yaml has no `lock` or `setup`, so nothing was run.")
@@ -58,7 +60,8 @@ def sync(bench: Workbench, log: Log, stop: threading.Event, seconds: float) -> S
     new_files = filterfalse(_is_lock, filterfalse(baseline.made_test(), _untracked(bench) - untracked))
     kept = edited | locked
     changed = {path: stamp for path, stamp in checkout.stamps().items() if path not in kept and not _is_lock(path)}
-    bench.folder.save_baseline(baseline.but(made=(*baseline.made, *new_files), changed=changed))
+    states = baseline.submodule_states | checkout.submodule_states(unedited)
+    bench.folder.save_baseline(baseline.but(made=(*baseline.made, *new_files), changed=changed, submodule_states=states))
     return failure
 
 

@@ -56,12 +56,14 @@ class Network:
 
     def for_setup(self, command: Command, execution: Execution, note: Note) -> Command:
         command = replace(command, env={**index_variables(os.environ), **command.env})
-        registries = (HostRule.of_url(registry.url) for registry in self._site.registries)
-        policy = HostPolicy((*self._rules("setup"), *registries, *index_hosts(command.env)), any_public=True)
+        indexes = (*(HostRule.of_url(registry.url) for registry in self._site.registries), *index_hosts(command.env))
+        policy = HostPolicy((*self._rules("setup"), *indexes), any_public=True)
         self._indexes = [*(registry.url for registry in self._site.registries), *index_urls(command.env)]
         self._reached, self._denial = {}, None
         relays, command = self._with_relays(command, execution, note)
         if not execution.isolates and not relays:
+            # With no proxy to see what is reached, any known index may be.
+            self._reached = dict.fromkeys(reversed(indexes))
             return command
         proxy = EgressProxy(policy, note, partial(self._refuse, "setup"), relays, self._reach)
         if not execution.isolates:

@@ -3,7 +3,9 @@
 import os
 import stat
 import time
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bobsled.environments.files import remove
@@ -17,11 +19,13 @@ def _pool_of(mirror: Path) -> Path:
     return mirror / "pool"
 
 
-def check_out(checkout: Checkout, rules: bytes, trash: Path) -> None:
+def check_out(checkout: Checkout, rules: bytes, trash: Path, to_read: bool) -> None:
     """Write the commit's files, starting from the checkout that was given back last, if there is one."""
     with suppress(OSError, GitError):
         if _take(checkout, trash) and checkout.rules == rules:
-            checkout.write_files()
+            # Git looks at every file again unless the run only reads: a lost file would be harvested as a deletion.
+            if not (to_read and checkout.is_whole()):
+                checkout.write_files()
             return
     for folder in (checkout.folder, checkout.state):
         _throw(folder, trash)
@@ -33,8 +37,8 @@ def give_back(checkout: Checkout, trash: Path, written_to: bool) -> None:
     """Every process of the run must have ended. A checkout that cannot be cleaned is left to be deleted."""
     with suppress(OSError, GitError):
         remove(checkout.folder / ".git")
-        if written_to:
-            _scrub(checkout, trash)
+        if written_to and _scrub(checkout, trash) > 0:
+            checkout.give_up_files()
         checkout.forget_run()
         slot = checkout.state.with_name("slot")
         slot.mkdir()
@@ -44,11 +48,12 @@ def give_back(checkout: Checkout, trash: Path, written_to: bool) -> None:
         slot.rename(_pool_of(checkout.mirror) / f"{time.time_ns()}-{os.urandom(4).hex()}")
 
 
-def remove_idle(mirror: Path, trash: Path) -> None:
+def take_idle(mirror: Path, trash: Path) -> Iterator[Path]:
+    """Move the checkouts that no run has wanted for a week into `trash`."""
     for slot in _pool_of(mirror).glob("[0-9]*"):
         with suppress(FileNotFoundError):
             if time.time() - slot.stat().st_mtime > _IDLE_SECONDS:
-                remove(slot.rename(trash / slot.name))
+                yield slot.rename(trash / slot.name)
 
 
 def _take(checkout: Checkout, trash: Path) -> bool:
@@ -65,37 +70,55 @@ def _take(checkout: Checkout, trash: Path) -> bool:
     return False
 
 
-def _scrub(checkout: Checkout, trash: Path) -> None:
-    """Leave only tracked files that nothing has touched. Git writes the missing ones for the next run.
+def _scrub(checkout: Checkout, trash: Path) -> int:
+    """Leave only tracked files that nothing has touched. Returns 0 only if git has none to write again.
 
     `git clean` would keep nested repositories, and git sees neither a folder's mode nor extended attributes.
     No program can set a file's change time, so it shows every write, link, rename and change of mode.
     """
-    files = set(checkout.git("ls-files", "-z").stdout.split(b"\0"))
-    folders = {path.rpartition(b"/")[0] for path in files}
-    for folder in list(folders):
-        while folder := folder.rpartition(b"/")[0]:
-            folders.add(folder)
-    since, plain = checkout.written_at, _marks(os.fsencode(checkout.state))
-    root, pending = os.fsencode(checkout.folder) + b"/", [b""]
-    if _marks(root[:-1]) != plain:
+    tracked: defaultdict[str, set[str]] = defaultdict(set)
+    for path in os.fsdecode(checkout.git("ls-files", "-z").stdout).split("\0")[:-1]:
+        folder, _, name = path.rpartition("/")
+        tracked[folder].add(name)
+    for folder in list(tracked):
+        while folder := folder.rpartition("/")[0]:
+            tracked.setdefault(folder, set())
+    since, plain = checkout.written_at, _marks(checkout.state)
+    if _marks(checkout.folder) != plain:
         raise OSError("the workspace's own folder was altered")
+    missing, pending = sum(map(len, tracked.values())), [""]
     while pending:
         folder = pending.pop()
-        for entry in list(os.scandir(root + folder)):
-            path, found = folder + entry.name, entry.stat(follow_symlinks=False)
-            if not stat.S_ISDIR(found.st_mode):
-                if path not in files or found.st_ctime_ns >= since:
-                    os.unlink(entry.path)  # noqa: PTH108 (the names are bytes)
-            elif path in folders and _marks(entry.path) == plain:
-                pending.append(path + b"/")
-            else:
-                _throw(Path(os.fsdecode(entry.path)), trash)
-        os.utime(root + folder)
+        place, names = checkout.folder / folder, tracked[folder]
+        with _opened(place) as descriptor:
+            for entry in list(os.scandir(descriptor)):
+                if entry.is_dir(follow_symlinks=False):
+                    path = f"{folder}/{entry.name}".removeprefix("/")
+                    if path in tracked and _marks(place / entry.name) == plain:
+                        # A folder that was moved here brings files with old change times. Git tells them apart.
+                        missing += entry.stat(follow_symlinks=False).st_ctime_ns >= since
+                        pending.append(path)
+                    else:
+                        _throw(place / entry.name, trash)
+                elif entry.name in names and entry.stat(follow_symlinks=False).st_ctime_ns < since:
+                    missing -= 1
+                else:
+                    os.unlink(entry.name, dir_fd=descriptor)
+            os.utime(descriptor)
+    return missing
 
 
-def _marks(folder: bytes) -> tuple[object, ...]:
-    found = os.lstat(folder)
+@contextmanager
+def _opened(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+def _marks(folder: Path) -> tuple[object, ...]:
+    found = folder.lstat()
     names = os.listxattr(folder, follow_symlinks=False) if hasattr(os, "listxattr") else []
     return found.st_mode, found.st_uid, found.st_gid, {name: os.getxattr(folder, name) for name in names}
 

@@ -1,6 +1,9 @@
 """The layout of a run's folder."""
 
 import json
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from bobsled.contracts.attempts import Site
@@ -64,3 +67,15 @@ def remove_site(directory: Path) -> None:
     """Delete a run's folder, whatever an agent left in it. A folder that is already gone is fine."""
     SiteFolder(directory).end_processes()
     remove(directory)
+
+
+def remove_in_background(directories: Iterable[Path]) -> None:
+    """For folders that nothing will use again. What an error or a restart leaves is for the next start-up."""
+
+    def work(doomed: list[Path]) -> None:
+        for directory in doomed:
+            with suppress(OSError):
+                remove_site(directory)
+
+    if doomed := list(directories):
+        threading.Thread(target=work, args=(doomed,), daemon=True).start()

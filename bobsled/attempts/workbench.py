@@ -68,7 +68,8 @@ class Workbench:
         """Raises Lacking if the user's clone lacks a submodule, LFS content or a listed file."""
         self.give_back()
         self.folder.home.mkdir(exist_ok=True)
-        pool.check_out(self.checkout, layout_of(self.checkout.mirror, self.site.base).rules, self.folder.trash)
+        rules = layout_of(self.checkout.mirror, self.site.base).rules
+        pool.check_out(self.checkout, rules, self.folder.trash, to_read=not self.workspace.writable)
         self._has_checkout = True
         furnisher = Furnisher(self.site, self.checkout, self._borrow_from, note)
         self.baseline = furnisher.for_writing() if self.workspace.writable else furnisher.for_reading()

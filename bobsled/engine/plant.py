@@ -5,6 +5,7 @@ import threading
 from pathlib import Path
 
 from bobsled.attempts.runtime import Context, Runtime
+from bobsled.attempts.site import remove_in_background
 from bobsled.contracts.attempts import Site
 from bobsled.contracts.repository import Repository
 from bobsled.engine.capacity import Capacity
@@ -42,6 +43,7 @@ class Plant:
         for folder in (self.work, self.trash, self.variables, self._mirrors, home / "files"):
             folder.mkdir(mode=0o700, exist_ok=True)
         self.store = Store(home)
+        remove_in_background(self.trash.iterdir())
         self.capacity = Capacity()
         self.stopping = threading.Event()
         self._key = _redaction_key(home / "redaction.key")

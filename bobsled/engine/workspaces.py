@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from bobsled.attempts.downloads import forget_old_downloads
-from bobsled.attempts.pool import remove_idle
-from bobsled.attempts.site import remove_site
+from bobsled.attempts.pool import take_idle
+from bobsled.attempts.site import remove_in_background
 from bobsled.contracts.change import Change
 from bobsled.contracts.identity import open_sessions
 from bobsled.engine.plant import Plant
@@ -29,17 +29,10 @@ def sites_in_use(change: Change) -> set[str]:
 
 
 def discard(plant: Plant, names: Iterable[str]) -> None:
-    """Delete in the background: a large folder takes seconds. What a restart cuts short, `tidy_up` finishes."""
+    """Delete in the background: a large folder takes seconds. What a restart cuts short, start-up finishes."""
     for folder in (plant.work / name for name in names):
         with suppress(FileNotFoundError):
-            doomed = folder.rename(plant.trash / f"{folder.name}-{time.time_ns()}")
-            threading.Thread(target=_delete, args=(doomed,), daemon=True).start()
-
-
-def _delete(folder: Path) -> None:
-    # Another thread may be at it too. What both leave, the next `tidy_up` takes.
-    with suppress(OSError):
-        remove_site(folder)
+            remove_in_background([folder.rename(plant.trash / f"{folder.name}-{time.time_ns()}")])
 
 
 def sweep(plant: Plant, change: Change, *names: str) -> None:
@@ -60,8 +53,8 @@ def _is_due(marker: Path) -> bool:
 
 def tidy_up(plant: Plant) -> None:
     """Safe while changes run."""
-    for folder in plant.trash.iterdir():
-        _delete(folder)
+    for mirrored in plant.home.glob("mirrors/*.git"):
+        remove_in_background(take_idle(mirrored, plant.trash))
     for shelf in plant.home.glob("downloads/*"):
         with suppress(OSError):
             forget_old_downloads(shelf)
@@ -69,7 +62,6 @@ def tidy_up(plant: Plant) -> None:
         mirror = plant.project(repository).mirror
         try:
             if mirror.path.exists():
-                remove_idle(mirror.path, plant.trash)
                 mirror.collect_garbage(lambda: _named_by(plant.store.unfinished()))
         except (BobsledError, OSError) as error:
             log.warning("Could not tidy %s: %s", mirror.path, error)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from bobsled.git.command import run_git
+from bobsled.git.command import run_git, text_of
 
 # Only these change a file's bytes between the repository and the disk.
 _CONVERSIONS = (b"text", b"eol", b"crlf", b"ident", b"filter", b"working-tree-encoding")
@@ -21,6 +21,7 @@ _SUBMODULE = re.compile(rb"\x00160000 commit (\w+)\t([^\0]+)")
 
 @dataclass(frozen=True)
 class Layout:
+    tree: str
     rules: bytes
     """For `info/attributes`."""
     submodules: Mapping[str, str]
@@ -29,11 +30,17 @@ class Layout:
 
 @lru_cache(maxsize=64)
 def layout_of(mirror: Path, commit: str) -> Layout:
-    listing = b"\0" + run_git(mirror, "ls-tree", "-r", "-z", commit).stdout
+    # Most of a change's commits differ only in their records, so their content is one tree.
+    return _layout(mirror, text_of(run_git(mirror, "rev-parse", f"{commit}^{{tree}}")))
+
+
+@lru_cache(maxsize=64)
+def _layout(mirror: Path, tree: str) -> Layout:
+    listing = b"\0" + run_git(mirror, "ls-tree", "-r", "-z", tree).stdout
     files = _ATTRIBUTES_FILE.findall(listing) if b".gitattributes\0" in listing else []
     texts = {folder: run_git(mirror, "cat-file", "blob", blob.decode()).stdout for blob, folder in files}
     submodules = {os.fsdecode(path): pinned.decode() for pinned, path in _SUBMODULE.findall(listing)}
-    return Layout(NO_CONVERSION + b"".join(_rules(texts)), submodules)
+    return Layout(tree, NO_CONVERSION + b"".join(_rules(texts)), submodules)
 
 
 def _rules(texts: Mapping[bytes, bytes]) -> Iterator[bytes]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from bobsled.contracts.base import Record, digest_bytes
-from bobsled.git.attributes import NO_CONVERSION
+from bobsled.git.attributes import NO_CONVERSION, layout_of
 from bobsled.git.command import joined, paths_of, run_git
 
 DROPPINGS = (
@@ -92,7 +92,14 @@ class Checkout:
     def write_files(self) -> None:
         """Only the files that differ from the index are written."""
         self.git("read-tree", "-u", "--reset", self.commit)
-        (self.state / "written").write_text(self.commit)
+        (self.state / "written").write_text(layout_of(self.mirror, self.commit).tree)
+
+    def is_whole(self) -> bool:
+        """Whether the commit's files were all written, and none has been given up since."""
+        return (self.state / "written").read_text() == layout_of(self.mirror, self.commit).tree
+
+    def give_up_files(self) -> None:
+        (self.state / "written").write_text("")
 
     def settle(self) -> None:
         """Note the files that git calls modified before any run: LFS content, or line ends committed wrongly."""

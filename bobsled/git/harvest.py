@@ -86,7 +86,8 @@ class _Harvester:
         refused |= self._add([path for path in accepted if path not in large])
         self._add_pointers(large)
         if accepted:
-            skipped = set(accepted).difference(paths_of(git("ls-files", "-z")))
+            listed = set(git("ls-files", "-z").stdout.split(b"\0"))
+            skipped = [path for path in accepted if os.fsencode(path) not in listed]
             refused = dict.fromkeys(skipped, "git does not allow this name") | refused
         states = self._checkout.submodule_states(baseline.submodules)
         edited = [path for path, state in states.items() if state != baseline.submodule_states.get(path)]

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -18,6 +19,8 @@ BOBSLED = Person(name="Bobsled", email="bobsled@localhost")
 _NEUTRAL_ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !diff !merge\n"
 _CACHED = 1024
 FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
+# fast-import would wait for the disk to hold a pack that it then takes apart.
+_LOOSE = ("-c", "fastimport.unpackLimit=1000000", "-c", "core.fsync=-pack")
 _UNUSED_FOR = "30.days.ago"
 
 
@@ -150,7 +153,7 @@ class Mirror:
             script.append(f"M {records.mode} {records.object_id} {RECORDS_DIR}\n".encode())
         script += [b"M 100644 inline %b\n%b" % (_quoted(path), _data(data)) for path, data in (files or {}).items()]
         script.append(b'\nget-mark :1\nls :1 ""\n')
-        said = self.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=b"".join(script)).split()
+        said = self.git(*_LOOSE, "fast-import", "--quiet", "--force", "--date-format=now", stdin=b"".join(script)).split()
         made = Commit(id=said[0].decode(), tree=said[3].decode())
         self._present.add(made.id)
         return made
@@ -177,6 +180,10 @@ class Mirror:
 
     def collect_garbage(self, needed: Callable[[], Iterable[str]]) -> None:
         """Pack, then delete what is old and leads from no ref, no `needed` object and nothing lately asked for."""
+        layout = "--format=%(committerdate:unix) %(refname)"
+        scratch = map(bytes.split, self.git("for-each-ref", layout, "refs/content", "refs/unsigned").splitlines())
+        stale = (ref for made, ref in scratch if int(made) < time.time() - 86_400)
+        self.git("update-ref", "--stdin", stdin=b"".join(b"delete %b\n" % ref for ref in stale))
         self.git("-c", "gc.auto=2000", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet", "--no-prune")
         with self._fetching:
             asked = "".join(f"{name}\n" for name in {*needed(), *self._present.copy()}).encode()

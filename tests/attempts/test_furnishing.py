@@ -180,3 +180,9 @@ def test_a_symlink_of_the_candidates_cannot_lead_a_copy_out_of_the_workspace(yar
     yard.commit({"web": ("120000", str(outside)), "b.local": ("120000", f"{outside}/b")})
     assert clone.shell("true", workspaces=Workspaces(copy_ignored=("**/*.local",)))[0] == "passed"
     assert list(outside.iterdir()) == []
+
+
+def test_what_set_up_builds_in_a_submodule_is_not_an_edit_even_when_it_runs_again(clone: Clone, with_submodules: None):
+    setup = (("sh", "-c", "cd third*/lib; date +%N >> file; touch $(date +%N)"),)
+    result = clone.yard.run("done(call('sync_dependencies'))", source=str(clone.path), setup=setup)
+    assert (clone.yard.diff(result), result.harvest.refused) == ({}, ())

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from bobsled.attempts.pool import remove_idle
+from bobsled.attempts.pool import take_idle
 from bobsled.git.command import run_git, text_of
 from tests.support.sites import NATIVE, Yard
 
@@ -26,6 +26,7 @@ _MESSES = {
     "modes": "chmod 666 a/x; chmod 0 a/y; chmod 700 b; chmod 0 c/deep; chmod +t d",
     "the root's mode": "chmod 711 .",
     "swaps": "mv a t; mv b a; mv t b; rm -r d; ln -s e d; rm f/x; mkdir f/x; ln -f e/x e/y",
+    "only moves": "mv a t; mv b a; mv t b",
     "repositories": "git init -q a; mkdir b/.git; touch b/.git/x; git config alias.x y; touch .git/hooks/x",
     "extended attributes": """python3 -c 'import os; [os.setxattr(p, "user.note", b"x") for p in ("a/x", "b")]' || :""",
 }
@@ -47,7 +48,8 @@ def test_nothing_that_a_run_did_reaches_the_next(yard: Yard, mess: str):
     clean = look(yard)
     inode = (slots(yard)[0] / "hello.txt").stat()
     assert yard.run(f"subprocess.run(['sh', '-ec', {_MESSES[mess]!r}], check=True); done()").output
-    assert look(yard) == clean
+    reader = "done(subprocess.check_output(['python3', 'look.py'], text=True))"
+    assert yard.run(reader, profile="read_only").output["summary"] == clean
     assert yard.shell("true", setup=(("sh", "-ec", _MESSES[mess]),))[0] == "passed"
     assert look(yard) == clean
     (slot,) = slots(yard)
@@ -80,10 +82,9 @@ def test_a_damaged_checkout_is_replaced_and_an_idle_one_is_removed(yard: Yard, t
     assert yard.shell("cat hello.txt") == ("passed", "hello\n")
     shutil.rmtree(slots(yard)[0].with_name("git") / "info")
     assert yard.shell("cat hello.txt") == ("passed", "hello\n")
-    remove_idle(yard.mirror, tmp_path)
+    assert list(take_idle(yard.mirror, tmp_path)) == []
     os.utime(slots(yard)[0].parent, (0, 0))
-    remove_idle(yard.mirror, tmp_path)
-    assert slots(yard) == []
+    assert (len(list(take_idle(yard.mirror, tmp_path))), slots(yard)) == (1, [])
 
 
 def test_a_checkout_that_ran_without_isolation_is_never_reused(yard: Yard):

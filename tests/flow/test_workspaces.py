@@ -79,11 +79,12 @@ def test_clearing_one_workspace_and_tidying_harm_nothing_else(world):
         return {file.read_text().strip(): file for file in world.home.glob("work/*/run/workspace/src/greeting.txt")}
 
     until(lambda: greetings().keys() == {first["id"], second["id"]})
-    (world.home / "trash/cut-short").mkdir()
+    (idle := next(world.home.glob("mirrors/*.git")) / "pool/0-idle").mkdir(parents=True)
+    os.utime(idle, (0, 0))
     (world.home / "tidied").touch()
     os.utime(world.home / "tidied", (0, 0))
     world.bob("cancel", first["id"])
-    until(lambda: len(list(world.home.glob("work/*"))) == 1 and not list(world.home.glob("trash/*")))
+    until(lambda: len(list(world.home.glob("work/*"))) == 1 and not (idle.exists() or list(world.home.glob("trash/*"))))
     greetings()[second["id"]].with_name("go").touch()
     world.reach("pr", second)
     assert world.git("show", f"{second['branch']}:src/greeting.txt") == second["id"]
