@@ -61,7 +61,9 @@ def sync(bench: Workbench, log: Log, stop: threading.Event, seconds: float) -> S
     kept = edited | locked
     changed = {path: stamp for path, stamp in checkout.stamps().items() if path not in kept and not _is_lock(path)}
     states = baseline.submodule_states | checkout.submodule_states(unedited)
-    bench.folder.save_baseline(baseline.but(made=(*baseline.made, *new_files), changed=changed, submodule_states=states))
+    bench.folder.save_baseline(
+        baseline.but(made=(*baseline.made, *new_files), changed=changed, submodule_states=states)
+    )
     return failure
 
 

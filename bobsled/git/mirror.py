@@ -153,7 +153,9 @@ class Mirror:
             script.append(f"M {records.mode} {records.object_id} {RECORDS_DIR}\n".encode())
         script += [b"M 100644 inline %b\n%b" % (_quoted(path), _data(data)) for path, data in (files or {}).items()]
         script.append(b'\nget-mark :1\nls :1 ""\n')
-        said = self.git(*_LOOSE, "fast-import", "--quiet", "--force", "--date-format=now", stdin=b"".join(script)).split()
+        said = self.git(
+            *_LOOSE, "fast-import", "--quiet", "--force", "--date-format=now", stdin=b"".join(script)
+        ).split()
         made = Commit(id=said[0].decode(), tree=said[3].decode())
         self._present.add(made.id)
         return made
