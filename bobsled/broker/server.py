@@ -31,7 +31,7 @@ class McpServer:
             "bobsled", version=__version__, on_list_tools=self._list_tools, on_call_tool=self._call_tool
         )
 
-    def serving(self, listener: socket.socket) -> AbstractAsyncContextManager[None]:
+    def serving(self, listener: socket.socket) -> AbstractAsyncContextManager[object]:
         return serving_http(self._handle, listener)
 
     async def _list_tools(self, _context: object, _params: object) -> types.ListToolsResult:

@@ -6,6 +6,7 @@ from bobsled.contracts.attempts import Site
 from bobsled.contracts.metrics import MetricSource
 from bobsled.contracts.repository import Repository
 from bobsled.engine.plant import Plant, Project
+from bobsled.engine.targets import known_target
 from bobsled.engine.variables import Variables
 from bobsled.errors import Refusal
 from bobsled.project.config_file import ConfigFile, UnsetVariable
@@ -68,8 +69,8 @@ class Plan:
 
 def target_now(plant: Plant, repository: Repository) -> Target:
     project = plant.project(repository)
-    branch = project.user.branch(repository.trust.target if repository.trust else repository.default_branch)
-    return Target(repository, project, branch.commit, project.snapshot(branch.commit))
+    commit = known_target(project, repository)
+    return Target(repository, project, commit, project.snapshot(commit))
 
 
 def plan_for(target: Target, values: dict[str, str]) -> Plan:

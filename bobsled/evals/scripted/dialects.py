@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import PurePosixPath
 
 from bobsled.contracts.names import RunnerKind
-from bobsled.environments.sandbox import ROOT
+from bobsled.environments.execution import ROOT
 from bobsled.evals.scripted.steps import Answer, Call, Edit, Own, Read, Run, Say, Use, Utterance, Work, Write
 from bobsled.evals.scripted.wires import Reply
 from bobsled.runners.adapter import BROKER
