@@ -72,6 +72,8 @@ class Outer(Record):
     """The digest of the pull request's body."""
     waiting: str = ""
     """What stands between it and the target."""
+    problem: str = ""
+    """What Bobsled could not read or do there, when that does not block the change."""
     heard: tuple[str, ...] = ()
     """The comments that a builder has been given."""
     queue: Literal["checked", "advisory"] | None = None
@@ -82,3 +84,7 @@ class Outer(Record):
     """The commit of its records branch that was last pushed."""
     wound_up: bool = False
     simulated: bool = False
+
+    def shows(self, head: str) -> bool:
+        """Whether people can see this commit in an open pull request."""
+        return self.open and self.pushed == head

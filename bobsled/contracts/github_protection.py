@@ -1,5 +1,6 @@
 """What GitHub enforces on a branch, from classic protection and rulesets together."""
 
+import re
 from typing import Literal
 
 from bobsled.contracts.base import Record, digest
@@ -8,6 +9,7 @@ from bobsled.contracts.github import ExpectedCheck, MergeMethod
 Availability = Literal["on", "off", "unreadable", "unavailable"]
 """`unreadable`: this sign-in may not see it. `unavailable`: the repository's plan does not offer it."""
 
+_OWN_CHECK = re.compile(r"\bbobsled[ _-]check\b", re.IGNORECASE)
 _SWITCHES = {
     "pull_request": "pull requests are no longer required",
     "code_owners": "code owners' approval is no longer required",
@@ -62,6 +64,13 @@ class Protection(Record):
         """Changes with any change to what is enforced. `weakened_since` tells in which direction."""
         return digest(self.model_dump(exclude={"rulesets", "simulated"}))
 
+    @property
+    def queue(self) -> Literal["checked", "advisory"] | None:
+        """Whether its merge queue, if it has one, runs Bobsled's checks on what it merges."""
+        if not self.merge_queue:
+            return None
+        return "checked" if any(_OWN_CHECK.search(check.name) for check in self.checks) else "advisory"
+
     def merge_method(self, wanted: MergeMethod | None) -> MergeMethod | None:
         """The method to merge by, or None if the branch does not allow it. A queue has its own."""
         allowed = (method for method in self.merge_methods if self.merge_queue or wanted in (None, method))
@@ -100,6 +109,9 @@ class Protection(Record):
             "An approval outlives a later push.": self.approvals and not self.dismiss_stale,
             "The branch can move between the last verification and the merge.": self.checks
             and not (self.strict or self.merge_queue),
+            "The merge queue requires no check named `bobsled check`, so verifying the exact candidate is advisory.": (
+                self.queue == "advisory"
+            ),
             f"Anyone who can write may report: {unbound}.": unbound,
             f"Rules can be bypassed by: {', '.join(self.bypassers)}.": self.bypassers,
             "Who else can bypass the rules is hidden from this sign-in.": self.classic == "unreadable"

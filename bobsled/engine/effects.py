@@ -16,6 +16,12 @@ def effects_of(store: Store, repository_id: str | None = None) -> list[Effect]:
     return sorted((e for e in found if repository_id in (None, e.repository_id)), key=lambda effect: effect.started_at)
 
 
+def effects_on(store: Store, change_id: str) -> list[Effect]:
+    """Oldest first."""
+    found = (entry.effect for entry in store.entries(ev.EffectMoved).values() if entry.effect.change_id == change_id)
+    return sorted(found, key=lambda effect: effect.started_at)
+
+
 def effect_named(store: Store, effect_id: str) -> Effect | None:
     entry = store.entry(ev.EffectMoved, effect_id)
     return entry.effect if entry else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from bobsled.contracts import events as ev
+from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
 from bobsled.contracts.effects import Capability, Grant
 from bobsled.contracts.evidence import Binding
@@ -44,17 +45,22 @@ def require_grant(
 def require_live_trials(store: Store, config: Config) -> None:
     trials = {trial["account"]: trial for trial in store.latest("trials", "account")}
     for pair in config.pairs():
-        trial = trials.get(account_of(pair.runner, runner_of(pair, config)))
-        if not trial or trial["simulated"] or not trial["passed"]:
-            last = (
-                "has had no trial"
-                if not trial
-                else "had a simulated trial"
-                if trial["simulated"]
-                else "failed its trial"
-            )
-            remedy = f"Run `bobsled trial {pair.runner}` against its real model."
-            raise Refusal("grant", f"Merging and releasing need a live trial, and {pair.runner} {last}. {remedy}")
+        runner = runner_of(pair, config)
+        if (trial := trials.get(account_of(pair.runner, runner))) is None:
+            lack = "has had no trial"
+        elif trial["simulated"] or runner.simulated:
+            lack = "is simulated" if runner.simulated else "had a simulated trial"
+        elif not trial["passed"]:
+            lack = "failed its trial"
+        else:
+            continue
+        remedy = f"Run `bobsled trial {pair.runner}` against its real model."
+        raise Refusal("grant", f"Merging and releasing need a live trial, and {pair.runner} {lack}. {remedy}")
+
+
+def require_live_work(change: Change) -> None:
+    if change.simulated:
+        raise Refusal("grant", "A simulated agent took part in it, and no grant covers that.")
 
 
 def require_protection(present: Protection, method: MergeMethod | None, grant: Grant | None = None) -> None:

@@ -65,8 +65,11 @@ class ApprovalWithdrawn:
 class UpdateRequired:
     """The one reason, other than a change of code, to move a head that people are looking at."""
 
+    cause: str
+
     def apply(self, d: Decision) -> None:
-        Refresh("GitHub requires the branch to be up to date").apply(d)
+        Refresh(self.cause).apply(d)
+        Note(waiting="").apply(d)
         d.emit(ev.HeadReleased())
 
 
@@ -104,7 +107,7 @@ def _block_config_change(d: Decision, cause: str) -> None:
 
 def _objections(d: Decision, required: Iterable[guards.Guard]) -> tuple[str, ...]:
     # What a person could have typed is no longer of use.
-    return tuple(said.partition(" Run `")[0] for guard in required if (said := guard(d.change, d.facts)))
+    return tuple(dict.fromkeys(said.partition(" Run `")[0] for guard in required if (said := guard(d.change, d.facts))))
 
 
 @dataclass(frozen=True)

@@ -88,13 +88,16 @@ def _people(github: GitHub, owner: str) -> tuple[str, ...]:
         return ()
 
 
-def ownership(github: GitHub, file: CodeOwners | None, paths: Iterable[str]) -> Ownership:
-    """Who can approve which of these paths. Whether a team's member can write is left to `verdicts`."""
+def ownership(github: GitHub | None, file: CodeOwners | None, paths: Iterable[str]) -> Ownership:
+    """Who can approve which of these paths. Whether a team's member can write is left to `verdicts`.
+
+    Without `github`, the owners are named and not looked up.
+    """
     grouped: dict[tuple[str, ...], list[str]] = {}
     for path in paths:
         grouped.setdefault(file.owners_of(path) if file else (), []).append(path)
     unowned = tuple(grouped.pop((), ()))
-    people = cache(lambda owner: _people(github, owner))
+    people = cache(lambda owner: _people(github, owner) if github else ())
     owned = tuple(
         OwnedPaths(
             paths=tuple(group),

@@ -42,10 +42,14 @@ def find(remote: Remote, mutation: Mutation) -> Done | None:
     return _WAYS[mutation.kind].find(_through(remote, mutation), mutation)
 
 
-def perform(remote: Remote, mutation: Mutation) -> Outcome:
-    """Do it, unless it is found done. Nothing is ever sent twice here: what follows `Unknown` is the caller's."""
+def perform(remote: Remote, mutation: Mutation, *, looked: bool = False) -> Outcome:
+    """Do it, unless it is found done. Nothing is ever sent twice here: what follows `Unknown` is the caller's.
+
+    With `looked`, the caller has just failed to find it.
+    """
     try:
-        return find(remote, mutation) or _WAYS[mutation.kind].do(_through(remote, mutation), mutation)
+        found = None if looked else find(remote, mutation)
+        return found or _WAYS[mutation.kind].do(_through(remote, mutation), mutation)
     except NoAnswer as error:
         return Unknown(reason=error.message)
     except Refusal as error:

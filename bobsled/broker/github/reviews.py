@@ -11,15 +11,15 @@ from bobsled.broker.github.transport import Json
 from bobsled.contracts.github import Remark, Verdict
 
 
-def _submitted(github: GitHub, number: int) -> list[Json]:
+def submitted(github: GitHub, number: int) -> list[Json]:
     listed = github.api.pages(github.path("pulls", number, "reviews"))
     # A review takes its place in the list when it is begun, not when it is submitted.
     return sorted((it for it in listed if it["user"] and it.get("submitted_at")), key=lambda it: it["submitted_at"])
 
 
-def verdicts(github: GitHub, number: int) -> tuple[Verdict, ...]:
+def verdicts(github: GitHub, reviews: Iterable[Json]) -> tuple[Verdict, ...]:
     """The standing verdict of each person who can write. A comment leaves it standing; a dismissal ends it."""
-    latest = {it["user"]["login"]: it for it in _submitted(github, number) if it["state"] != "COMMENTED"}
+    latest = {it["user"]["login"]: it for it in reviews if it["state"] != "COMMENTED"}
     return tuple(
         Verdict(
             id=review["id"],
@@ -54,9 +54,9 @@ def _remark(kind: Literal["line", "review", "conversation"], found: Json) -> Rem
     )
 
 
-def remarks(github: GitHub, number: int) -> tuple[Remark, ...]:
+def remarks(github: GitHub, number: int, reviews: Iterable[Json]) -> tuple[Remark, ...]:
     """What people who can write have written, oldest first. Strangers' text must never steer an agent."""
-    reviews = [review for review in _submitted(github, number) if review["state"] != "DISMISSED"]
+    reviews = [review for review in reviews if review["state"] != "DISMISSED"]
     counted = {None, *(review["id"] for review in reviews)}
     lines = github.api.pages(github.path("pulls", number, "comments"))
     sources: dict[Literal["line", "review", "conversation"], Iterable[Json]] = {

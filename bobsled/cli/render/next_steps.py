@@ -9,6 +9,7 @@ import click
 
 from bobsled.cli.render.console import heading, line, text
 from bobsled.client.transport import Json
+from bobsled.sdk.github_words import grant_remedy
 
 
 def use_data_folder(home: Path) -> None:
@@ -29,18 +30,18 @@ def next_steps(change: Json) -> list[tuple[str, str]]:
         at = f"{name} --digest {gate['digest'][:12]}"
         steps = [(f"approve {at}", "lands it" * (gate["name"] == "pr"))]
         if gate["on_github"]:
-            steps = []
+            steps = [(f"wait {name}", "once a code owner has approved it on GitHub")]
         elif any(commit["needs_override"] for commit in (gate["release"] or {}).get("commits", ())):
             steps = [(f"waive {name} commits --reason TEXT", "lets out those that need an override")]
         steps += [(f"diff {name}", "")] * (gate["name"] == "pr")
         steps += [(f"rework {at} --comment TEXT", "")] * bool(change["can_rework_to"])
         steps += [(f"reject {at} --reason TEXT", "")]
+    elif block and (ways := _ways_on_github(change, block)):
+        steps = ways
     elif block:
         likeliest = {
             "question": f"resume {name} --comment TEXT",
             "budget": f"resume {name} --budget-{block.get('budget', {}).get('unit', 'usd')} AMOUNT",
-            "grant": "grant",
-            "uncertain_effect": "effects reconcile",
             "independence": f"review {name}",
             "empty_diff": f"rework {name} --comment TEXT",
         }
@@ -50,6 +51,22 @@ def next_steps(change: Json) -> list[tuple[str, str]]:
     else:
         steps = [(f"wait {name}", "until it needs you"), (f"logs {name} --follow", "")]
     return [(f"{program()} {command}", purpose) for command, purpose in steps]
+
+
+def _ways_on_github(change: Json, block: Json) -> list[tuple[str, str]]:
+    resume = f"resume {change['id']}"
+    match block["reason"]:
+        case "grant" if (remedy := grant_remedy(block)).startswith("grant"):
+            return [(remedy, "the change then goes on by itself")]
+        case "grant":
+            return [(grant_remedy(block), ""), (resume, "once that is put right")]
+        case "uncertain_effect":
+            return [("effects reconcile", "looks again, and repeats nothing"), ("effects list", "")]
+        case "landed_unverified":
+            return [(f"check {change['landed_commit'][:12]}", "tests what landed"), (resume, "goes on, on record")]
+        case "github":
+            return [(resume, "once that is put right on GitHub"), (f"cancel {change['id']}", "closes its pull request")]
+    return []
 
 
 def print_steps(steps: list[tuple[str, str]]) -> None:

@@ -1,6 +1,7 @@
 """One repository's connection to GitHub: its target branch, and journalled mutations."""
 
 import os
+import shutil
 import threading
 import time
 from collections.abc import Mapping
@@ -10,10 +11,12 @@ from weakref import WeakKeyDictionary
 from bobsled.broker.github import mutations
 from bobsled.broker.github.client import connect
 from bobsled.broker.github.errors import GitHubError
+from bobsled.broker.github.protection import protection
 from bobsled.broker.github.remote import Remote
 from bobsled.contracts.effects import Effect
 from bobsled.contracts.github import GitHubSettings
 from bobsled.contracts.github_mutations import Done, Mutation, Refused
+from bobsled.contracts.github_protection import Protection
 from bobsled.contracts.releases import RunbookCall
 from bobsled.engine import effects
 from bobsled.engine.plant import Project
@@ -23,6 +26,7 @@ from bobsled.git.command import run_git
 from bobsled.git.user_repository import Branch
 
 _FRESH_SECONDS = 10
+_RULES_LAST_POLLS = 20
 _LINKS: "WeakKeyDictionary[Project, Link]" = WeakKeyDictionary()
 
 
@@ -40,9 +44,20 @@ def link_to(project: Project, settings: GitHubSettings, variables: Mapping[str, 
     known = _LINKS.get(project)
     known = known if known and known.settings == settings else None
     given = (known.variables if known else {}) | {n: variables[n] for n in names_needed(settings) if n in variables}
-    if known is None or known.variables != given:
+    if known is None or (known.variables != given and _essence(known.variables) != _essence(given)):
         known = _LINKS[project] = Link(project, settings, given)
     return known
+
+
+def _essence(variables: Mapping[str, str]) -> dict[str, str | None]:
+    """Changes made from different shells differ in PATH, and mostly find the same gh there."""
+    return {**variables, "PATH": shutil.which("gh", path=variables.get("PATH", ""))}
+
+
+def fetch_anew(project: Project) -> None:
+    """For a person's command, which may come right after their push: the next look at the target asks GitHub."""
+    if link := _LINKS.get(project):
+        link.fresh_after = time.monotonic()
 
 
 def last_fetched(project: Project, name: str) -> str | None:
@@ -56,8 +71,10 @@ def _own_ref(name: str) -> str:
 class Link:
     def __init__(self, project: Project, settings: GitHubSettings, variables: dict[str, str]) -> None:
         self.project, self.settings, self.variables = project, settings, variables
+        self.fresh_after = 0.0
         self._fetching = threading.Lock()
         self._targets: dict[str, tuple[float, str]] = {}
+        self._rules: dict[str, tuple[float, Protection]] = {}
 
     @cached_property
     def remote(self) -> Remote:
@@ -72,7 +89,8 @@ class Link:
         """Unless it must be `exact`, one fetched a moment ago will do, and so will the last one when offline."""
         with self._fetching:
             fetched_at, commit = self._targets.get(name, (0, ""))
-            if exact or not commit or time.monotonic() - fetched_at > min(self.settings.poll_seconds, _FRESH_SECONDS):
+            oldest = max(self.fresh_after, time.monotonic() - min(self.settings.poll_seconds, _FRESH_SECONDS))
+            if exact or not commit or fetched_at < oldest:
                 try:
                     commit = self._fetch(name, commit)
                 except GitHubError as error:
@@ -80,6 +98,13 @@ class Link:
                         raise
                 self._targets[name] = time.monotonic(), commit
         return Branch(name, commit, None)
+
+    def rules(self, name: str, *, exact: bool = False) -> Protection:
+        """They take six requests and seldom change, so they are read anew only when `exact`, and now and then."""
+        known = self._rules.get(name)
+        if exact or known is None or time.monotonic() - known[0] > self.settings.poll_seconds * _RULES_LAST_POLLS:
+            known = self._rules[name] = time.monotonic(), protection(self.remote.github, name)
+        return known[1]
 
     def _fetch(self, name: str, known: str) -> str:
         if (commit := self.remote.fetch_branch(name)) is None:
@@ -92,9 +117,16 @@ class Link:
             run_git(self.project.user.path, "fetch", *options, str(self.project.mirror.path), refs, user_config=True)
         return commit
 
-    def perform(self, store: Store, change_id: str | None, mutation: Mutation) -> Done:
-        """Do it once, however often it is asked for. Raises if it was refused, or if nobody can tell."""
+    def perform(self, store: Store, change_id: str | None, mutation: Mutation, *, restore: bool = False) -> Done:
+        """Do it once, however often it is asked for. Raises if it was refused, or if nobody can tell.
+
+        With `restore`, what was done and has since been removed on GitHub is done again.
+        """
         known = effects.effect_named(store, mutation.id)
+        if restore and known and known.state == "completed":
+            if found := mutations.find(self.remote, mutation):
+                return found
+            known = None
         if known is None or known.state in ("absent", "failed"):
             known = self._send(store, change_id, mutation)
         known = self.reconcile(store, known)
@@ -106,6 +138,8 @@ class Link:
         raise GitHubError(f"Effect {known.id[:12]} was resolved as completed, but GitHub does not have it.")
 
     def _send(self, store: Store, change_id: str | None, mutation: Mutation) -> Effect:
+        # Looked for before it is journalled, so that an outage, or a crash now, leaves nothing in doubt.
+        found = mutations.find(self.remote, mutation)
         effect = Effect(
             repository_id=self.project.id,
             change_id=change_id,
@@ -116,7 +150,7 @@ class Link:
         refusals: list[Refused] = []
 
         def do() -> Effect:
-            outcome = mutations.perform(self.remote, mutation)
+            outcome = found or mutations.perform(self.remote, mutation, looked=True)
             if isinstance(outcome, Done):
                 return effect.but(state="completed", done=outcome)
             refusals.extend([outcome] if isinstance(outcome, Refused) else [])

@@ -1,4 +1,4 @@
-"""Puts a change on GitHub: its branch and pull request, its later records, and word to its issue."""
+"""Puts a change's branch and pull request on GitHub, and takes in what others push there."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,16 +6,16 @@ from dataclasses import replace
 
 from bobsled.broker.github.errors import GitHubError
 from bobsled.contracts.base import digest
-from bobsled.contracts.effects import Capability, Grant
-from bobsled.contracts.github_mutations import ClosePull, Comment, Done, Mutation, OpenPull, Push, UpdateBody
+from bobsled.contracts.effects import Capability, Effect, Grant
+from bobsled.contracts.github_mutations import Done, Mutation, OpenPull, Push, UpdateBody
 from bobsled.engine import effects
-from bobsled.engine.branch import records_branch, send
+from bobsled.engine.branch import send
 from bobsled.engine.github.link import is_passing
-from bobsled.engine.github.wording import milestones, pull_body
+from bobsled.engine.github.wording import pull_body
 from bobsled.engine.grants import require_grant
 from bobsled.engine.handle import Handle
 from bobsled.engine.messages import record_message
-from bobsled.errors import Refusal
+from bobsled.errors import BobsledError, Refusal
 from bobsled.git.user_repository import RefMoved
 from bobsled.records.render import folder_of
 from bobsled.workflow.outer import Note, outer_of
@@ -23,6 +23,8 @@ from bobsled.workflow.outer import Note, outer_of
 
 def granted(handle: Handle, capability: Capability) -> Grant:
     change, store = handle.change, handle.plant.store
+    # A target that cannot be read must not pass for a policy that has changed.
+    handle.snapshot()
     present = handle.policy_or_bare().binding("", "")
     # What is left to do after landing was allowed by the policy that governed the change.
     governing = [change.candidate.binding] if change.candidate and (change.landed or change.ended) else []
@@ -36,15 +38,34 @@ def perform(handle: Handle, mutation: Mutation, capability: Capability = "push")
     return handle.link.perform(handle.plant.store, handle.id, mutation)
 
 
+def reconcile_effects(handle: Handle) -> list[Effect]:
+    """Look for what was sent and not answered. Returns what stays uncertain."""
+    store, uncertain = handle.plant.store, []
+    for effect in effects.effects_on(store, handle.id):
+        effect = handle.link.reconcile(store, effect)
+        uncertain += [effect] * (effect.state == "uncertain")
+        if effect.action.kind == "open_pull" and effect.done and outer_of(handle.change).number is None:
+            handle.note(Note(number=effect.done.number, url=effect.done.url, open=True, simulated=effect.simulated))
+    return uncertain
+
+
 def settle_effects(handle: Handle) -> None:
-    """Look for what was sent and not answered. Nothing more is done to a pull request while that is unknown."""
-    store = handle.plant.store
-    for effect in effects.effects_of(store, handle.project.id):
-        if effect.change_id == handle.id and effect.state == "uncertain":
-            action, effect = effect.action, handle.link.reconcile(store, effect)
-            own_branch = isinstance(action, Push) and action.branch == handle.change.branch
-            if effect.is_open and (own_branch or action.kind in ("open_pull", "merge")):
-                raise effects.uncertainty(effect)
+    """Nothing more is done to a pull request while an earlier deed's outcome is unknown."""
+    for effect in reconcile_effects(handle):
+        action = effect.action
+        own_branch = isinstance(action, Push) and action.branch == handle.change.branch
+        if own_branch or action.kind in (
+            "open_pull",
+            "merge",
+        ):
+            raise effects.uncertainty(effect)
+
+
+def note_problem(handle: Handle, error: BobsledError) -> None:
+    # What gh and git say of an outage differs each time, and would fill the ledger.
+    cause = "GitHub cannot be reached." if error.code == "unreachable" else error.message
+    with handle.lock:
+        handle.note(Note(problem=cause + " Bobsled keeps trying." * is_passing(error)))
 
 
 @contextmanager
@@ -55,9 +76,7 @@ def patiently(handle: Handle) -> Iterator[None]:
     except GitHubError as error:
         if not is_passing(error):
             raise
-        with handle.lock:
-            cause = error.message if error.code == "rate_limited" else "GitHub cannot be reached."
-            handle.note(Note(waiting=f"{cause} Bobsled keeps trying."))
+        note_problem(handle, error)
 
 
 def seems_merged(handle: Handle) -> bool:
@@ -68,22 +87,37 @@ def seems_merged(handle: Handle) -> bool:
     return bool(handle.mirror.entries(handle.target.commit, folder_of(handle.id), recursive=False))
 
 
+def is_behindhand(handle: Handle) -> bool:
+    """Whether it waits at the gate, and its pull request does not yet show what waits there."""
+    change, outer = handle.change, outer_of(handle.change)
+    if change.state != "awaiting_pr_approval" or change.landing:
+        return False
+    return (outer.pushed, outer.described) != (change.head, digest(pull_body(handle.plant.store, change)))
+
+
 def offer(handle: Handle) -> None:
     """Bring the pull request into line with the open gate."""
-    change, outer = handle.change, outer_of(handle.change)
-    body = pull_body(handle.plant.store, change)
-    if (outer.pushed, outer.described) == (change.head, digest(body)):
+    if not is_behindhand(handle):
         return
     settle_effects(handle)
+    change, outer = handle.change, outer_of(handle.change)
+    body = pull_body(handle.plant.store, change)
     if outer.pushed != change.head:
         _push_branch(handle)
     if outer.number is None:
         opening = OpenPull(key=change.id, head=change.branch, base=change.target, title=change.title, body=body)
         done = perform(handle, opening)
         handle.note(Note(number=done.number, url=done.url, open=True, simulated=handle.link.simulated))
-    elif outer.described != digest(body):
-        perform(handle, UpdateBody(key=f"{change.id} {outer.described}", number=outer.number, body=body))
-    handle.note(Note(described=digest(body), waiting="It needs a code owner's approval."))
+    elif _described(handle) != digest(body):
+        key = f"{change.id} {change.run} {outer.described}"
+        perform(handle, UpdateBody(key=key, number=outer.number, body=body))
+    handle.note(Note(described=digest(body), waiting="It needs a code owner's approval.", problem=""))
+
+
+def _described(handle: Handle) -> str | None:
+    """After a crash, only the journal knows the body that it was opened with."""
+    deeds = (effect.action for effect in effects.effects_on(handle.plant.store, handle.id) if effect.done)
+    return outer_of(handle.change).described or next((digest(d.body) for d in deeds if isinstance(d, OpenPull)), None)
 
 
 def _push_branch(handle: Handle) -> None:
@@ -103,7 +137,11 @@ def take_in(handle: Handle) -> None:
     """Bring what others pushed onto the local branch, where it meets the same guards as any person's commit."""
     change, mirror, pushed = handle.change, handle.mirror, outer_of(handle.change).pushed
     theirs, branch = handle.link.remote.fetch_branch(change.branch), handle.project.user.branch(change.branch)
-    if theirs and theirs != pushed and not mirror.contains(mirror.fetch(branch.commit), theirs):
+    is_new = theirs and (branch.commit == pushed or not mirror.contains(mirror.fetch(branch.commit), theirs))
+    if theirs and theirs != pushed and is_new:
+        # They may have merged a later target in, whose records would otherwise be taken for theirs.
+        handle.link.target(change.target, exact=True)
+        handle.look_again()
         commit = theirs
         if branch.commit != pushed and not mirror.contains(theirs, branch.commit):
             merge = mirror.merge(branch.commit, theirs)
@@ -119,44 +157,3 @@ def take_in(handle: Handle) -> None:
         handle.project.user.advance(branch, commit)
         handle.branches[branch.name] = replace(branch, commit=commit)
     handle.note(Note(pushed=theirs))
-
-
-def report(handle: Handle) -> None:
-    """What nothing waits for. One part that is refused holds up neither the others nor the change."""
-    problems = []
-    for part in (_push_records, _close, _tell_issue):
-        try:
-            part(handle)
-        except Refusal as refusal:
-            if is_passing(refusal) or refusal.code == "login":
-                return
-            problems.append(refusal.message)
-    if handle.change.ended:
-        handle.note(Note(wound_up=True, waiting=" ".join(dict.fromkeys(problems))))
-
-
-def _push_records(handle: Handle) -> None:
-    name, outer = records_branch(handle.id), outer_of(handle.change)
-    branch = handle.project.user.branches(name).get(name) if outer.number else None
-    if branch and handle.mirror.fetch(branch.commit) != outer.records:
-        there = handle.link.remote.fetch_branch(name)
-        if there and not handle.mirror.contains(branch.commit, there):
-            raise GitHubError(f"Someone else wrote to {name} on GitHub, so the latest records were not pushed.")
-        if there != branch.commit:
-            perform(handle, Push(key=handle.id, branch=name, commit=branch.commit, old=there))
-        handle.note(Note(records=branch.commit))
-
-
-def _close(handle: Handle) -> None:
-    change, outer = handle.change, outer_of(handle.change)
-    if change.ended and outer.open and outer.number:
-        perform(handle, ClosePull(key=change.id, number=outer.number))
-        handle.note(Note(open=False))
-
-
-def _tell_issue(handle: Handle) -> None:
-    outer = outer_of(handle.change)
-    for name, said in milestones(handle.change).items():
-        if outer.issue and name not in outer.reported:
-            perform(handle, Comment(key=f"{handle.id} {name}", number=outer.issue, body=said))
-            handle.note(Note(reported=(*outer_of(handle.change).reported, name)))

@@ -4,9 +4,8 @@ from dataclasses import dataclass
 
 from bobsled.broker.github import codeowners
 from bobsled.broker.github.checks import checks
-from bobsled.broker.github.protection import protection
 from bobsled.broker.github.pulls import pull
-from bobsled.broker.github.reviews import approvers, remarks, verdicts
+from bobsled.broker.github.reviews import approvers, remarks, submitted, verdicts
 from bobsled.contracts.change import Change, Feedback
 from bobsled.contracts.github import Checks, Ownership, Pull, Remark, ReportedCheck, Verdict
 from bobsled.contracts.github_protection import Protection
@@ -24,7 +23,6 @@ class Opinions:
     remarks: tuple[Remark, ...]
     checks: Checks
     ownership: Ownership
-    broken_on_target: frozenset[str]
 
     @property
     def failures(self) -> list[ReportedCheck]:
@@ -36,7 +34,9 @@ class Opinions:
         if objectors := [verdict.login for verdict in self.verdicts if verdict.verdict == "changes_requested"]:
             return (), f"Changes are requested by {', '.join(objectors)}."
         if lacking := self.ownership.lacking(approved):
-            return (), f"It needs an approval of this head from {' or '.join(lacking[0].owners)}."
+            unknown = ", ".join(lacking[0].unresolved) if approved and not lacking[0].logins else ""
+            hint = f" Bobsled cannot tell who stands for {unknown}, so merge it on GitHub." * bool(unknown)
+            return (), f"It needs an approval of this head from {' or '.join(lacking[0].owners)}.{hint}"
         logins = {name[1:].lower() for name in holders if name.startswith("@")}
         if holders and not logins and self.ownership.unowned:
             return (), "CODEOWNERS leaves some of it unowned, and roles.code_owner names no @login. Add either."
@@ -44,10 +44,13 @@ class Opinions:
             return (), f"It needs an approval of this head from @{' or @'.join(sorted(logins))}."
         return approved, "" if approved else "It needs a code owner's approval."
 
+    def unheard(self, heard: tuple[str, ...]) -> dict[str, Remark]:
+        return {key: remark for remark in self.remarks if (key := f"{remark.kind} {remark.id}") not in heard}
+
     def requests(self, heard: tuple[str, ...]) -> dict[str, Feedback]:
         """All that is unheard, once a review asks for something. What comes with an approval asks for nothing."""
         approved_at = {verdict.login: verdict.at for verdict in self.verdicts if verdict.verdict == "approved"}
-        unheard = {key: remark for remark in self.remarks if (key := f"{remark.kind} {remark.id}") not in heard}
+        unheard = self.unheard(heard)
         asking = (r for r in unheard.values() if r.kind != "conversation")
         if all(remark.login in approved_at and remark.at <= approved_at[remark.login] for remark in asking):
             return {}
@@ -66,15 +69,20 @@ def look(link: Link, change: Change) -> tuple[Pull, Opinions | None]:
     found = pull(github, outer.number, queue=change.landing is not None)
     if found.state == "closed" or found.head != change.head or change.stage != "awaiting_pr_approval" or not candidate:
         return found, None
-    rules, base = protection(github, change.target), candidate.binding.base
-    reported = checks(github, found.head, rules.checks)
-    on_target = checks(github, base, rules.checks).failed if reported.failed else ()
-    owners = codeowners.read(link.project.mirror, link.target(change.target).commit if found.state == "open" else base)
+    if found.state == "open" and (change.state != change.stage or change.landing):
+        return found, None
+    rules, reviews = link.rules(change.target), submitted(github, found.number)
+    standing = verdicts(github, reviews)
+    approved = bool(approvers(standing, found.head))
+    decisive = approved or found.mergeable_state in ("dirty", "behind")
+    base = link.target(change.target, exact=decisive).commit if found.state == "open" else candidate.binding.base
+    owners = codeowners.read(link.project.mirror, base)
+    # A comment on a line comes with a review, and only a review sends a change back.
+    may_ask = found.state == "open" and any(review["state"] != "DISMISSED" for review in reviews)
     return found, Opinions(
         protection=rules,
-        verdicts=verdicts(github, found.number),
-        remarks=remarks(github, found.number),
-        checks=reported,
-        ownership=codeowners.ownership(github, owners, candidate.paths),
-        broken_on_target=frozenset(check.name for check in on_target),
+        verdicts=standing,
+        remarks=remarks(github, found.number, reviews) if may_ask else (),
+        checks=checks(github, found.head, rules.checks),
+        ownership=codeowners.ownership(github if approved else None, owners, candidate.paths),
     )

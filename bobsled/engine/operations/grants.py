@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Literal
 
-from bobsled.broker.github.protection import protection
 from bobsled.contracts import events as ev
 from bobsled.contracts.effects import Grant
 from bobsled.contracts.identity import Person
@@ -11,7 +10,7 @@ from bobsled.contracts.names import GateRole
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
-from bobsled.engine.github.link import link_to
+from bobsled.engine.github.link import fetch_anew, link_to
 from bobsled.engine.grants import grants_of, lapses, require_live_trials, require_protection
 from bobsled.engine.operations.repositories import require_registered, target_of, trusted_policy
 from bobsled.engine.runbooks import Runbooks
@@ -84,6 +83,7 @@ def _new_grant(engine: Engine, repository: Repository, policy: Policy, capabilit
 def grant(engine: Engine, repo: Path, env: Offered, capabilities: tuple[OnGitHub, ...]) -> Row:
     """All of them, or none."""
     repository, rules = require_registered(engine, repo), None
+    fetch_anew(engine.plant.project(repository))
     if set(capabilities) <= {"push"}:
         policy = _present_policy(engine, repository, env)
     else:
@@ -91,7 +91,7 @@ def grant(engine: Engine, repo: Path, env: Offered, capabilities: tuple[OnGitHub
         require_live_trials(engine.store, policy.config)
         assert repository.trust
         link = link_to(engine.plant.project(repository), policy.config.github, variables)
-        rules = protection(link.remote.github, repository.trust.target)
+        rules = link.rules(repository.trust.target, exact=True)
         require_protection(rules, policy.config.github.merge_method)
     given = [
         _new_grant(engine, repository, policy, capability, protection=None if capability == "push" else rules)

@@ -14,7 +14,7 @@ from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, ready_environment
 from bobsled.engine.core import Engine
 from bobsled.engine.drafts import draft_by_hand
-from bobsled.engine.github.link import link_to
+from bobsled.engine.github.link import fetch_anew, link_to
 from bobsled.engine.github.wording import intent_from
 from bobsled.engine.handle import facts_for
 from bobsled.engine.operations.repositories import policy_of, require_registered, slug, target_of
@@ -50,6 +50,7 @@ def new(
     engine.store.require_writable()
     repository = require_registered(engine, repo)
     project = engine.plant.project(repository)
+    fetch_anew(project)
     target, snapshot = target_of(project, repository, env)
     head, origin, base = _brought_branch(project, branch, target.commit)
     if head and origin == "config":

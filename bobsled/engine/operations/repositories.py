@@ -15,7 +15,7 @@ from bobsled.contracts.views import Row
 from bobsled.engine.availability import ready_environment
 from bobsled.engine.checks import CheckRun
 from bobsled.engine.core import Engine
-from bobsled.engine.github.link import link_to, names_needed
+from bobsled.engine.github.link import fetch_anew, link_to, names_needed
 from bobsled.engine.plant import Project
 from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered, ask_for
@@ -96,6 +96,7 @@ def repository_view(repository: Repository) -> Row:
 
 def _privileged(engine: Engine, repository: Repository, env: Offered) -> tuple[Policy, Row]:
     """Nothing is fetched on the word of an untrusted config, so at first it is the local branch's that is shown."""
+    fetch_anew(engine.plant.project(repository))
     on_github = repository.trust and repository.trust.landing == "github"
     target, snapshot = target_of(
         engine.plant.project(repository), repository if on_github else repository.but(trust=None), env
@@ -170,6 +171,7 @@ def check(engine: Engine, repo: Path, env: Offered, revision: str = "HEAD", only
     """Run the target's checks on one commit, as they would run on a candidate."""
     repository = require_registered(engine, repo)
     project = engine.plant.project(repository)
+    fetch_anew(project)
     target, snapshot = target_of(project, repository, env)
     policy, variables = policy_of(snapshot, repository, env)
     policy.require_trusted(repository)

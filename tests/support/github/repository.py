@@ -34,10 +34,12 @@ class BareRepository:
             (path / "hooks" / name).write_text(script)
             (path / "hooks" / name).chmod(0o755)
 
-    def run(self, *args, stdin="", author="github"):
+    def run(self, *args, stdin="", author="github", authored=None):
         env = {"PATH": os.defpath, "GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
         for role, name in (("AUTHOR", author), ("COMMITTER", "github")):
             env |= {f"GIT_{role}_NAME": name, f"GIT_{role}_EMAIL": f"{name}@example.com"}
+        if authored:
+            env |= dict(zip(("GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"), authored, strict=True))
         argv = [self._git, "-C", self.path, "-c", "core.hooksPath=/dev/null", *args]
         return subprocess.run(argv, env=env, input=stdin, capture_output=True, text=True)
 
@@ -66,9 +68,9 @@ class BareRepository:
         script = script.replace("\n", "\nmark :1\n", 1) + f"\nget-mark :1\nreset refs/scratch\nfrom {'0' * 40}\n"
         return self.git("fast-import", "--quiet", "--force", "--date-format=now", stdin=script)
 
-    def commit_tree(self, tree, parents, message, author="github"):
+    def commit_tree(self, tree, parents, message, author="github", authored=None):
         options = (word for parent in parents for word in ("-p", parent))
-        return self.git("commit-tree", tree, *options, stdin=message, author=author)
+        return self.git("commit-tree", tree, *options, stdin=message, author=author, authored=authored)
 
     def _contains(self, commit, ancestor):
         return self.run("merge-base", "--is-ancestor", ancestor, commit).returncode == 0
@@ -86,8 +88,8 @@ class BareRepository:
             # A stand-in with the commit's own parent makes a merge act as a cherry-pick.
             if not (tree := self.merged_tree(self.commit_tree(f"{base}^{{tree}}", [f"{commit}^"], "-"), commit)):
                 return None
-            name, _, text = self.git("log", "-1", "--format=%an%n%B", commit).partition("\n")
-            base = self.commit_tree(tree, [base], text, name)
+            name, *authored, text = self.git("log", "-1", "--format=%an%n%ae%n%aI%n%B", commit).split("\n", 3)
+            base = self.commit_tree(tree, [base], text, name, authored)
         return base
 
 
