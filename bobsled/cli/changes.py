@@ -74,6 +74,7 @@ def wait(id: str, timeout: float | None) -> int:
     emit(change, "change.full")
     if not is_settled(change):
         click.echo(f"Still {change['state']} after {timeout:g} seconds.", err=True)
+        return 1
     return 3 if change["blocked"] else 0 if change["gate"] or change["state"] == "completed" else 1
 
 

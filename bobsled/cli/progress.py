@@ -17,6 +17,8 @@ def activity(change: Json) -> str:
     waiting = [name for name, status in change["checks"].items() if status.startswith("to_run")]
     if change["state"] == "verifying" and waiting:
         return f"verifying: {', '.join(waiting)}"
+    if change["state"] == "awaiting_pr_approval" and (notes := words.on_github(change)):
+        return notes[0]
     return "queued to land" if change["queued"] else str(change["state"])
 
 

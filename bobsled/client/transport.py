@@ -25,7 +25,8 @@ def _raised(body: Json) -> BobsledError:
 
 def is_settled(change: Json) -> bool:
     """At a gate that can be decided now, blocked, or ended."""
-    return bool(change["gate"] or change["blocked"] or change["state"] in ("completed", "failed", "cancelled"))
+    at_gate = change["gate"] and change["gate"]["can_decide"]
+    return bool(at_gate or change["blocked"] or change["state"] in ("completed", "failed", "cancelled"))
 
 
 class Away(BobsledError):

@@ -26,6 +26,7 @@ def change_row(change: Change) -> Row:
         "pull_request": outer.model_dump(include=_PULL_FIELDS)
         if (outer := change.outer) and change.lands_on == "github"
         else None,
+        "github_problem": (change.outer.problem or None) if change.outer else None,
         "landing": change.landing.model_dump(mode="json", exclude={"done"})
         if change.landing and change.landed
         else None,

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from bobsled.engine import effects
-from bobsled.engine.github.link import names_needed
+from bobsled.engine.github.link import fetch_anew, names_needed
 from bobsled.engine.handle import Handle
 from bobsled.engine.metric_book import MetricBook
 from bobsled.engine.metric_polling import Poller
@@ -51,6 +51,7 @@ class Engine:
         with handle.lock:
             handle.look_again()
             if env is not None and not handle.change.ended:
+                fetch_anew(handle.project)
                 if handle.change.outer and (trust := handle.repository.trust):
                     # The config that names the others cannot be fetched without these.
                     _take(handle, names_needed(trust.github), env, replace)

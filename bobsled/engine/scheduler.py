@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import NamedTuple, cast, get_args
 
 from bobsled.contracts.change import Change
@@ -12,7 +12,7 @@ from bobsled.contracts.config import Config
 from bobsled.contracts.names import BlockReason
 from bobsled.engine import agents, deploying, steps, task_checks, verification
 from bobsled.engine.capacity import Claim, claim_for
-from bobsled.engine.github.following import follow
+from bobsled.engine.github.following import follow, is_followed
 from bobsled.engine.handle import Handle
 from bobsled.engine.landing import queue_of
 from bobsled.engine.leases import Lease
@@ -81,7 +81,7 @@ class Scheduler:
     def poll_github(self) -> None:
         store = self._plant.store
         for change in store.unfinished() if not store.problem else ():
-            if change.outer and (trust := store.repositories[change.repository_id].trust):
+            if is_followed(change) and (trust := store.repositories[change.repository_id].trust):
                 looked_at, _ = self.handle(change.id).followed
                 if not looked_at or time.monotonic() - looked_at > trust.github.poll_seconds:
                     self._wake(Lane(change.id, on_github=True))
@@ -118,7 +118,7 @@ class Scheduler:
     def busy(self) -> list[str]:
         """The changes with an agent or a check running."""
         with self._lock:
-            return [*dict.fromkeys(lane.change_id for lane in self._workers), *self._commands]
+            return [*dict.fromkeys(lane.change_id for lane in self._workers if not lane.on_github), *self._commands]
 
     @contextmanager
     def doing(self, command: str) -> Iterator[None]:
@@ -171,7 +171,7 @@ class Scheduler:
         for lane in lanes:
             if lane != own:
                 self._wake(lane)
-        if change.outer and not change.at_rest and handle.followed[1] != change.updated_at:
+        if is_followed(change) and handle.followed[1] != change.updated_at:
             self._wake(Lane(change.id, on_github=True))
         self._wake_those_behind(change)
         if change.at_rest:
@@ -191,6 +191,8 @@ class Scheduler:
         for other in store.unfinished() if change.landed or change.ended else ():
             if other.waits_for == change.id:
                 self.wake(other.id)
+            elif other.offered and other.repository_id == change.repository_id and not (other.landed or other.ended):
+                self._wake(Lane(other.id, on_github=True))
 
     def _work(self, lane: Lane) -> None:
         # The thread lives as long as its runs do: a sandbox dies with the thread that started it.
@@ -215,7 +217,8 @@ class Scheduler:
     def _step(self, handle: Handle, lane: Lane) -> bool:
         """Run one slow step, if one is due. Returns whether to look for another."""
         if lane.on_github:
-            return self._follow(handle)
+            self.follow(handle)
+            return False
         with handle.lock:
             handle.look_again()
             with self._blocking_on_error(handle):
@@ -238,18 +241,16 @@ class Scheduler:
             self._run(handle, lane, lease)
         return True
 
-    def _follow(self, handle: Handle) -> bool:
+    def follow(self, handle: Handle) -> None:
+        """One look at GitHub, and what follows from it."""
         seen = handle.change
         handle.followed = time.monotonic(), seen.updated_at
-        if not seen.at_rest:
-            # Trouble with GitHub is no reason to cut an agent off, or to hide why the change is blocked.
-            at_gate = seen.state == "awaiting_pr_approval"
-            with self._blocking_on_error(handle) if at_gate else suppress(BobsledError):
+        if is_followed(seen):
+            with self._blocking_on_error(handle):
                 follow(handle, lambda: self.settle(handle))
             with handle.lock:
-                if handle.change.blocked or handle.change.ended:
+                if handle.change.updated_at != seen.updated_at and (handle.change.blocked or handle.change.ended):
                     self.settle(handle)
-        return False
 
     def _run(self, handle: Handle, lane: Lane, lease: Lease) -> None:
         try:

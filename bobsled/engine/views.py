@@ -97,6 +97,7 @@ def _release_view(change: Change, release: Release) -> views.Row:
 def gate_view(change: Change, *, stale: bool) -> views.Row | None:
     if (gate := change.gate) is None:
         return None
+    on_github = gate.name == "pr" and change.lands_on == "github"
     openings = sum(step.target == change.state for step in change.steps)
     return gate.model_dump(mode="json", include={"name", "role", "digest", "opened_at"}) | {
         "commit": gate.terms.commit,
@@ -104,7 +105,8 @@ def gate_view(change: Change, *, stale: bool) -> views.Row | None:
         "waits_for": [seat.model_dump() for seat in open_seats(change)],
         "stale": stale,
         "can_queue": gate.name == "pr" and change.risk != "high" and change.lands_on == "local",
-        "on_github": gate.name == "pr" and change.lands_on == "github",
+        "on_github": on_github,
+        "can_decide": not on_github or bool(change.outer and change.outer.shows(change.head)),
         "release": gate.terms.release and _release_view(change, gate.terms.release),
         "reopened_because": change.refreshed if gate.name == "pr" and openings > 1 else None,
     }

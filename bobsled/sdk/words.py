@@ -102,7 +102,8 @@ def on_github(change: Json) -> list[str]:
         "before_queue": "A merge queue put it on a later base, on which Bobsled's checks did not run.",
     }
     notes = (
-        not change["blocked"] and pull.get("waiting"),
+        change["github_problem"],
+        change["state"] == "awaiting_pr_approval" and pull.get("waiting"),
         landing.get("merged_by") and f"{landing['merged_by']} merged it on GitHub.",
         queue.get(landing.get("verified", "")),
         *(f"Not met when it merged: {unmet}" for unmet in landing.get("unmet", ())),

@@ -68,6 +68,9 @@ def controls(change: Change) -> dict[str, Label]:
         relayed=bool(ended) and all(attempt.model_source == "relay" for attempt in ended),
         priced=all(attempt.cost_usd is not None for attempt in ended),
     )
+    if change.outer and change.outer.queue == "advisory":
+        # The merge queue puts it on a later base, and runs none of Bobsled's checks there.
+        labels["evidence"] = "advisory"
     return labels | _weakest(run.labels for run in (*change.attempts, change.candidate) if run)
 
 

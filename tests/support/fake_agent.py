@@ -28,7 +28,7 @@ if __name__ == "__main__":
     rule = DEFAULTS[request["role"]] | (matching[-1] if matching else {})
     print(json.dumps({"type": "text", "text": f"session={request['session_id']} {rule.get('say', '')}"}), flush=True)
     if rule.get("sh"):
-        argv = ["sh", "-c", rule["sh"], request["change_id"], request["task_id"] or ""]
+        argv = ["sh", "-c", rule["sh"], request["change_id"] or "", request["task_id"] or ""]
         said = subprocess.run(argv, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True).stdout
         print(json.dumps({"type": "text", "text": said}))
     model = rule.get("model", request["model"])

@@ -28,9 +28,10 @@ def peek(engine: Engine, id: str) -> Row:
 
 
 def show(engine: Engine, id: str, env: Offered) -> Row:
-    """Opening a change takes in people's commits, and refreshes it if its target has moved."""
+    """Opening a change takes in people's commits and GitHub's news, and refreshes it if its target has moved."""
     with engine.holding(id, env) as handle:
         if not (engine.store.problem or handle.change.ended):
+            engine.scheduler.follow(handle)
             engine.scheduler.settle(handle)
         return change_view(engine.store, handle.change)
 
