@@ -104,7 +104,7 @@ class Furnisher:
             if not store.fill(checkout.folder / path, digest):
                 raise Lacking(
                     f"{prefix}{path} is stored in Git LFS, and your clone lacks its content, or has it damaged. "
-                    f"Run `git lfs fetch --all` in {source or 'the repository'}."
+                    f"Run `git fetch && git lfs fetch --all` in {source or 'the repository'}."
                 )
 
     def _copy_ignored(self) -> Iterator[str]:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -56,6 +57,23 @@ class Store:
 
     def _place(self, digest: str) -> Path:
         return self.folder / digest[:2] / digest[2:4] / digest
+
+
+def upload(mirror: Path, working_copy: Path, url: str, env: Mapping[str, str], revisions: Sequence[str]) -> None:
+    """Send the content that these commits point at, as the pre-push hook would. Sending it twice does no harm."""
+    store = Store.of(working_copy)
+    if not store.folder.exists():
+        return
+    added = run_git(mirror, "log", "--format=", "--patch", "--unified=0", "-G^oid sha256:", *revisions).stdout
+    named = {digest.decode() for digest in re.findall(rb"^\+oid sha256:([0-9a-f]{64})", added, re.MULTILINE)}
+    if not (digests := sorted(filter(store.has, named))):
+        return
+    # The server is the one that the user's own files name, never one that the commits do.
+    asked = (("config", "lfs.url"), ("config", "--file=.lfsconfig", "lfs.url"))
+    servers = filter(None, (text_of(run_git(working_copy, *one, user_config=True, allow=(0, 1))) for one in asked))
+    settings = (f"lfs.storage={store.folder.parent}", f"remote.upload.url={url}", *(f"lfs.url={s}" for s in servers))
+    options = (word for setting in settings[:3] for word in ("-c", setting))
+    run_git(mirror, *options, "lfs", "push", "--object-id", "upload", *digests, env=env)
 
 
 def _digest_of(file: Path) -> str:
