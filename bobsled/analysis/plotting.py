@@ -1,24 +1,19 @@
 """A small SVG canvas. A chart needs no script and no font, so it shows in a report, a notebook or a mail."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from html import escape
 from math import ceil, floor, log10
 
+from bobsled.text import inert_line
+
 WIDTH = 760
 BLUE, ORANGE, GREY, INK = "#1f66b3", "#c75b00", "#8a929c", "#1d232b"
 _HALO = ' stroke="#fff" stroke-width="4" paint-order="stroke"'
-# Control characters, and the marks that reorder what is shown.
-_ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-
-
-def visible(text: str) -> str:
-    return _ACTIVE.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def markup_safe(text: str) -> str:
-    return escape(visible(text))
+    return escape(inert_line(text))
 
 
 @dataclass(frozen=True, repr=False)

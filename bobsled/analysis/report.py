@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from bobsled.analysis import charts, tables
-from bobsled.analysis.plotting import Chart, markup_safe, page, visible
+from bobsled.analysis.plotting import Chart, markup_safe, page
 from bobsled.analysis.scores import Json
 from bobsled.analysis.tables import Table
 from bobsled.analysis.wording import SIMULATED, count
+from bobsled.text import inert_line
 
 _LONG_TABLE = 8
 _METHOD = (
@@ -87,7 +88,7 @@ def as_html(suite: str, compared: Json, recommended: Json) -> str:
 
 def _plain(words: str) -> str:
     """Markdown that shows as these words. A word joiner keeps a forge from making a link or a mention of them."""
-    unlinked = re.sub(r"(@|#|:(?=//)|www(?=\.))", "\\1\u2060", visible(words))
+    unlinked = re.sub(r"(@|#|:(?=//)|www(?=\.))", "\\1\u2060", inert_line(words))
     return re.sub(r"[\\`*_\[\]|~$]", r"\\\g<0>", unlinked).replace("&", "&amp;").replace("<", "&lt;")
 
 

@@ -1,5 +1,6 @@
 """Suites that people write, in YAML."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,10 +10,13 @@ from bobsled.contracts.config import Config
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.paths import matches
 from bobsled.contracts.suites import EvalTask, WrittenSuite, WrittenTask
+from bobsled.decoding import start_of
 from bobsled.errors import InvalidInput
 from bobsled.evals.harness import guarded_by
 from bobsled.evals.trees import Files, commit_of, files_of, only, written
 from bobsled.git.mirror import Mirror
+from bobsled.git.sizes import sizes_of
+from bobsled.limits import LARGEST_SETTINGS_FILE
 from bobsled.project.prompts import NAMES
 from bobsled.project.yaml_text import YamlText
 from bobsled.workflow.routing import review_role
@@ -53,7 +57,7 @@ class SuiteFile:
 def read_suite(path: Path) -> SuiteFile:
     if not path.is_file():
         raise InvalidInput("invalid_input", f"There is no file {path}. Give a suite's name, or the path of its YAML.")
-    yaml = YamlText(str(path), path.read_bytes())
+    yaml = YamlText(str(path), start_of(path, LARGEST_SETTINGS_FILE + 1))
     data = {"name": path.stem} | yaml.data if isinstance(yaml.data, dict) else yaml.data
     suite = yaml.validate(WrittenSuite, data)
     if suite.role not in NAMES:
@@ -84,16 +88,20 @@ def _fault(task: WrittenTask, role: AgentRole, config: Config) -> tuple[str, str
 def _without_suites(mirror: Mirror, files: Files, own: str | None) -> Files:
     """Suites hold the answers, may well be committed, and may share tasks."""
     yaml = {path: entry for path, entry in files.items() if entry.is_file and path.lower().endswith((".yaml", ".yml"))}
+    sizes = sizes_of(mirror, (entry.object_id for entry in yaml.values()))
+    yaml = {path: entry for path, entry in yaml.items() if sizes[entry.object_id] <= LARGEST_SETTINGS_FILE}
     suites = {own, *(path for path, source in mirror.read(yaml).items() if _is_a_suite(source))}
     return {path: entry for path, entry in files.items() if path not in suites}
 
 
 def _is_a_suite(source: bytes) -> bool:
     """By its shape, since one with a mistake in it gives as much away."""
+    # Without its NULs, the ASCII in a UTF-16 file reads too.
+    text = source.replace(b"\0", b"").decode("utf-8-sig", errors="ignore")
     try:
-        data = YamlText("", source).data if b"tasks" in source else None
+        data = YamlText("", text).data if "tasks" in text else None
     except InvalidInput:
-        return False
+        return all(re.search(rf"(?m)^[ \t-]*{key}:", text) for key in ("tasks", "id", "text"))
     tasks = data.get("tasks") if isinstance(data, dict) else None
     return isinstance(tasks, list) and any(isinstance(task, dict) and {"id", "text"} <= task.keys() for task in tasks)
 

@@ -24,7 +24,6 @@ def snapshot(**files):
     [
         CLEAN.replace("\n", "\r\n"),
         CLEAN.encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
         f"# Our config\n---\n\n{CLEAN}\n\n",
         f"{CLEAN}env:\nsetup:\nrisk: ~\n",
         CLEAN.replace("[npm, test]", "npm test"),

@@ -8,8 +8,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from bobsled.sdk.text import inert
 from bobsled.sdk.words import Tone, tone_of
+from bobsled.text import inert
 
 STYLES: dict[Tone, str] = {"good": "green", "bad": "red", "waiting": "yellow", "quiet": "dim", "plain": ""}
 

@@ -7,8 +7,8 @@ import click
 
 from bobsled.cli.render.console import heading, line, table, text
 from bobsled.client.transport import Json
-from bobsled.sdk.text import inert
 from bobsled.sdk.words import cost_of
+from bobsled.text import inert
 
 _MOST_SHOWN = 10
 
