@@ -2,25 +2,44 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
-from bobsled.attempts.checks import run_checks
 from bobsled.attempts.runtime import Context
-from bobsled.contracts.attempts import CheckRequest, CheckResult, Site
-from bobsled.contracts.config import Check
+from bobsled.attempts.workbench import Workbench
+from bobsled.contracts.attempts import Site
 from bobsled.contracts.releases import Runbook
+from bobsled.environments.logs import Log
+from bobsled.environments.supervision import Exit, Watch
+from bobsled.errors import BobsledError
+
+_KEPT_AT_EACH_END = 1 << 20
 
 
-def run_runbook(
-    runbook: Runbook, argv: tuple[str, ...], site: Site, context: Context, told: Mapping[str, str]
-) -> CheckResult | None:
-    """None if it was cancelled. There is no set-up: install scripts must not run beside a credential."""
+def log_path(directory: Path) -> Path:
+    """Redacted, and written as the command prints."""
+    return directory / "runbook.log"
+
+
+def run_runbook(runbook: Runbook, argv: tuple[str, ...], site: Site, context: Context, told: Mapping[str, str]) -> Exit:
+    """`not_started` only if nothing ran. There is no set-up: install scripts must not run beside a credential."""
     environment = site.environment.but(allow_hosts=runbook.allow_hosts, stage_hosts={}, test_resources=())
+    site = site.but(environment=environment, setup=(), registries=(), workspaces=site.workspaces.but(copy_ignored=()))
     credentials = {name: context.secrets[name] for name in runbook.credential_env}
-    request = CheckRequest(
-        site=site.but(
-            environment=environment, setup=(), registries=(), workspaces=site.workspaces.but(copy_ignored=())
-        ),
-        checks={"runbook": Check(run=argv, timeout_minutes=runbook.timeout_minutes)},
-    )
-    results = list(run_checks(request, replace(context, env={**credentials, **told})))
-    return results[0] if results else None
+    (directory := Path(site.directory)).mkdir(mode=0o700)
+    with Log(log_path(directory), context.runtime.redactor(context.secrets), _KEPT_AT_EACH_END) as log:
+        try:
+            # Its checkout is never given back to the pool: it has been beside a credential.
+            bench = Workbench(site, replace(context, env={**credentials, **told}), "checks")
+            bench.folder.clear_run()
+            bench.check_out(log.note)
+            command = bench.command(argv, log.note)
+        except (BobsledError, OSError) as error:
+            log.note(str(error))
+            return Exit("not_started")
+        if context.cancel.is_set():
+            log.note("The control plane was stopping.")
+            return Exit("not_started")
+        ended = bench.execution.run(command, Watch(context.cancel, runbook.timeout_minutes * 60, log.write))
+        for host in bench.network.refused:
+            log.note(f"{host} was refused. To allow it, add it to this runbook's `allow_hosts`.")
+        return ended

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from bobsled.cli.options import common_options, repo_path, wants_json
+from bobsled.cli.options import common_options, emit, repo_path, wants_json
+from bobsled.client.transport import Client
 from bobsled.errors import BobsledError, InvalidInput
 
 if TYPE_CHECKING:
@@ -17,6 +18,17 @@ if TYPE_CHECKING:
 @common_options
 def bands() -> None:
     """Watch metrics with control bands, and try a rule on past data."""
+
+
+@bands.command()
+@click.option("--wait", is_flag=True, help="Return only when the responses to a breach have ended.")
+@click.option("--require-healthy", is_flag=True, help="Exit with 1 unless there are bands, and all are healthy.")
+@common_options
+def check(wait: bool, require_healthy: bool) -> int:
+    """Judge the target's bands now, and hand the control plane the variables that responses need."""
+    result = Client().work("bands_check", repo=repo_path(), wait=wait)
+    emit(result, "incidents.bands")
+    return int(require_healthy and not result["healthy"])
 
 
 @bands.command()

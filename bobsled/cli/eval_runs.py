@@ -30,6 +30,7 @@ def _name(given: str, what: str) -> str:
 @click.option("--suite", required=True, help="A name for the suite. Mining it again keeps what was proved.")
 @click.option("--limit", type=_Positive, default=50, show_default=True, help="Stop at this many tasks.")
 @click.option("--commits", type=_Positive, default=500, show_default=True, help="Look no further back than this.")
+@click.option("--commit", help="Add just this commit, such as the fix of an incident.")
 @click.option(
     "--role",
     type=click.Choice(["build", "routine_review", "security_review"]),

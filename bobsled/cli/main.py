@@ -41,7 +41,8 @@ GROUPS = {
     "Metrics": ("metrics", ("metrics",)),
     "Operations": ("bands", ("bands",)),
     "GitHub": ("github", ("github",)),
-    "Releases and deploys": ("outside", ("grant", "release", "deploys", "rollback", "effects")),
+    "Production": ("deploys", ("deploys", "rollback", "incidents")),
+    "Outside this machine": ("outside", ("grant", "release", "effects")),
     "The proof": ("audit", ("audit", "evidence")),
     "The record": ("record", ("ledger", "sql")),
 }

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bobsled.contracts.settings import Amount, Count, Name, Rate, Setting
+from bobsled.contracts.settings import Amount, Count, Name, Rate, Setting, Texts
 
 Rule = Literal["default", "fixed", "3sigma", "western-electric", "ewma", "cusum"]
 Tier = Literal["log", "diagnose", "propose", "runbook"]
@@ -50,7 +50,7 @@ class BandBudget(Setting):
 
 class BandRunbook(Setting):
     name: Name
-    arguments: dict[Name, str] = {}
+    arguments: Texts = ()
 
 
 class Band(Setting):
@@ -79,6 +79,10 @@ class Band(Setting):
     def points_to_learn(self) -> int:
         given = self.rule == "fixed" or (self.center is not None and self.sigma is not None)
         return 0 if given else self.baseline
+
+    def tiers_reached(self, strength: float) -> list[Tier]:
+        """From the least. Only `log` needs no mention in `tiers`."""
+        return ["log", *(tier for tier in TIERS[1:] if tier in self.tiers and strength >= self.tiers[tier])]
 
     @model_validator(mode="after")
     def _keys_suit_the_rule(self) -> Self:

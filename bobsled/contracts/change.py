@@ -10,6 +10,7 @@ from bobsled.contracts.effects import Outer
 from bobsled.contracts.evidence import Assessment, Candidate, Finding, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
 from bobsled.contracts.identity import Attempt, Author, Person
+from bobsled.contracts.incidents import Maintenance
 from bobsled.contracts.names import ENDED, ArtifactName, BlockReason, GateName, Origin, Risk, State
 from bobsled.contracts.tasks import Task
 
@@ -94,6 +95,8 @@ class Birth(Record):
     issue: int | None = None
     after: str | None = None
     """The change that must land before this one starts."""
+    incident: str | None = None
+    """The incident that proposed it."""
 
 
 class Change(Birth):
@@ -128,6 +131,7 @@ class Change(Birth):
     passed: tuple[GateName, ...] = ()
     candidate: Candidate | None = None
     landing: Landing | None = None
+    maintenance: Maintenance | None = None
     outer: Outer | None = None
     offered: bool = False
     """Its head is before people on GitHub, so it stays as it is, and records go to the records branch."""

@@ -12,7 +12,7 @@ from bobsled.contracts.environments import EnvironmentTrial
 from bobsled.contracts.evidence import Assessment, Candidate, Finding, LedgerHead, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact, Gate, Sighting
 from bobsled.contracts.identity import Attempt, Author, Pause
-from bobsled.contracts.incidents import Incident
+from bobsled.contracts.incidents import Incident, Maintenance
 from bobsled.contracts.metrics import GitHubSync, PointFile
 from bobsled.contracts.names import ArtifactName, GateName, Risk, State
 from bobsled.contracts.repository import Repository
@@ -230,6 +230,11 @@ class LandingStarted(Payload):
 class LandingEnded(Payload):
     type = "landing.ended"
     landed: bool
+
+
+class MaintenanceRecorded(Payload):
+    type = "maintenance.recorded"
+    maintenance: Maintenance
 
 
 class OuterMoved(Payload):

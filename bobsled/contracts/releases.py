@@ -1,6 +1,8 @@
 """Deploying a landed change: runbooks, and what a release manager decides on."""
 
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from bobsled.contracts.base import Record, digest
 from bobsled.contracts.settings import Amount, Argv, Name, Rate, Setting, Texts, VariableNames
@@ -9,7 +11,7 @@ from bobsled.contracts.settings import Amount, Argv, Name, Rate, Setting, Texts,
 class Deploy(Setting):
     runbook: Name
     arguments: Texts = ()
-    monitor_minutes: Rate = 30
+    monitor_minutes: Annotated[Rate, Field(le=366 * 24 * 60)] = 30
     """How long the bands are watched before the change completes."""
 
 
@@ -55,10 +57,15 @@ class RunbookCall(Record):
 
     @property
     def id(self) -> str:
-        return digest([self.kind, self.key])[:32]
+        return self.id_for(self.key)
+
+    @staticmethod
+    def id_for(key: str) -> str:
+        return digest(["runbook", key])[:32]
 
 
-CommitStanding = Literal["governed", "adopted", "rejected", "unverified", "ungoverned"]
+CommitStanding = Literal["governed", "adopted", "rejected", "unverified", "ungoverned", "dropped"]
+"""`dropped` is the deployed commit itself, when the target was rewritten and the release lacks it."""
 
 
 class Shipped(Record):
@@ -78,6 +85,8 @@ class Release(Record):
     invocation: Invocation
     deployed: str | None
     commits: tuple[Shipped, ...]
+    """Newest first. There are none when a later commit is deployed."""
+    monitor_minutes: float
 
     def covers(self, later: "Release") -> bool:
         """Whether approving this was also a decision on that: the same run, with nothing more in it."""

@@ -4,6 +4,7 @@ from typing import Any
 
 from bobsled.contracts.change import Block, Change
 from bobsled.contracts.evidence import Receipt
+from bobsled.contracts.identity import Attempt
 
 Row = dict[str, Any]
 
@@ -40,12 +41,13 @@ def change_row(change: Change) -> Row:
     }
 
 
-def attempt_rows(change: Change) -> list[Row]:
+def attempt_row(attempt: Attempt) -> Row:
     hidden = {"site", "endpoint_family", "allowances"}
-    return [
-        attempt.model_dump(mode="json", exclude=hidden) | {"routed_by": attempt.routing.by}
-        for attempt in change.attempts
-    ]
+    return attempt.model_dump(mode="json", exclude=hidden) | {"routed_by": attempt.routing.by}
+
+
+def attempt_rows(change: Change) -> list[Row]:
+    return [attempt_row(attempt) for attempt in change.attempts]
 
 
 def receipt_row(receipt: Receipt) -> Row:

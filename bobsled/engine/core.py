@@ -1,6 +1,6 @@
 """The engine as the operations see it, and how a person's command gets hold of a change."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -9,7 +9,9 @@ from bobsled.engine.github.link import fetch_anew, names_needed
 from bobsled.engine.handle import Handle
 from bobsled.engine.metric_book import MetricBook
 from bobsled.engine.metric_polling import Poller
+from bobsled.engine.monitor import Monitor
 from bobsled.engine.plant import Plant
+from bobsled.engine.runbooks import collect_cut_off
 from bobsled.engine.scheduler import Scheduler
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.errors import BobsledError
@@ -23,10 +25,12 @@ class Engine:
         self.scheduler = Scheduler(self.plant)
         self.metrics = MetricBook(self.store)
         self.poller = Poller(self.plant, self.metrics)
+        self.monitor = Monitor(self.plant, self.metrics, self.scheduler)
 
     def start(self) -> None:
         self.scheduler.clear_abandoned_folders()
         effects.recover(self.store)
+        collect_cut_off(self.plant)
         self.scheduler.recover()
         self.poller.start()
 
@@ -38,11 +42,18 @@ class Engine:
         self.scheduler.poll_github()
         self.store.save()
         self.metrics.keep_house()
+        self.monitor.keep_house()
 
     def close(self) -> None:
         self.scheduler.stop()
         self.poller.close()
+        self.monitor.wait()
         self.plant.close()
+
+    def offer(self, repository_id: str, values: Mapping[str, str], *, replace: bool = False) -> None:
+        """Give a command's variables to what runs with no command: metric sources, and bands' responses."""
+        self.poller.offer(repository_id, values, replace=replace)
+        self.monitor.offer(repository_id, values, replace=replace)
 
     @contextmanager
     def holding(self, prefix: str, env: Offered | None = None, *, replace: bool = False) -> Iterator[Handle]:
@@ -57,7 +68,7 @@ class Engine:
                     _take(handle, names_needed(trust.github), env, replace)
                 _take(handle, _named_variables(handle), env, replace)
                 # Approving a change may be what trusts a metric source.
-                self.poller.offer(handle.change.repository_id, handle.variables.values)
+                self.offer(handle.change.repository_id, handle.variables.values)
             yield handle
 
 

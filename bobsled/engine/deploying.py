@@ -7,16 +7,16 @@ from bobsled.contracts.effects import Effect
 from bobsled.contracts.evidence import Receipt
 from bobsled.contracts.releases import RunbookCall
 from bobsled.engine import effects
+from bobsled.engine.deployed import calls_on
 from bobsled.engine.handle import Handle
 from bobsled.engine.leases import Lease
-from bobsled.engine.runbooks import calls_on
+from bobsled.engine.maintenance import complete_if_unwatched
 from bobsled.engine.shipping import release_of, runbooks_of
 from bobsled.engine.store import Store, now
 from bobsled.errors import Refusal
 from bobsled.project.policy import Policy
 from bobsled.workflow.gates import Submit
 from bobsled.workflow.guards import release_approval
-from bobsled.workflow.holds import Block
 from bobsled.workflow.releases import EndDeploy, MayDeploy, ReleasedWith, ReopenRelease
 
 
@@ -25,7 +25,9 @@ def submit_release(handle: Handle) -> None:
     if governing.config.deploy is None:
         handle.submit(Submit(), policy=governing)
     else:
-        handle.submit(Submit(), policy=handle.policy, release=release_of(handle))
+        handle.submit(Submit(), policy=handle.policy, release=(release := release_of(handle)))
+        if release and release.deployed and not release.commits:
+            handle.note(ReleasedWith(release.deployed))
 
 
 def _policy_at_landing(handle: Handle) -> Policy:
@@ -51,7 +53,7 @@ def keep_release_current(handle: Handle) -> None:
         return
     present, approval = release_of(handle), release_approval(change)
     shown = change.gate.terms.release if change.gate else approval.terms.release if approval else None
-    if present and present.deployed and handle.mirror.contains(present.deployed, present.invocation.commit):
+    if present and present.deployed and not present.commits:
         handle.note(ReleasedWith(present.deployed))
     elif not (present and shown and (shown == present if change.gate else shown.covers(present))):
         handle.note(ReopenRelease())
@@ -65,18 +67,17 @@ def start(handle: Handle) -> Lease | None:
     if last and last.state in ("completed", "failed"):
         _conclude(handle, last)
         return None
-    runbooks = runbooks_of(handle)
+    # One key for each time that a person has sent the change into `deploying`.
+    runbooks, key = runbooks_of(handle), f"{change.id} {len(change.steps)}"
     if last and last.state == "uncertain":
         effect = last
-    elif last and last.ended_at and change.steps[-1].at < last.ended_at:
-        cause = f"The deploy did not happen. {last.note} It is never run again unasked."
-        handle.note(Block("interrupted", f"{cause}\nTo run it, use `bobsled resume {change.id}`."))
-        return None
+    elif last and last.action.key == key:
+        raise _did_not_happen(last)
     else:
         handle.submit(MayDeploy(), policy=handle.policy, release=(release := release_of(handle)))
         assert release
         call = RunbookCall(
-            key=f"{change.id} {len(change.steps)}",
+            key=key,
             invocation=release.invocation,
             purpose="release",
             replaces=release.deployed,
@@ -86,13 +87,19 @@ def start(handle: Handle) -> Lease | None:
         effect = runbooks.begin(call, change.id)
 
     def run(cancel: threading.Event) -> None:
-        outcome = runbooks.run(effect, cancel) if effect.state == "pending" else effect
-        outcome = outcome if cancel.is_set() else runbooks.reconcile(outcome, cancel)
+        outcome = (runbooks.run if effect.state == "pending" else runbooks.reconcile)(effect, cancel)
         if outcome.state == "uncertain":
             raise effects.uncertainty(outcome)
+        if outcome.state == "absent":
+            raise _did_not_happen(outcome)
 
     # Nothing that happens to the change cuts a deploy off midway.
     return Lease(lambda _: True, run)
+
+
+def _did_not_happen(effect: Effect) -> Refusal:
+    cause = f"The deploy did not happen, and is not run again unasked. {effect.note}"
+    return Refusal("interrupted", f"{cause}\nTo run it, use `bobsled resume {effect.change_id}`.")
 
 
 def _conclude(handle: Handle, effect: Effect) -> None:
@@ -115,7 +122,8 @@ def _conclude(handle: Handle, effect: Effect) -> None:
         output_digest=effect.log,
         ledger=handle.plant.store.ledger.head,
     )
-    handle.note(EndDeploy(receipt))
+    if handle.note(EndDeploy(receipt)).state == "monitoring":
+        complete_if_unwatched(handle)
 
 
 def refuse_cutting_off(handle: Handle) -> None:

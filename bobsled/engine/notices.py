@@ -1,4 +1,4 @@
-"""The optional `notify` command, run when a gate opens or a change blocks."""
+"""The optional `notify` command, run when a gate opens, a change blocks, or production needs a look."""
 
 import json
 import logging
@@ -19,7 +19,6 @@ def occasion(change: Change) -> object:
 
 
 def notify(command: tuple[str, ...], change: Change, path: str) -> None:
-    """It runs outside the sandbox, so it gets the change's words as data and never as arguments."""
     what = (
         f"waits at the {change.gate.name} gate"
         if change.gate
@@ -31,6 +30,11 @@ def notify(command: tuple[str, ...], change: Change, path: str) -> None:
         "repository": change.repository,
         "message": f"Bobsled: {change.title} {what}{' (simulated)' * change.simulated}",
     }
+    send(command, notice, path)
+
+
+def send(command: tuple[str, ...], notice: dict[str, str], path: str) -> None:
+    """It runs outside the sandbox, so it gets the notice as data and never as arguments."""
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {"PATH": path}
     env |= {f"BOBSLED_{key.upper()}": value.replace("\0", "") for key, value in notice.items()}
 
@@ -42,6 +46,6 @@ def notify(command: tuple[str, ...], change: Change, path: str) -> None:
                 command, input=given, env=env, cwd="/", timeout=_SECONDS, check=True, stdout=subprocess.DEVNULL
             )
         except (OSError, subprocess.SubprocessError) as error:
-            log.warning("The notify command failed for %s: %s", change.id, type(error).__name__)
+            log.warning("The notify command failed for a notice of %s: %s", notice["event"], type(error).__name__)
 
     threading.Thread(target=run, daemon=True).start()

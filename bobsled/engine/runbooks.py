@@ -1,14 +1,12 @@
-"""Runs an approved runbook, once, and knows what is deployed where."""
+"""Runs an approved runbook, once."""
 
 import posixpath
 import threading
-import uuid
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from bobsled.attempts.runbooks import run_runbook
-from bobsled.contracts.attempts import CheckResult
+from bobsled.attempts.runbooks import log_path, run_runbook
 from bobsled.contracts.base import digest
 from bobsled.contracts.config import Budgets
 from bobsled.contracts.effects import Effect, EffectState
@@ -18,33 +16,17 @@ from bobsled.contracts.releases import Invocation, Runbook, RunbookCall
 from bobsled.engine import effects
 from bobsled.engine.availability import ready_environment
 from bobsled.engine.capacity import Claim
+from bobsled.engine.deployed import calls_on, deployed
 from bobsled.engine.plant import Plant, Project
-from bobsled.engine.store import Store, now
+from bobsled.engine.store import now
 from bobsled.engine.workspaces import discard
-from bobsled.errors import Refusal
+from bobsled.environments.supervision import Exit, describe
+from bobsled.errors import BobsledError, InvalidInput, Refusal
 from bobsled.project.policy import Policy
 
 _KILLED = 128
+_FOLDERS = "runbook-"
 _STATUS: dict[int | None, EffectState] = {0: "completed", 1: "absent"}
-
-
-def calls_on(store: Store, repository_id: str, target: str | None = None) -> list[tuple[Effect, RunbookCall]]:
-    """Oldest first."""
-    return [
-        (effect, call)
-        for effect in effects.effects_of(store, repository_id)
-        if isinstance(call := effect.action, RunbookCall) and target in (None, call.invocation.target)
-    ]
-
-
-def deployed(store: Store, repository_id: str, target: str) -> list[str]:
-    """The live commit last, and before it those that rollbacks would return to."""
-    stack: list[str] = []
-    for effect, call in calls_on(store, repository_id, target):
-        if effect.state == "completed" and call.purpose != "remedy":
-            kept = stack[: stack.index(call.deploys)] if call.deploys in stack else stack
-            stack = [*kept, call.deploys] if call.deploys else []
-    return stack
 
 
 def claim_on(owner: str, repository_id: str, target: str, budgets: Budgets) -> Claim:
@@ -80,18 +62,58 @@ class Runbooks:
 
     def invocation(self, name: str, arguments: tuple[str, ...], commit: str) -> Invocation:
         runbook, mirror, config = self._named(name), self.project.mirror, self.policy.config
-        if self.policy.masked(list(arguments)) != list(arguments):
-            raise Refusal("config", f"An argument of the runbook {name} holds a secret. Pass it by `credential_env`.")
+        words = [*runbook.words, *arguments]
+        if leaked := next((n for n, secret in self.policy.secrets.items() if any(secret in w for w in words)), None):
+            raise Refusal(
+                "config",
+                f"The runbook {name} has the value of {leaked} in an argument, where other programs could read it. "
+                f"Name it in `credential_env`, and have the runbook read ${leaked} from its environment.",
+            )
         named = _named_paths(runbook)
         files = mirror.entries(mirror.fetch(commit), *named, recursive=False) if named else {}
         contents = {path: [entry.mode, entry.object_id] for path, entry in files.items()}
         return Invocation(
             runbook=name,
             digest=digest([runbook, config.environment(runbook.environment), contents]),
-            command=self.policy.public_config.runbooks[name].command,
+            command=runbook.command,
             arguments=arguments,
             commit=commit,
-            target=runbook.target,
+            target=self.target_of(name),
+        )
+
+    @property
+    def _deploying(self) -> Runbook | None:
+        config = self.policy.config
+        return config.runbooks[config.deploy.runbook] if config.deploy else None
+
+    def is_rollback(self, name: str) -> bool:
+        return self._deploying is not None and self._deploying.rollback == name
+
+    def target_of(self, name: str) -> str:
+        """A rollback acts on the target of the deploy that it undoes, whatever its own settings say."""
+        return (self._deploying if self._deploying and self.is_rollback(name) else self._named(name)).target
+
+    def rollback(self, to: str | None = None) -> RunbookCall:
+        """By the deploy runbook's own `rollback`; without one, by deploying the earlier commit again."""
+        deploy, runbook = self.policy.config.deploy, self._deploying
+        if deploy is None or runbook is None:
+            raise InvalidInput("config", "No `deploy` is configured, so there is nothing to roll back.")
+        there = deployed(self.plant.store, self.project.id, runbook.target)
+        live, earlier = there.way_back
+        matching = [commit for commit in earlier if commit.startswith((to or "").lower())]
+        if to and len(matching) > 1:
+            raise InvalidInput("invalid_input", f"{to} could be several commits. Give more of it.")
+        chosen = matching[-1] if matching else None
+        if live is None or (chosen is None and (to or not runbook.rollback)):
+            problem = f"{to} was not deployed before" if to else "Nothing earlier was deployed"
+            raise Refusal("wrong_state", f"{problem} on {runbook.target}. `bobsled deploys` shows what was.")
+        if runbook.rollback:
+            invocation = self.invocation(runbook.rollback, (), live)
+        else:
+            invocation = self.invocation(deploy.runbook, deploy.arguments, chosen or live)
+        key = f"{self.project.id} {runbook.target} {len(there.runs)}"
+        return RunbookCall(
+            key=key, invocation=invocation, purpose="rollback", replaces=live, deploys=chosen, authority=""
         )
 
     def stands(self, approved: Invocation) -> bool:
@@ -115,48 +137,79 @@ class Runbooks:
         for other, _ in calls_on(store, self.project.id, call.invocation.target):
             if other.is_open:
                 raise effects.uncertainty(other)
+        if effects.effect_named(store, call.id):
+            raise Refusal(
+                "wrong_state", f"This run of {call.invocation.runbook} was made already, and is not repeated."
+            )
         effect = Effect(repository_id=self.project.id, change_id=change_id, action=call, started_at=now())
         effects.begin(store, effect)
         return effect
 
     def run(self, effect: Effect, cancel: threading.Event) -> Effect:
+        """Run what was begun. If it is cut off, its status command is asked what came of it."""
         call = _call_of(effect)
         runbook = self._named(call.invocation.runbook)
 
         def do() -> Effect:
-            result, log = self._execute(call, (*runbook.command, *call.invocation.arguments), cancel)
-            ran = effect.but(log=log, exit_code=result.exit_code if result else None)
-            if result and result.exit_code is None and result.outcome in ("unavailable", "setup_failed"):
-                return ran.but(state="absent", note="Its command could not be started.")
-            if ran.exit_code is None or ran.exit_code > _KILLED:
-                cause = "ran out of time" if result and result.outcome == "timed_out" else "was cut off"
-                return ran.but(state="uncertain", note=f"It {cause}.")
-            return ran.but(state="failed" if ran.exit_code else "completed")
+            ended, log = self._execute(call, (*runbook.command, *call.invocation.arguments), cancel, effect.id)
+            ran = effect.but(log=log, exit_code=ended.code)
+            said = f"It {describe(ended, runbook.timeout_minutes * 60)}."
+            if ended.ending == "not_started":
+                why = self.plant.store.ledger.files.read(log).decode(errors="replace").replace("[bobsled] ", "")
+                return ran.but(state="absent", note=f"{said} {why.strip()[-500:]}".strip())
+            # A signal's status, and ssh's for a lost connection, say nothing about the far end.
+            if ended.code is None or ended.code > _KILLED:
+                return ran.but(state="uncertain", note=said)
+            return ran.but(state="failed", note=said) if ended.code else ran.but(state="completed")
 
-        return effects.carry_out(self.plant.store, effect, do)
+        return self.reconcile(effects.carry_out(self.plant.store, effect, do), cancel)
 
     def reconcile(self, effect: Effect, cancel: threading.Event) -> Effect:
-        """Ask the runbook's status command, if it has one, what became of an uncertain run."""
+        """Ask the runbook's status command, if it has one, what became of an uncertain run.
+
+        If that cannot tell, the note says so, though not in the journal.
+        """
         call = _call_of(effect)
-        if effect.state != "uncertain" or not self._named(call.invocation.runbook).status:
+        runbook = self.policy.config.runbooks.get(call.invocation.runbook)
+        if effect.state != "uncertain" or cancel.is_set() or not (runbook and runbook.status):
             return effect
-        result, log = self._execute(call, self._require_ready(call.invocation).status or (), cancel)
-        if (state := _STATUS.get(result.exit_code if result else None)) is None:
-            return effect
+        try:
+            self._require_ready(call.invocation)
+        except BobsledError as error:
+            return effect.but(note=f"{effect.note} Its status command could not be run: {error.message}")
+        ended, log = self._execute(call, runbook.status, cancel, f"{effect.id}-status")
+        if (state := _STATUS.get(ended.code)) is None:
+            return effect.but(note=f"{effect.note} Its status command {describe(ended, runbook.timeout_minutes * 60)}.")
         said = f"Its status command says that it {'took' if state == 'completed' else 'did not take'} effect."
-        return effects.record(self.plant.store, effect.but(state=state, note=said, log=effect.log or log))
+        store = self.plant.store
+        with store.changed:
+            # A person may have resolved it meanwhile.
+            latest = effects.effect_named(store, effect.id) or effect
+            settled = latest.but(state=state, note=f"{latest.note} {said}", log=latest.log or log)
+            return effects.record(store, settled) if latest.is_open else latest
 
     def _execute(
-        self, call: RunbookCall, argv: tuple[str, ...], cancel: threading.Event
-    ) -> tuple[CheckResult | None, str | None]:
-        plant, runbook, folder = self.plant, self._named(call.invocation.runbook), f"check-{uuid.uuid4().hex[:12]}"
+        self, call: RunbookCall, argv: tuple[str, ...], cancel: threading.Event, name: str
+    ) -> tuple[Exit, str]:
+        """With the digest of its log."""
+        plant, runbook, folder = self.plant, self._named(call.invocation.runbook), f"{_FOLDERS}{name}"
         commit = self.project.mirror.fetch(call.invocation.commit)
         site = plant.site(folder, self.project, self.policy, commit, commit, self.path, runbook.environment)
         try:
-            result = run_runbook(runbook, argv, site, plant.context(self.policy, cancel), _told(call))
-            return result, plant.store.retain(Path(result.log).read_bytes())[0] if result else None
+            ended = run_runbook(runbook, argv, site, plant.context(self.policy, cancel), _told(call))
+            return ended, plant.store.retain(log_path(Path(site.directory)).read_bytes())[0]
         finally:
             discard(plant, [folder])
+
+
+def collect_cut_off(plant: Plant) -> None:
+    """At start-up: keep what runs that a crash cut off had printed, and delete whatever else they left."""
+    store = plant.store
+    for folder in plant.work.glob(f"{_FOLDERS}*"):
+        effect = None if store.problem else effects.effect_named(store, folder.name.removeprefix(_FOLDERS))
+        if effect and effect.log is None and log_path(folder).exists():
+            effects.record(store, effect.but(log=store.retain(log_path(folder).read_bytes())[0]))
+        discard(plant, [folder.name])
 
 
 def _call_of(effect: Effect) -> RunbookCall:

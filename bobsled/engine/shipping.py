@@ -2,10 +2,18 @@
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.releases import CommitStanding, Release, Shipped
+from bobsled.engine.deployed import deployed
 from bobsled.engine.handle import Handle
-from bobsled.engine.runbooks import Runbooks, deployed
+from bobsled.engine.runbooks import Runbooks
 from bobsled.engine.store import Store
-from bobsled.git.mirror import Mirror
+from bobsled.errors import Refusal
+from bobsled.records.survey import standings
+from bobsled.records.timeline import changes_in
+
+_OFFERED = """SELECT id FROM changes WHERE repository_id = ? AND (
+    stage IN ('awaiting_release_approval', 'deploying', 'monitoring')
+    OR (stage = 'ready_to_deploy' AND state <> 'completed')
+)"""
 
 
 def runbooks_of(handle: Handle) -> Runbooks:
@@ -14,48 +22,73 @@ def runbooks_of(handle: Handle) -> Runbooks:
 
 def release_of(handle: Handle) -> Release | None:
     """As the release gate would show it now. None if the target's config deploys nothing."""
-    landing, deploy, store = handle.change.landing, handle.policy.config.deploy, handle.plant.store
-    if landing is None or deploy is None:
+    change, deploy, mirror = handle.change, handle.policy.config.deploy, handle.mirror
+    if change.landing is None or deploy is None:
         return None
-    invocation = runbooks_of(handle).invocation(deploy.runbook, deploy.arguments, landing.commit)
-    live = next(reversed(deployed(store, handle.project.id, invocation.target)), None)
-    changes = [change for change in store.changes(store.ids(handle.project.id)) if change.landed]
-    since = handle.mirror.fetch(live or _first_base(handle.change, changes))
-    return Release(
-        invocation=invocation, deployed=live, commits=_shipped(handle.mirror, since, landing.commit, changes)
-    )
+    commit = mirror.fetch(change.landing.commit)
+    if not mirror.contains(handle.target.commit, commit):
+        remedy = f"Restore it, or run `bobsled cancel {change.id}`."
+        raise Refusal("repository", f"{change.target} no longer has {commit[:12]}, so it is not deployed. {remedy}")
+    invocation = runbooks_of(handle).invocation(deploy.runbook, deploy.arguments, commit)
+    live = deployed(handle.plant.store, handle.project.id, invocation.target).live
+    commits = _since_deploy(handle, live, commit) if live else _shipped(handle, _first_base(handle), commit)
+    return Release(invocation=invocation, deployed=live, commits=commits, monitor_minutes=deploy.monitor_minutes)
 
 
-def _first_base(change: Change, landed: list[Change]) -> str:
-    """Before any deploy, the list starts with the first change that was put up for release."""
-    offered = [
-        (step.at, other.landing.base)
-        for other in landed
-        for step in other.steps
-        if other.landing and step.target == "awaiting_release_approval"
-    ]
-    assert change.landing
-    return min(offered)[1] if offered else change.landing.base
+def _since_deploy(handle: Handle, live: str, commit: str) -> tuple[Shipped, ...]:
+    mirror = handle.mirror
+    is_kept = mirror.resolve(f"{live}^{{commit}}") or handle.project.user.resolve(live)
+    if is_kept and mirror.contains(mirror.fetch(live), commit):
+        return ()
+    if is_kept and mirror.contains(commit, live):
+        return _shipped(handle, live, commit)
+    dropped = Shipped(commit=live, title="What is deployed now, which this release lacks", standing="dropped")
+    return (*_shipped(handle, mirror.merge_base(live, commit) if is_kept else _first_base(handle), commit), dropped)
+
+
+def _first_base(handle: Handle) -> str:
+    """Before any deploy, the list starts with the first change that landed in order to be released."""
+    store, own = handle.plant.store, handle.change.landing
+    assert own
+    store.save()
+    with store.ledger.cursor() as cursor:
+        ids = [found for (found,) in cursor.execute(_OFFERED, [handle.project.id]).fetchall()]
+    bases = {change.landing.base for change in store.changes(ids) if change.landing}
+    oldest_first = handle.mirror.git("rev-list", "--first-parent", "--reverse", own.base).decode().split()
+    return next((commit for commit in oldest_first if commit in bases), own.base)
 
 
 def _standing(change: Change) -> CommitStanding:
     assert change.landing
-    if change.landing.verified == "no":
-        return "unverified"
-    return "rejected" if change.state == "cancelled" and "release" not in change.passed else "governed"
+    if change.state == "cancelled" and not any(step.trigger == "deployed" for step in change.steps):
+        return "rejected"
+    return "unverified" if change.landing.unmet or change.landing.verified == "no" else "governed"
 
 
-def _shipped(mirror: Mirror, since: str, commit: str, landed: list[Change]) -> tuple[Shipped, ...]:
-    """Newest first."""
-    listed = mirror.git("log", "--first-parent", "-z", "--format=%H %s", f"{since}..{commit}")
-    by_commit = {change.landing.commit: change for change in landed if change.landing}
-    shipped, owner = [], None
-    for line in filter(None, listed.decode(errors="replace").split("\0")):
-        found, _, title = line.partition(" ")
-        # A rebase lands several commits, which reach from the landing's commit back to its base.
-        owner = by_commit.get(found) or (owner if owner and owner.landing and owner.landing.base != found else None)
-        standing = _standing(owner) if owner else "ungoverned"
-        shipped.append(Shipped(commit=found, title=title, standing=standing, change_id=owner.id if owner else None))
+def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
+    """Newest first. This ledger speaks for its own changes, and the audit for every other commit."""
+    mirror, store = handle.mirror, handle.plant.store
+    ids = set(store.ids(handle.project.id)).intersection(changes_in(mirror.difference(since, commit)))
+    own = {change.id: change for change in store.changes(list(ids)) if change.landed}
+    landings = {name: change.landing for name, change in own.items() if change.landing}
+    whole = {(landing.commit, landing.base): own[name] for name, landing in landings.items()}
+    log = mirror.git("log", "--first-parent", "-z", "--format=%H %P%n%s", f"{since}..{commit}").decode(errors="replace")
+    listed = [(*line.split()[:2], title) for line, _, title in (row.partition("\n") for row in log.split("\0") if row)]
+    # The audit reads the whole first-parent line, which the usual release need not pay for.
+    if all(row[:2] in whole and _standing(whole[row[0], row[1]]) != "unverified" for row in listed):
+        return tuple(
+            Shipped(commit=found, title=title, standing=_standing(whole[found, base]), change_id=whole[found, base].id)
+            for found, base, title in listed
+        )
+    shipped = []
+    for found in reversed(standings(handle.project.user.path, since, commit, landings)):
+        change = own.get(found.change_id or "")
+        standing: CommitStanding = "ungoverned" if found.status == "before_setup" else found.status
+        if change and (standing == "governed" or _standing(change) == "rejected"):
+            standing = _standing(change)
+        shipped.append(
+            Shipped(commit=found.commit.id, title=found.commit.subject, standing=standing, change_id=found.change_id)
+        )
     return tuple(shipped)
 
 

@@ -134,7 +134,10 @@ class Store:
                 for change in (*self.tables.changes_active_since(midnight), *self._live.values()):
                     self._count(change)
             self._recent = {key: entry for key, entry in self._recent.items() if entry[1] >= midnight}
-            return sum((spend for owner, _, spend in self._recent.values() if owner == repository_id), Spend())
+            spent = [spend for owner, _, spend in self._recent.values() if owner == repository_id]
+            incidents = (entry.incident for entry in self._journal(ev.IncidentMoved).values())
+            diagnoses = (i.attempt for i in incidents if i.attempt and i.repository_id == repository_id)
+            return sum((*spent, *(a.spend for a in diagnoses if a.ended_at and a.ended_at >= midnight)), Spend())
 
     def entries[Entry: ev.Journalled](self, kind: type[Entry]) -> dict[str, Entry]:
         """The latest payload of one type for each key, in no fixed order."""

@@ -4,6 +4,7 @@ from bobsled.contracts import views
 from bobsled.contracts.change import Change
 from bobsled.contracts.names import GateName
 from bobsled.contracts.releases import Release
+from bobsled.engine.incident_views import after_landing
 from bobsled.engine.store import Store
 from bobsled.ledger.columns import receipt_with_log
 from bobsled.workflow.gates import role_for
@@ -59,6 +60,7 @@ def change_view(store: Store, change: Change, *, stale: bool = False) -> views.R
         "authors": [str(author) for author in change.authors],
         "transitions": [step.model_dump(mode="json") for step in change.steps],
         "controls": controls(change),
+        **after_landing(store, change),
     }
 
 

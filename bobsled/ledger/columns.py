@@ -68,7 +68,8 @@ TABLES = JOURNALS | {
         "id repository_id run_id attempt workflow event branch commit conclusion url started_at ended_at simulated"
     ),
     "incidents": _columns(
-        "id repository_id band metric tier opened_at restored_at release_change_id proposal_change_id"
+        "id repository_id band metric tier opened_at restored_at release_change_id proposal_change_id "
+        "closed_at runner model resolved_model cost_usd simulated"
     ),
     "repositories": _columns("id path default_branch trusted removed"),
 }
@@ -110,7 +111,8 @@ def change_rows(change: Change, files: Files) -> Iterator[tuple[str, views.Row]]
 def entry_rows(entry: ev.Journalled) -> Iterator[tuple[str, views.Row]]:
     """The rows that replace those of the same `id`."""
     if isinstance(entry, ev.IncidentMoved):
-        yield "incidents", entry.incident.model_dump(mode="json")
+        diagnosis = views.attempt_row(attempt) if (attempt := entry.incident.attempt) else {}
+        yield "incidents", diagnosis | entry.incident.model_dump(mode="json")
 
 
 def event_rows(event: ev.Event, files: Files) -> Iterator[tuple[str, views.Row]]:

@@ -21,6 +21,7 @@ NAMES = (
     "routine_review",
     "security_review",
     "verify",
+    "diagnose_incident",
 )
 _SHARED = ("common", "writing")
 Section = tuple[str, str]

@@ -14,6 +14,7 @@ from bobsled.contracts.change import Change, Landing
 from bobsled.contracts.evidence import Assessment, Finding, Receipt, Review, Waiver
 from bobsled.contracts.gates import Approval, Artifact
 from bobsled.contracts.identity import Attempt
+from bobsled.contracts.incidents import Maintenance
 from bobsled.records.render import FORMAT_VERSION, INDEX
 
 _KINDS: dict[str, tuple[type[Record], str, dict[str, str]]] = {
@@ -27,9 +28,10 @@ _KINDS: dict[str, tuple[type[Record], str, dict[str, str]]] = {
     "assessment": (Assessment, "assessments", {}),
     "attempt": (Attempt, "attempts", {"site": ""}),
     "landing": (Landing, "landing", {}),
+    "maintenance": (Maintenance, "maintenance", {}),
 }
 _NAMES = re.compile(
-    r"(intent|spec|plan)\.(md|provenance\.json)|review\.md|landing\.json|(approvals|evidence)/[\w.]+-[\w.-]+\.json"
+    r"(intent|spec|plan)\.(md|provenance\.json)|review\.md|landing\.json|maintenance\.(md|json)|(approvals|evidence)/[\w.]+-[\w.-]+\.json"
 )
 _NOT_COMMITTED = {
     "repository_id": "", "repository": "", "execution": "", "head": "", "state": "awaiting_pr_approval",
@@ -114,10 +116,10 @@ def read_records(files: Mapping[str, bytes]) -> Recorded:
             if written.setdefault(key, record) is not record:
                 raise Unreadable(file.name, f"repeats the {kind} {key[1]}")
     # Whatever else the index says about the change is not evidence: that comes only from the files.
-    blank = {field: () for _, field, _ in _KINDS.values()} | {"landing": None, "updated_at": index.get("created_at")}
-    change = parsed(INDEX, Change, index | _NOT_COMMITTED | blank)
-    landing = next(iter(fields.pop("landing", ())), None)
-    return Recorded(change.but(**fields, landing=landing), files, written, _against_index(listed, files))
+    single = {field: next(iter(fields.pop(field, ())), None) for field in ("landing", "maintenance")}
+    blank = {field: None if field in single else () for _, field, _ in _KINDS.values()}
+    change = parsed(INDEX, Change, index | _NOT_COMMITTED | blank | {"updated_at": index.get("created_at")})
+    return Recorded(change.but(**fields, **single), files, written, _against_index(listed, files))
 
 
 def _against_index(listed: list[_Listed], files: Mapping[str, bytes]) -> tuple[Break, ...]:

@@ -8,6 +8,7 @@ from bobsled.contracts.base import canonical_json, digest_bytes
 from bobsled.contracts.change import ARTIFACTS, Change
 from bobsled.contracts.evidence import Review
 from bobsled.contracts.gates import Artifact
+from bobsled.contracts.incidents import Maintenance
 from bobsled.contracts.names import RECORDS_DIR, ArtifactName
 from bobsled.workflow.gates import lasting
 
@@ -16,7 +17,7 @@ INDEX, LANDING, REVIEWS = "change.json", "landing.json", "review.md"
 RECORDS_BRANCHES = "bobsled-records/"
 _CHANGE_FIELDS = {
     "id", "title", "origin", "target", "branch", "base", "brought", "creator", "created_at", "declared_risk", "risk",
-    "authors", "fixes", "lands_on", "quick", "passed", "candidate",
+    "authors", "fixes", "lands_on", "quick", "passed", "candidate", "incident",
 }  # fmt: skip
 
 
@@ -80,6 +81,18 @@ def _files(change: Change, read: Callable[[str], bytes]) -> Iterator[File]:
     # A local landing is the merge commit that holds these files, and needs no record of its own.
     if change.landed and change.lands_on == "github":
         yield File(LANDING, record_file("landing", change.landing))
+    if change.maintenance:
+        yield File("maintenance.json", record_file("maintenance", change.maintenance))
+        yield File("maintenance.md", _maintenance(change.maintenance).encode())
+
+
+def _maintenance(record: Maintenance) -> str:
+    window = (
+        f"{record.commit} on {record.target}, from {record.started_at.isoformat()} to {record.ended_at.isoformat()}"
+    )
+    bands = (f"{b.band} ({b.metric}): {b.status}; {b.points} points, {b.signals} signals" for b in record.bands)
+    said = "\n".join((window, record.summary, *bands, *(f"Incident {name}" for name in record.incidents)))
+    return f"# Maintenance record: {record.outcome}\n\n{_quoted(said)}"
 
 
 def _provenance(change: Change, artifact: Artifact) -> dict[str, object]:

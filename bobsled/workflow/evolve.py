@@ -157,6 +157,8 @@ def _evidence(change: Change, event: ev.Event) -> dict[str, object]:
             return {"reviews": tuple(carried)}
         case ev.AssessmentRecorded(assessment=assessment):
             return {"assessments": (*change.assessments, assessment)}
+        case ev.MaintenanceRecorded(maintenance=maintenance):
+            return {"maintenance": maintenance}
         case ev.WaiverRecorded(waiver=waiver):
             return {"waivers": (*change.waivers, waiver)}
     return {}

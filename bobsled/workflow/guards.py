@@ -253,5 +253,9 @@ def deploy_passed(change: Change, facts: Facts) -> str | None:
     return None if passed else "No deploy has a passing receipt."
 
 
+def maintenance_recorded(change: Change, facts: Facts) -> str | None:
+    return None if change.maintenance else "What the bands saw after the deploy is not recorded."
+
+
 Guard = Callable[[Change, Facts], str | None]
 CODES: dict[Guard, str] = {digest_current: "stale_digest", role_held: "role", code_owner: "role"}

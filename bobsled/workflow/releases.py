@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import Feedback
 from bobsled.contracts.evidence import Receipt, Waiver
-from bobsled.errors import InvalidInput
+from bobsled.contracts.incidents import Maintenance
+from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow import guards
 from bobsled.workflow.decision import Decision
 
@@ -31,7 +32,7 @@ class Override:
 
     def apply(self, d: Decision) -> None:
         d.require(guards.by_person, guards.role_held)
-        open_commits, prefix = guards.commits_to_override(d.change), self.what.removeprefix("commit:").lower()
+        open_commits, prefix = guards.commits_to_override(d.change), self.what.lower().removeprefix("commit:")
         long_enough = len(prefix) >= _SHORTEST_PREFIX
         chosen = [
             commit for commit in open_commits if prefix == ALL_COMMITS or (long_enough and commit.startswith(prefix))
@@ -76,6 +77,8 @@ class MayDeploy:
         if d.change.state != "deploying":
             raise d.wrong_state("deploy")
         d.require(guards.landed, guards.release_approved)
+        if d.facts.release and not d.facts.release.commits:
+            raise Refusal("wrong_state", "A later commit is deployed. Going back takes `bobsled rollback`.")
 
 
 @dataclass(frozen=True)
@@ -89,5 +92,10 @@ class EndDeploy:
 
 @dataclass(frozen=True)
 class EndMonitoring:
+    """Whatever was seen, the change completes: it is deployed, and what went wrong comes back as a new change."""
+
+    maintenance: Maintenance
+
     def apply(self, d: Decision) -> None:
+        d.emit(ev.MaintenanceRecorded(maintenance=self.maintenance))
         d.move("monitored")

@@ -87,7 +87,7 @@ TRANSITIONS = (
     ),
     _row("deployed", "deploying", "monitoring", g.deploy_passed),
     _row("deploy_failed", "deploying", "failed"),
-    _row("monitored", "monitoring", "completed", g.deploy_passed),
+    _row("monitored", "monitoring", "completed", g.deploy_passed, g.maintenance_recorded),
     Transition("release_changed", _UNDEPLOYED, ("ready_to_deploy",), (g.landed,)),
     Transition("released_with_later", _UNDEPLOYED, ("completed",), (g.landed,)),
     Transition("checks_failed", ("verifying", "awaiting_pr_approval"), ("building",), (g.rounds_left, g.not_landed)),

@@ -26,7 +26,7 @@ HEAD = "bands:\n  latency:\n    metric: p95\n"
         ("tiers: page", "line 4, bands.latency.tiers"),
         ("tiers: runbook", "need each other"),
         ("tiers: runbook\n    runbook: undo", "line 5, .*no runbook undo"),
-        ("tiers: runbook\n    runbook: {name: rollback, arguments: {to: '${X}'}}", "line 5, .*not filled in"),
+        ("tiers: runbook\n    runbook: {name: rollback, arguments: [--to, '${X}']}", "line 5, .*not filled in"),
         ("rule: ewma\n  cusum:\n    metric: p95", "line 5, .*the name of a rule"),
     ],
 )

@@ -4,6 +4,7 @@ import uuid
 from datetime import timedelta
 
 from bobsled.contracts import events as ev
+from bobsled.contracts.bands import Band
 from bobsled.contracts.change import Birth, Landing
 from bobsled.contracts.evidence import Binding, Receipt
 from bobsled.contracts.identity import Attempt, Person, Routing
@@ -59,6 +60,8 @@ class Story:
     def incident(self, opened, restored=None):
         named = {"id": f"{self.id}.{opened}", "band": "b", "metric": "m", "tier": "propose"}
         times = {"opened_at": hour(opened), "restored_at": restored and hour(restored)}
+        named |= {"rule": Band(metric="m"), "rule_commit": "x", "strength": 1.0, "signals": 1, "data": "x"}
+        times |= {"detected_at": hour(opened), "last_signal_at": hour(opened), "closed_at": times["restored_at"]}
         incident = Incident(repository_id=self.repository_id, release_change_id=self.id, **named, **times)
         self.store.append([new_event(ev.IncidentMoved(incident=incident))])
         return self

@@ -17,6 +17,7 @@ DEFAULTS = {
     "build": {"sh": "echo hello > src/greeting.txt", "output": {"summary": "Changed the greeting."}},
     "routine_review": {"output": {"verdict": "approve", "summary": "Fine.", "findings": []}},
     "verify": {"output": {"criteria": []}},
+    "diagnose_incident": {"output": {"markdown": "The cause is not in the repository.\n"}},
     "security_review": {"output": {"verdict": "approve", "summary": "Safe.", "findings": []}},
 }
 

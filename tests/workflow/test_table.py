@@ -12,6 +12,7 @@ from bobsled.contracts.change import Birth, Landing
 from bobsled.contracts.config import Config
 from bobsled.contracts.evidence import Binding, LedgerHead, Receipt
 from bobsled.contracts.identity import Author, Person
+from bobsled.contracts.incidents import Maintenance
 from bobsled.contracts.names import ENDED, State
 from bobsled.contracts.outputs import Disposition
 from bobsled.contracts.releases import Invocation, Release
@@ -39,6 +40,7 @@ RELEASE = Release(
     invocation=Invocation(runbook="ship", digest="d", command=("true",), arguments=(), commit="m", target="production"),
     deployed=None,
     commits=(),
+    monitor_minutes=30,
 )
 
 
@@ -86,7 +88,8 @@ def test_release_deploy_and_monitoring(outcome, state):
     assert due(run.do(Approve()).change) == [RunDeploy()]
     assert run.do(EndDeploy(run.receipt("deploy", outcome))).change.state == state
     if outcome == "passed":
-        assert run.do(EndMonitoring()).change.state == "completed"
+        seen = Maintenance(outcome="unknown", summary="", commit="m", target="production", started_at=NOW, ended_at=NOW)
+        assert (run.do(EndMonitoring(seen)).change.state, run.change.maintenance) == ("completed", seen)
 
 
 def test_a_transition_records_its_guards_actor_and_trigger():

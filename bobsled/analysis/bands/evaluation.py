@@ -107,20 +107,26 @@ class Evaluation:
 
     def incidents(self, latest: int | None = None) -> list[Breach]:
         """In order; with `latest`, only the last so many."""
-        found, count = self.breaches, len(self.breaches.first)
-        return [
-            Breach(
-                start=moment(found.start[n]),
-                end=moment(found.end[n]),
-                tier=TIERS[int(found.tier[n])],
-                strength=float(found.strength[n]),
-                signals=int(found.signals[n]),
-                rows=range(found.first[n], found.last[n] + 1),
-                is_open=bool(found.last[n] == len(self.times) - 1 or self.times[-1] < found.end[n]),
-                over_budget=bool(found.over_budget[n]),
-            )
-            for n in range(0 if latest is None else max(count - latest, 0), count)
-        ]
+        count = len(self.breaches.first)
+        return [self._incident(n) for n in range(0 if latest is None else max(count - latest, 0), count)]
+
+    def incident_by(self, when: datetime) -> Breach | None:
+        """The last that had started by then."""
+        count = int(np.searchsorted(self.breaches.start, microseconds(when), "right"))
+        return self._incident(count - 1) if count else None
+
+    def _incident(self, n: int) -> Breach:
+        found = self.breaches
+        return Breach(
+            start=moment(found.start[n]),
+            end=moment(found.end[n]),
+            tier=TIERS[int(found.tier[n])],
+            strength=float(found.strength[n]),
+            signals=int(found.signals[n]),
+            rows=range(found.first[n], found.last[n] + 1),
+            is_open=bool(found.last[n] == len(self.times) - 1 or self.times[-1] < found.end[n]),
+            over_budget=bool(found.over_budget[n]),
+        )
 
     def restored_at(self, incident: Breach) -> datetime | None:
         """When, after its last signal, the metric was first back within the limits that the incident began under.
@@ -140,17 +146,20 @@ class Evaluation:
         if not len(self.times):
             return "no_data"
         # A point dated in the future would otherwise vouch for all the time until then.
-        if now and abs(microseconds(now) - self.times[-1]) > self._longest_silence():
+        if now and abs(now - moment(self.times[-1])) > self.longest_silence:
             return "stale"
         if len(self.times) <= self.band.points_to_learn:
             return "learning"
         return "breached" if any(incident.is_open for incident in self.incidents(1)) else "healthy"
 
-    def _longest_silence(self) -> float:
+    @cached_property
+    def longest_silence(self) -> timedelta:
+        """Beyond it, data is missing."""
         if self.band.stale_minutes:
-            return self.band.stale_minutes * _MINUTE
+            return timedelta(minutes=self.band.stale_minutes)
         steps = np.diff(np.unique(self.times[-100:]))
-        return max(5 * float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0, _MINUTE)
+        usual = float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0
+        return timedelta(microseconds=max(5 * usual, _MINUTE))
 
 
 def evaluate(times: ArrayLike, values: ArrayLike, band: Band) -> Evaluation:

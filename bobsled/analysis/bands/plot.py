@@ -13,6 +13,8 @@ from bobsled.contracts.bands import TIERS
 _LEFT, _RIGHT, _TOP, _BOTTOM = 72, WIDTH - 16, 56, 260
 _RED = "#b3261e"
 _LISTED = 200
+Span = tuple[int, int, int]
+"""An incident's start and end in microseconds, and its tier's place in `TIERS`."""
 _STYLE = """body{font:14px system-ui,sans-serif;max-width:760px;margin:2em auto;padding:0 1em;color:#1d232b}
 svg{max-width:100%;height:auto}td,th{text-align:left;padding:2px 16px 2px 0}"""
 
@@ -21,8 +23,15 @@ def _when(microseconds: int) -> str:
     return f"{moment(microseconds):%Y-%m-%d %H:%M:%S}"
 
 
-def charts(result: Evaluation, title: str, since: int | None = None) -> list[Chart]:
-    """The values first, then each other statistic that the rule watches. `since` is in microseconds."""
+def charts(
+    result: Evaluation, title: str, since: int | None = None, recorded: Sequence[Span] | None = None
+) -> list[Chart]:
+    """The values first, then each other statistic that the rule watches. `since` is in microseconds.
+
+    With `recorded`, those incidents are marked, and not the ones that a replay would open.
+    """
+    found = result.breaches
+    spans = (found.start, found.end, found.tier) if recorded is None else np.array(recorded, np.int64).reshape(-1, 3).T
     first = 0 if since is None else int(np.searchsorted(result.times, since))
     if first == len(result.times):
         return []
@@ -30,7 +39,7 @@ def charts(result: Evaluation, title: str, since: int | None = None) -> list[Cha
     if not tracks or tracks[0].name != "value":
         tracks = [Track("value", result.values, *[level(None, result.values)] * 3), *tracks]
     drawable = (track for track in tracks if not np.isnan(track.statistic[first:]).all())
-    return [_Plot(result, track, first).chart(f"{title}: {track.name}") for track in drawable]
+    return [_Plot(result, track, first).chart(f"{title}: {track.name}", *spans) for track in drawable]
 
 
 class _Plot:
@@ -52,10 +61,10 @@ class _Plot:
     def _extremes(self, series: Floats) -> tuple[Floats, Floats]:
         return np.fmin.reduceat(series[self.first :], self.starts), np.fmax.reduceat(series[self.first :], self.starts)
 
-    def chart(self, title: str) -> Chart:
+    def chart(self, title: str, starts: Integers, ends: Integers, tiers: Integers) -> Chart:
         canvas = Canvas(title, _BOTTOM + 52)
         self._axes(canvas)
-        self._incidents(canvas)
+        self._incidents(canvas, starts, ends, tiers)
         for limit in self.limits:
             self._trace(canvas, *limit, GREY)
         self._trace(canvas, self.low, self.high, BLUE)
@@ -83,14 +92,13 @@ class _Plot:
             if points:
                 canvas.line([*points, (points[-1][0] + 1, points[-1][1])], colour, 1)
 
-    def _incidents(self, canvas: Canvas) -> None:
+    def _incidents(self, canvas: Canvas, starts: Integers, ends: Integers, tiers: Integers) -> None:
         """Incidents that start in one column share a mark."""
-        found = self.result.breaches
-        shown = np.flatnonzero(found.end >= self.start)
-        lefts, rights = self._x(found.start[shown]).astype(np.int64), self._x(found.end[shown])
+        shown = np.flatnonzero(ends >= self.start)
+        lefts, rights = self._x(starts[shown]).astype(np.int64), self._x(ends[shown])
         for left, place, count in zip(*np.unique(lefts, return_index=True, return_counts=True), strict=True):
             n, right = shown[place], max(rights[place + count - 1], left + 2)
-            hint = f"Incident from {_when(found.start[n])}, {TIERS[int(found.tier[n])]}"
+            hint = f"Incident from {_when(starts[n])}, {TIERS[int(tiers[n])]}"
             corners = [(left, _TOP), (right, _TOP), (right, _BOTTOM), (left, _BOTTOM)]
             canvas.area(corners, ORANGE, 0.25, hint + f", and {count - 1} more" * int(count > 1))
 

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from bobsled.cli.render import evidence, outside, tasks
+from bobsled.cli.render import deploys, evidence, tasks
 from bobsled.cli.render.console import heading, line, quote, text, word
 from bobsled.cli.render.next_steps import next_steps, print_steps, program
 from bobsled.client.transport import Client, Json
@@ -32,6 +32,7 @@ def _header(change: Json) -> None:
         line("Pull request: ", pull["url"], text("  [simulated]" * pull["simulated"], "magenta"))
     for note in words.on_github(change):
         line(note)
+    deploys.after_landing(change)
     if block := change["blocked"]:
         heading(f"Blocked in {change['stage']}: {block['reason']}{words.of_task(change)}")
         quote(block["message"])
@@ -47,7 +48,7 @@ def _gate(change: Json) -> None:
         evidence.current(change)
         evidence.for_the_code_owner(change)
     if gate["release"]:
-        outside.release_gate(gate["release"])
+        deploys.release_gate(gate["release"])
     heading(f"Gate: {' + '.join(gate['covers'])}, for {words.deciders(gate)}")
     line("digest ", gate["digest"])
     if gate["reopened_because"]:

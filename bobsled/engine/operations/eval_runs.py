@@ -96,14 +96,17 @@ def eval_mine(
     commits: PositiveInt = 500,
     role: Literal["build"] | ReviewRole = "build",
     only: tuple[str, ...] = (),
+    commit: str | None = None,
 ) -> Row:
-    """Make a suite of up to `limit` tasks from the target branch's last `commits` commits."""
+    """Make a suite of up to `limit` tasks from the target branch's last `commits` commits, or add one `commit`."""
     store, started, repository = engine.store, time.monotonic(), require_registered(engine, repo)
     policy, variables = trusted_policy(engine, repository, env)
     ready_environment(engine.plant, policy, variables)
     _require_checks(policy, only)
     project = engine.plant.project(repository)
-    landed = history(project.mirror, project.mirror.fetch(target_of(project, repository, env)[0].commit), commits)
+    if (head := project.user.resolve(commit) if commit else target_of(project, repository, env)[0].commit) is None:
+        raise InvalidInput("invalid_input", f"{commit} is not a commit in {repository.path}. Give its id.")
+    landed = history(project.mirror, project.mirror.fetch(head), 1 if commit else commits)
     with acting(engine, Progress(suite=suite, state="mining", total=len(landed))) as activity:
         require_same_kind(earlier := kept_suite(store, suite), role, repository.id)
         place = Place(

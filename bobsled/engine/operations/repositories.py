@@ -87,6 +87,7 @@ def policy_of(snapshot: Snapshot, repository: Repository, env: Offered) -> tuple
 def trusted_policy(engine: Engine, repository: Repository, env: Offered) -> tuple[Policy, dict[str, str]]:
     policy, variables = policy_of(target_of(engine.plant.project(repository), repository, env)[1], repository, env)
     policy.require_trusted(repository)
+    engine.monitor.offer(repository.id, variables)
     return policy, variables
 
 
@@ -131,7 +132,7 @@ def repo_add(engine: Engine, repo: Path, env: Offered, trust: bool = False) -> R
         events.append(new_event(ev.RepositoryTrusted(repository=repository), person))
     engine.store.append(events)
     if trust:
-        engine.poller.offer(repository.id, ask_for(policy.snapshot.config_file.variable_names(), env), replace=True)
+        engine.offer(repository.id, ask_for(policy.snapshot.config_file.variable_names(), env), replace=True)
     return repository_view(repository) | shown
 
 
@@ -149,7 +150,7 @@ def repo_trust(engine: Engine, repo: Path, env: Offered, seen: str | None = None
     person = engine.plant.project(repository).user.operator()
     repository = repository.but(trust=policy.trusted_by(person, shown["target"]))
     engine.store.append([new_event(ev.RepositoryTrusted(repository=repository), person)])
-    engine.poller.offer(repository.id, ask_for(policy.snapshot.config_file.variable_names(), env), replace=True)
+    engine.offer(repository.id, ask_for(policy.snapshot.config_file.variable_names(), env), replace=True)
     return repository_view(repository) | shown
 
 
