@@ -10,7 +10,8 @@ from bobsled.engine.operations.new import _unused_id
 from bobsled.git.user_repository import RefMoved, UserRepository
 from tests.attempts.test_commits import sign_with_ssh
 from tests.support.programs import require
-from tests.support.world import World, plan, tools_in, until
+from tests.support.registry import TOKEN, private_registry
+from tests.support.world import PYTHON, World, plan, tools_in, until
 
 APP = "apps/caf é"
 
@@ -67,6 +68,22 @@ def test_a_monorepo_with_everything_lands_signed_from_a_subfolder(awkward):
     commits = world.git("log", "--format=%G? %s", "--branches", f"^{before}").splitlines()
     assert {line.partition(":")[0] for line in commits} == {"G feat", "G chore"}
     assert world.git("log", "-1", "--format=%(trailers:keyonly,separator=%x20)").startswith("Refs Bobsled-Change")
+
+
+def test_a_401_blocks_and_its_lines_let_the_change_go_on(world):
+    with private_registry(world.root, "127.0.0.1", tls=False) as registry:
+        fetch = f"import urllib.request as r; r.urlretrieve('{registry.url}/npm/page', 'page')"
+        entry = {"url": f"{registry.url}/npm"}
+        world.register(setup=[[PYTHON, "-c", fetch]], checks={"test": "grep page page"}, registries=[entry])
+        change = world.blocked("environment", world.new("--quick"))
+        message = change["blocked"]["message"]
+        assert f'registries:\n  - url: "{entry["url"]}"\n    credential_env: REGISTRY_TOKEN' in message
+        world.env["REGISTRY_TOKEN"] = TOKEN
+        world.configure(registries=[entry | {"credential_env": "REGISTRY_TOKEN"}])
+        world.bob("resume", change["id"])
+        assert world.reach("pr", change)["checks"] == {"test": "passed"}
+    world.bob("stop")
+    assert not any(TOKEN.encode() in file.read_bytes() for file in world.home.rglob("*") if file.is_file())
 
 
 def test_clearing_one_workspace_and_tidying_harm_nothing_else(world):
