@@ -11,7 +11,8 @@ import click
 from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path, wants_json
 from bobsled.client.transport import Client, is_settled
 from bobsled.errors import InvalidInput
-from bobsled.sdk.text import inert, inert_log
+from bobsled.limits import LARGEST_ARTIFACT
+from bobsled.text import inert, inert_log
 
 _FOLLOW_SECONDS = 0.25
 _RISKS = click.Choice(["low", "routine", "high"], case_sensitive=False)
@@ -39,7 +40,7 @@ def _name(file: BinaryIO) -> str:
 @common_options
 def new(intent: BinaryIO | None, **fields: object) -> None:
     """Start a change from a title, an intent, an issue or a branch."""
-    given = {"intent": _encoded(intent.read()), "intent_name": _name(intent)} if intent else {}
+    given = {"intent": _encoded(intent.read(LARGEST_ARTIFACT + 1)), "intent_name": _name(intent)} if intent else {}
     emit(Client().work("new", repo=repo_path(), **fields, **given), "change.brief")
 
 
@@ -131,7 +132,7 @@ def edit(id: str, artifact: str, file: BinaryIO | None) -> None:
     """Replace the intent, spec or plan. Its approval and all later ones are void."""
     client = Client()
     if file:
-        content, name, replaces = file.read(), _name(file), None
+        content, name, replaces = file.read(LARGEST_ARTIFACT + 1), _name(file), None
     elif at_terminal():
         content, name, replaces = _edited(client, id, artifact)
     else:

@@ -98,7 +98,8 @@ def run(suite: str, prompts: tuple[str, ...], estimate: bool, yes: bool, follow:
 
 
 def _prompts(given: tuple[str, ...]) -> dict[str, str | None]:
-    from bobsled.project.snapshot import decoded
+    from bobsled.decoding import decoded, read_within
+    from bobsled.limits import LARGEST_SETTINGS_FILE
 
     found: dict[str, str | None] = {}
     for item in given:
@@ -107,7 +108,9 @@ def _prompts(given: tuple[str, ...]) -> dict[str, str | None]:
             raise InvalidInput("invalid_input", f"Two prompts are named {name}. Name each, as NAME=FILE.")
         if item != "current" and not Path(file).is_file():
             raise InvalidInput("invalid_input", f"There is no file {file}. Give a prompt's file, or `current`.")
-        found[name] = None if item == "current" else decoded(file, Path(file).read_bytes())
+        found[name] = (
+            None if item == "current" else decoded(file, read_within(Path(file), LARGEST_SETTINGS_FILE, "Shorten it."))
+        )
     return found
 
 

@@ -10,7 +10,7 @@ from bobsled import __version__
 from bobsled.cli.lazy import LazyGroup
 from bobsled.cli.options import common_options
 from bobsled.errors import BobsledError, InvalidInput
-from bobsled.sdk.text import inert
+from bobsled.text import inert
 
 GROUPS = {
     "Start here": ("plane", ("demo", "ui", "serve", "stop")),

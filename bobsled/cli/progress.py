@@ -7,7 +7,7 @@ import click
 
 from bobsled.client.transport import Client, Json
 from bobsled.sdk import words
-from bobsled.sdk.text import inert
+from bobsled.text import inert
 
 
 def activity(change: Json) -> str:

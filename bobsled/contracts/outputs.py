@@ -1,12 +1,22 @@
 """What each role must answer with. An answer is data for a guard, never a command."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, NonNegativeInt, ValidationError
+from pydantic import AfterValidator, ConfigDict, NonNegativeInt, ValidationError
 
 from bobsled.contracts.base import Record
 from bobsled.contracts.names import Severity, Verdict
 from bobsled.contracts.tasks import OwnedPath, TaskGraph, Text
+from bobsled.limits import LARGEST_ARTIFACT
+
+
+def _short_enough(text: str) -> str:
+    if len(text.encode()) > LARGEST_ARTIFACT:
+        raise ValueError(f"it is over {LARGEST_ARTIFACT:,} bytes; shorten it")
+    return text
+
+
+_ARTIFACT = AfterValidator(_short_enough)
 
 
 class Output(Record):
@@ -23,7 +33,7 @@ class Concern(Output):
 
 
 class Document(Output):
-    markdown: Text
+    markdown: Annotated[Text, _ARTIFACT]
     concerns: tuple[Concern, ...] = ()
 
 
@@ -32,8 +42,8 @@ class Plan(Document):
 
 
 class QuickPlan(Plan):
-    intent: str = ""
-    spec: str = ""
+    intent: Annotated[str, _ARTIFACT] = ""
+    spec: Annotated[str, _ARTIFACT] = ""
 
 
 class Build(Output):

@@ -20,6 +20,24 @@ def relative_path(text: str) -> str:
 
 RelativePath = Annotated[str, AfterValidator(relative_path)]
 
+_MATCHING_NOTHING = {
+    r"\\|^~/": "write it from the repository's root, with forward slashes",
+    r"^!": "a pattern cannot be negated; list what it should match",
+    r"\{[^{}]*,[^{}]*\}": "braces are not expanded; give each pattern by itself",
+    r"^[\u201c\u201d\u2018\u201e]": "use straight quotes",
+    r"^\s|\s$|, |[\u200b\ufeff]": "take out the stray space or comma",
+}
+
+
+def _meant_as_written(pattern: str) -> str:
+    """A rule whose pattern can match nothing would pass every change."""
+    if remedy := next((remedy for sign, remedy in _MATCHING_NOTHING.items() if re.search(sign, pattern)), None):
+        raise ValueError(f"{pattern!r} would match nothing: {remedy}")
+    return pattern
+
+
+WrittenPattern = Annotated[RelativePath, AfterValidator(_meant_as_written)]
+
 
 @lru_cache(maxsize=4096)
 def _compiled(pattern: str) -> re.Pattern[str]:

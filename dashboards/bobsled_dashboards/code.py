@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from bobsled.client.transport import Json
 from bobsled.sdk import words
-from bobsled.sdk.text import inert_log
+from bobsled.text import inert_log
 from bobsled_dashboards import comments
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, Html, button, highlighted, link, markdown, tag

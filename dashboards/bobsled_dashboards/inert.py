@@ -16,7 +16,7 @@ from pygments.lexer import Lexer
 from pygments.lexers import find_lexer_class_for_filename
 from pygments.token import STANDARD_TYPES
 
-from bobsled.sdk.text import inert
+from bobsled.text import inert
 
 Html = Markup
 Content = object

@@ -16,7 +16,7 @@ from panel_material_ui.template.base import Page
 
 from bobsled.client.transport import Away, Client, Json
 from bobsled.errors import BobsledError
-from bobsled.sdk.text import inert
+from bobsled.text import inert
 from bobsled_dashboards import acting, change, inbox, mission, operations, policies, routing
 from bobsled_dashboards.desk import ACTIONS, Desk, action
 from bobsled_dashboards.feed import Feed

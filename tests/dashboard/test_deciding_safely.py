@@ -7,7 +7,7 @@ from bobsled_dashboards.acting import ways_on
 from bobsled_dashboards.inert import highlighted, html, markdown
 from playwright.sync_api import expect
 
-from bobsled.sdk.text import inert
+from bobsled.text import inert
 from tests.flow.test_ledger_commands import tamper
 from tests.support.world import until
 

@@ -35,7 +35,9 @@ def diff(engine: Engine, id: str) -> Row:
     with engine.holding(id) as handle:
         base, commit = compared_commits(handle)
     patch, paths = diffs.patch(handle.mirror, base, commit), handle.mirror.difference(base, commit).content
-    return {"id": handle.id, "base": base, "commit": commit, "paths": paths, "diff": patch.decode(errors="replace")}
+    # A file need not be UTF-8, and `git apply` needs its exact bytes.
+    text = patch.decode(errors="surrogateescape")
+    return {"id": handle.id, "base": base, "commit": commit, "paths": paths, "diff": text}
 
 
 @lru_cache(maxsize=8)
