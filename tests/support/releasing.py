@@ -1,8 +1,15 @@
 """Taking a change to production by the shortest way."""
 
+import socketserver
+import threading
+from contextlib import suppress
 from itertools import count
 
 _numbers = count(1)
+TELL = """echo "telling: $2"
+exec 3<>/dev/tcp/127.0.0.1/$1 || exit 9
+shift; echo "$* $BOBSLED_COMMIT" >&3; read answer <&3; exit $answer
+"""
 
 
 def landed(world, files=None):
@@ -28,3 +35,39 @@ def runs(world):
 
 def live(world):
     return world.bob("deploys")["targets"][0]["commit"]
+
+
+class Witness:
+    """Production, on loopback. It notes each line that a runbook sends, and answers with the status to exit with."""
+
+    def __init__(self):
+        self.heard, self.answers, self.free = [], {}, threading.Event()
+        self.free.set()
+        witness = self
+
+        class Handler(socketserver.StreamRequestHandler):
+            def handle(self):
+                verb, *rest = self.rfile.readline().decode().split()
+                witness.heard.append((verb, *rest))
+                if verb != "status":
+                    witness.free.wait()
+                with suppress(OSError):
+                    self.wfile.write(f"{witness.answers.get(verb, 0)}\n".encode())
+
+        self._server = socketserver.ThreadingTCPServer(("127.0.0.1", 0), Handler)
+        self.port = self._server.server_address[1]
+        threading.Thread(target=self._server.serve_forever, args=(0.02,), daemon=True).start()
+
+    def command(self, verb):
+        return ["bash", "tell.sh", str(self.port), verb]
+
+    def runbook(self, verb, **more):
+        return {"command": self.command(verb), "allow_hosts": f"127.0.0.1:{self.port}", **more}
+
+    def verbs(self):
+        return [verb for verb, *_ in self.heard]
+
+    def close(self):
+        self.free.set()
+        self._server.shutdown()
+        self._server.server_close()
