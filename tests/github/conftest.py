@@ -6,6 +6,7 @@ from bobsled.broker.github.client import connect
 from bobsled.broker.github.remote import Remote
 from bobsled.git.mirror import Mirror
 from tests.support.github.fake import FakeGitHub
+from tests.support.github.team import Team
 
 
 @pytest.fixture
@@ -36,3 +37,12 @@ def number(fake):
     """An open pull request from the branch `topic`."""
     fake.commit({"src/a.py": "a\n"}, "topic")
     return fake.open_pull("topic", by="robot")
+
+
+@pytest.fixture
+def team(world, tmp_path, caplog):
+    with FakeGitHub(tmp_path) as fake:
+        made = Team(world, fake)
+        yield made
+        made.engine.close()
+    assert not [record for record in caplog.get_records("call") if record.exc_info]

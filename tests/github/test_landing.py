@@ -1,28 +1,172 @@
-"""A change's way through a pull request, with the real gh against a simulated GitHub."""
+"""From an open pull request to the target, with the real gh against a simulated GitHub."""
+
+import json
 
 import pytest
 
-from tests.support.github.fake import FakeGitHub
-from tests.support.world import until
+from tests.support.github.state import ACTIONS
+from tests.support.github.team import number, reason
+from tests.support.world import roles
 
 
-@pytest.fixture
-def fake(tmp_path):
-    with FakeGitHub(tmp_path) as github:
-        yield github
+def audited(team):
+    report = team.audit()
+    return report["ok"], [found["message"] for change in report["changes"] for found in change["breaks"]]
 
 
-def test_a_sole_maintainer_gets_the_pull_request_and_merges_it(world, fake):
-    fake.protection_available = False
-    fake.register(world, landing="github", github={"poll_seconds": 0.5})
-    change = world.blocked("grant", world.new("--quick"))
-    assert not fake.pulls
-    world.bob("grant", "push")
-    change = world.wait(change)
-    assert "decided on GitHub" in world.approve(change, status=3)["error"]["message"]
+@pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+def test_a_busy_target_is_verified_here_and_the_approved_head_is_merged(team, method):
+    fake = team.protected(dismiss_stale=True, github={"merge_method": method}).fake
+    change = team.bring()
+    for step in range(2):
+        fake.commit({f"other-{step}.txt": "x\n"})
+        assert team.poll(change)["gate"]["digest"] == change["gate"]["digest"]
+    base = fake.head()
 
-    fake.merge(change["pull_request"]["number"], "squash", by="robot")
-    done = until(lambda: (now := world.bob("show", change["id"]))["state"] == "completed" and now)
-    assert (done["landed_commit"], done["landing"]["verified"]) == (fake.head("main"), "exactly")
-    assert done["landing"]["unmet"] == ["The pr gate has no approval for this candidate."]
-    assert fake.head(f"bobsled-records/{change['id']}")
+    done = team.land(change)
+    assert (done["state"], done["landed_commit"]) == ("completed", fake.head())
+    assert done["landing"].items() >= {"base": base, "verified": "exactly", "unmet": [], "merged_by": None}.items()
+    assert fake.pulls[1].head == change["head"]
+    assert fake.counts["merge"] == 1
+    assert roles(done) == ["routine_review"]
+    assert [r["base"] for r in done["receipts"] if r["kind"] == "check"] == [team.start, base]
+    approval = fake.read(f".bobsled/changes/{done['id']}/approvals/a1-pr.json", f"bobsled-records/{done['id']}")
+    assert json.loads(approval)["record"]["person"]["github"] == "maintainer"
+    report = team.audit()
+    assert [c["breaks"] for c in report["changes"]] == [[]], report
+
+
+def test_only_an_owners_approval_of_this_head_and_the_expected_apps_check_count(team):
+    fake = team.protected().fake
+    change = team.bring()
+    fake.approve(1, by="outsider")
+    fake.approve(1, by="colleague")
+    fake.approve(1, commit=team.start)
+    fake.check(1, app=7)
+    fake.status(1)
+    change = team.poll(change)
+    assert change["gate"]
+    assert "@maintainer" in change["pull_request"]["waiting"]
+
+    review = fake.approve(1)
+    change = team.poll(change)
+    assert change["queued"]
+    assert "check ci (missing)" in change["pull_request"]["waiting"]
+    fake.dismiss(1, review)
+    fake.check(1)
+    change = team.poll(change)
+    assert change["gate"]
+    assert all(approval["stale"] for approval in change["approvals"])
+    assert not fake.counts["merge"]
+
+    fake.approve(1)
+    assert team.poll(change)["state"] == "completed"
+    assert audited(team) == (True, [])
+
+
+def test_where_github_requires_an_update_one_head_moves_at_a_time_and_needs_a_new_approval(team):
+    fake = team.protected(strict=True, dismiss_stale=True).fake
+    first, second = team.bring(), team.bring({"src/b.txt": "b\n"})
+    team.clear(first)
+    fake.commit({"other.txt": "x\n"})
+    updated = team.poll(first)
+    assert updated["gate"]
+    assert fake.pulls[1].head == updated["head"] != first["head"]
+    assert fake.pulls[2].head == second["head"]
+    assert not fake.counts["merge"]
+
+    assert team.land(first)["state"] == "completed"
+    assert fake.pulls[2].head != second["head"]
+    assert team.land(second)["landing"]["verified"] == "exactly"
+    assert [c["breaks"] for c in team.audit()["changes"]] == [[], []]
+
+
+def test_changes_land_one_at_a_time_and_a_stuck_one_holds_up_no_other(team):
+    fake = team.protected().fake
+    stuck, *others = (team.bring({f"src/{name}.txt": "x\n"}) for name in "abc")
+    fake.approve(1)
+    assert team.poll(stuck)["queued"]
+    team.clear(*others)
+    team.poll()
+    one, two = sorted((team.see(c)["landing"] for c in others), key=lambda landing: landing["base"] != team.start)
+    assert (one["base"], two["base"], two["commit"]) == (team.start, one["commit"], fake.head())
+    assert one["verified"] == two["verified"] == "exactly"
+    assert len([r for r in team.see(stuck)["receipts"] if r["kind"] == "check"]) == 1
+    assert audited(team) == (True, [])
+
+
+def test_a_push_at_the_last_moment_is_not_merged_and_a_last_move_of_the_target_is_owned_up_to(team):
+    fake = team.protected().fake
+    change = team.bring()
+    fake.before("merge", lambda: fake.commit({"src/late.txt": "late\n"}, change["branch"]))
+    team.land(change)
+    change = team.poll(change)
+    assert change["gate"]
+    assert change["head"] == fake.pulls[1].head
+    assert fake.head() == team.start
+    assert "colleague" in " ".join(change["authors"])
+
+    fake.before("merge", lambda: fake.commit({"src/other.txt": "broken\n"}))
+    change = team.land(change)
+    assert (reason(change), change["landing"]["verified"]) == ("landed_unverified", "no")
+    assert team.audit()["changes"][0]["breaks"]
+    assert team.resume(change)["state"] == "completed"
+
+
+@pytest.mark.parametrize(
+    ("check", "verified", "label"), [("ci", "before_queue", "advisory"), ("bobsled check", "by_queue", "enforced")]
+)
+def test_a_merge_queue(team, check, verified, label):
+    fake = team.protected(queue="squash", checks={check: ACTIONS}).fake
+    change = team.bring()
+    fake.approve(1)
+    fake.check(1, check)
+    assert team.poll(change)["pull_request"]["waiting"] == "It is in the merge queue."
+    fake.run_queue("failure")
+    change = team.poll(change)
+    assert reason(change) == "github"
+    assert not fake.queue
+
+    assert team.resume(change)["controls"]["evidence"] == label
+    assert list(fake.queue) == [1]
+    fake.commit({"other.txt": "x\n"})
+    fake.run_queue()
+    done = team.poll(change)
+    assert (done["state"], done["landing"]["verified"], done["controls"]["evidence"]) == ("completed", verified, label)
+    assert [c["breaks"] for c in team.audit()["changes"]] == [[]]
+
+
+def test_what_people_do_on_github_is_followed_and_what_was_unmet_is_recorded(team):
+    fake = team.protected("push").fake
+    approved, forced, closed, cancelled = (team.bring({f"src/{name}.txt": "x\n"}) for name in "abcd")
+    approved = team.land(approved)
+    assert reason(approved) == "grant"
+    assert "merge it yourself" in approved["blocked"]["message"]
+    fake.merge(1)
+    landing = team.poll(approved)["landing"]
+    assert (landing["merged_by"], landing["unmet"], landing["verified"]) == ("maintainer", [], "exactly")
+    assert audited(team) == (True, [])
+
+    fake.merge(number(forced), "squash", force=True)
+    fake.close(number(closed))
+    forced, closed = team.poll(forced), team.see(closed)
+    assert reason(forced) == "landed_unverified"
+    assert all(word in " ".join(forced["landing"]["unmet"]) for word in ("evidence", "no approval", "GitHub: ci"))
+    assert (closed["state"], closed["transitions"][-1]["trigger"]) == ("cancelled", "closed")
+    assert not team.audit()["ok"]
+
+    team.do("cancel", id=cancelled["id"])
+    assert fake.pulls[4].state == "closed"
+    assert fake.counts["close_pull"] == 1
+
+
+def test_the_users_own_target_branch_is_neither_read_nor_moved(team):
+    world = team.protected().world
+    mine = world.commit({".bobsled/config.yaml": "not: [yaml", "src/mine.txt": "broken\n"})
+    done = team.land(team.build(title="Say hello"))
+    assert done["state"] == "completed"
+    assert team.fake.read("src/greeting.txt") == "hello"
+    assert world.git("rev-parse", "main") == mine
+    assert not world.git("status", "--porcelain")
+    assert "mine.txt" not in team.fake.bare.git("ls-tree", "-r", "main")
+    assert audited(team) == (True, [])
