@@ -1,15 +1,14 @@
-"""Commands for what Bobsled does outside this machine: grants, releases, deploys and their journal."""
+"""Commands for what Bobsled does outside this machine: grants, releases, and the journal of effects."""
 
 from pathlib import Path
 
 import click
 
-from bobsled.cli.options import at_terminal, common_options, emit, repo_path
+from bobsled.cli.options import common_options, emit, repo_path
 from bobsled.client.transport import Client
-from bobsled.errors import BobsledError, InvalidInput, Refusal
+from bobsled.errors import InvalidInput, Refusal
 
 _ON_GITHUB = ("push", "merge", "release")
-_EXIT_STATUS = {"completed": 0, "uncertain": Refusal.exit_status}
 
 
 @click.command()
@@ -50,34 +49,6 @@ def grant(what: tuple[str, ...], revoke: bool) -> None:
 def release(assets: tuple[Path, ...], **fields: str) -> None:
     """Publish a GitHub release of a landed change."""
     emit(Client().work("release", assets=[path.absolute() for path in assets], **fields), "outside.release")
-
-
-@click.command()
-@common_options
-def deploys() -> None:
-    """Show what is deployed, and the latest runs of runbooks."""
-    emit(Client().call("deploys", repo=repo_path()), "outside.deploys")
-
-
-@click.command()
-@click.option("--to", metavar="COMMIT", help="One that was deployed earlier. Default: the one before the present.")
-@click.option("--digest", help="This rollback's digest. Default: show it, and at a terminal ask.")
-@click.option("--reason", default="", help="Why. It is recorded.")
-@common_options
-def rollback(to: str | None, digest: str | None, reason: str) -> int:
-    """Go back to an earlier deploy. It is the release manager's decision."""
-    client = Client()
-    if digest is None:
-        terms = client.work("rollback_terms", repo=repo_path(), to=to)
-        emit(terms, "outside.rollback_terms")
-        if not at_terminal():
-            return Refusal.exit_status
-        if not click.confirm("Roll back?"):
-            raise BobsledError("declined", "Nothing was run.")
-        digest = terms["digest"]
-    effect = client.work("rollback", repo=repo_path(), to=to, digest=digest, reason=reason)
-    emit(effect, "outside.effect")
-    return _EXIT_STATUS.get(effect["state"], 1)
 
 
 @click.group()

@@ -2,7 +2,7 @@
 
 from bobsled.client.transport import Json
 from bobsled.errors import InvalidInput
-from bobsled_dashboards import comments, forms
+from bobsled_dashboards import comments, forms, pulls
 from bobsled_dashboards.desk import Desk, action
 from bobsled_dashboards.forms import Form, Values
 from bobsled_dashboards.inert import Html, button, tag
@@ -11,6 +11,7 @@ from bobsled_dashboards.starting import encoded, set_up
 
 _STAGES = {"draft_intent": "The intent", "designing": "The spec", "planning": "The plan", "building": "The build"}
 _UNITS = {"usd": "US dollars", "tokens": "tokens", "minutes": "minutes"}
+_RESUMING = {"question": "Answer", "landed_unverified": "Go on, with this on record"}
 _WAIVERS_SHOWN = 6
 
 
@@ -173,9 +174,7 @@ def cancel_button(change_id: str) -> Html:
 def ways_on(change: Json) -> list[Html]:
     """The buttons for a blocked change, the likeliest first."""
     block, this = change["blocked"], {"id": change["id"]}
-    ways: list[tuple[str, str, Json]] = [
-        ("Answer" if block["reason"] == "question" else "Resume", "resume", {"block": block})
-    ]
+    ways: list[tuple[str, str, Json]] = [(_RESUMING.get(block["reason"], "Resume"), "resume", {"block": block})]
     if block["reason"] == "untrusted":
         ways.insert(0, ("Review and trust", "trust_for", {}))
     if change["can_review"]:
@@ -190,11 +189,12 @@ def ways_on(change: Json) -> list[Html]:
     ways += waivers[:_WAIVERS_SHOWN]
     if change["can_rework_to"] and block["reason"] != "question":
         ways.append(("Rework", "rework", {"digest": None, "stages": change["can_rework_to"]}))
-    shown = [
+    shown = pulls.ways_on(change)
+    shown += [
         button(
             "button.btn" if position else "button.btn.primary", label, act, this | given, data_key=not position and "a"
         )
-        for position, (label, act, given) in enumerate(ways)
+        for position, (label, act, given) in enumerate(ways, len(shown))
     ]
     if more := [button("button.btn", label, act, this | given) for label, act, given in waivers[_WAIVERS_SHOWN:]]:
         shown.append(tag("details", tag("summary", f"{len(more)} more to waive"), row(more)))

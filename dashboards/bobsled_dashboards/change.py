@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bobsled.client.transport import Json
 from bobsled.sdk import words
-from bobsled_dashboards import evidence, inbox, stages, tasks
+from bobsled_dashboards import evidence, inbox, pulls, releases, stages, tasks
 from bobsled_dashboards.code import Lines, diff_page, output
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, Html, button, link, tag
@@ -48,6 +48,8 @@ def draw(desk: Desk) -> Content:
         stages.timeline(change),
         _ending(change),
         _standing(change),
+        pulls.standing(change),
+        releases.after_landing(change),
         tag("nav.tabs", tabs, aria_label="Parts of the change"),
         _TABS.get(tab, _overview)(desk, change),
     ]
@@ -60,6 +62,8 @@ def _ending(change: Json) -> Html | None:
     when = [" on ", moment(step["at"]), "."]
     if change["state"] == "failed":
         return banner("bad", [stages.trigger_of(step), when])
+    if step["trigger"] == "closed":
+        return banner("plain", ["Its pull request was closed on GitHub", when])
     how = "Rejected" if step["trigger"] == "reject" else "Cancelled"
     # A rejection's reason is the last thing that anyone said. Cancelling asks for none.
     reason = how == "Rejected" and change["comments"] and tag("div", "Reason: ", change["comments"][-1]["text"])
@@ -70,10 +74,11 @@ def _standing(change: Json) -> Html | None:
     if change["blocked"]:
         return inbox.blocked_banner(change)
     if gate := change["gate"]:
-        decide = link("a.btn.primary", "Read and decide", {"view": "inbox", "change": change["id"]}, data_key="a")
-        return banner("waiting", f"The {gate['name']} gate waits for {words.deciders(gate)}.", decide)
+        verb, where = ("Read it", " on GitHub") if gate["on_github"] else ("Read and decide", "")
+        decide = link("a.btn.primary", verb, {"view": "inbox", "change": change["id"]}, data_key="a")
+        return banner("waiting", f"The {gate['name']} gate waits for {words.deciders(gate)}{where}.", decide)
     if landed := change["landed_commit"]:
-        undo = f" It was not released. To take it out: git revert -m 1 {landed[:12]}" * (change["state"] == "cancelled")
+        undo = f" It was not released. To take it out: {words.revert_of(change)}" * (change["state"] == "cancelled")
         return banner("good", f"Landed on {change['target']} as {landed[:12]}.{undo}")
     if change["waits_for"] and change["state"] != "cancelled":
         return banner("plain", ["It starts once ", to_change(change["waits_for"], change["waits_for"]), " has landed."])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from bobsled.client.transport import Away, Json
 from bobsled.errors import BobsledError
 from bobsled.sdk import words
-from bobsled_dashboards import acting, comments, evidence, tasks
+from bobsled_dashboards import acting, comments, evidence, pulls, releases, tasks
 from bobsled_dashboards.code import Lines, counts_of, diff_page
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, Html, button, html, link, tag
@@ -131,6 +131,7 @@ def _decision(desk: Desk, change_id: str, following: str | None) -> Iterator[Con
             to_change(change["id"], "Follow it", "a.btn"),
             onward,
         )
+        yield pulls.standing(change)
 
 
 def blocked_banner(change: Json) -> Html:
@@ -144,6 +145,7 @@ def blocked_banner(change: Json) -> Html:
 
 def _blocked(desk: Desk, change: Json) -> Iterator[Content]:
     yield blocked_banner(change)
+    yield pulls.standing(change)
     yield evidence.standing(change)
     if change["candidate"]:
         lines = Lines(desk, _findings(change), beside_reviews=True)
@@ -159,9 +161,11 @@ def _gate(desk: Desk, change: Json, gate: Json) -> Iterator[Content]:
     at = {"id": change["id"], "gate": gate["name"], "digest": gate["digest"]}
     lines, page = Lines(desk, _findings(change), at if change["can_rework_to"] else None, beside_reviews=True), None
     comments.reattach(desk, change, gate)
+    yield pulls.standing(change)
     if gate["stale"]:
         again = button("button.btn", "Verify it now", "verify", {"id": change["id"]})
-        told = f"{change['target']} has moved since this was verified. Queued, it lands once it is verified there."
+        then = "Approved" if gate["on_github"] else "Queued"
+        told = f"{change['target']} has moved since this was verified. {then}, it lands once it is verified there."
         yield banner("waiting", told, again)
     if earlier:
         why = f", and reopened after: {gate['reopened_because']}" * bool(gate["reopened_because"])
@@ -174,6 +178,7 @@ def _gate(desk: Desk, change: Json, gate: Json) -> Iterator[Content]:
     for artifact in change["artifacts"]:
         if artifact["name"] in gate["covers"] and not artifact["stale"]:
             yield from _artifact(desk, change, artifact, lines, earlier)
+    yield releases.release_gate(change)
     if gate["name"] in ("pr", "release"):
         since = earlier["digest"] if earlier and desk.route.get("show") == "since" else None
         page = diff_page(desk, change["id"], since)
@@ -262,6 +267,7 @@ def _bar(desk: Desk, change: Json, gate: Json, page: Json | None) -> Html:
     sends_back = f"Rework ({unsent})" if unsent else "Rework"
     queue = "button.btn.primary" if gate["stale"] else "button.btn"
     approval = "Approve and land" if gate["name"] == "pr" else "Approve"
+    approve = button("button.btn.primary", approval, "approve", this, data_key="a", data_confirm="yes")
     unseen = gate["digest"] not in desk.looked
     return spread(
         [f"For {words.deciders(gate)}", tag("div.soft.small", about, data_unseen=unseen and "yes")],
@@ -270,6 +276,6 @@ def _bar(desk: Desk, change: Json, gate: Json, page: Json | None) -> Html:
         and button("button.btn", sends_back, "rework", this | {"stages": change["can_rework_to"]}, data_key="r"),
         gate["can_queue"]
         and button(queue, "Queue", "approve", this | {"queue": True}, data_key="q", data_confirm="yes"),
-        not gate["stale"] and button("button.btn.primary", approval, "approve", this, data_key="a", data_confirm="yes"),
+        pulls.to_decide(change) if gate["on_github"] else not gate["stale"] and approve,
         name="div.decide",
     )

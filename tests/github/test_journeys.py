@@ -1,13 +1,12 @@
 """Whole journeys through the command line and a real control plane, on a simulated GitHub."""
 
 import json
-import os
 import random
 
 import pytest
 
 from tests.support.github.fake import FakeGitHub
-from tests.support.github.team import as_if_live, number
+from tests.support.github.team import SOAK, as_if_live, number
 from tests.support.world import until
 
 # Each deed, and how many of its kind come before it.
@@ -21,7 +20,7 @@ OBJECTS = {"comment": 3, "open_pull": 2, "update_body": 1, "merge": 1, "close_pu
 OBJECTS |= dict.fromkeys(("create_tag", "draft_release", "upload_asset", "publish_release"), 1)
 KILLS = (
     [*([deed] for deed in DEEDS), DEEDS]
-    if os.environ.get("BOBSLED_SOAK")
+    if SOAK
     else [[("merge", 0), *random.Random(7).sample([deed for deed in DEEDS if deed[0] != "merge"], 3)]]
 )
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.github.state import ACTIONS
-from tests.support.github.team import number, reason
+from tests.support.github.team import number, reason, soak
 from tests.support.world import roles
 
 
@@ -14,7 +14,7 @@ def audited(team):
     return report["ok"], [found["message"] for change in report["changes"] for found in change["breaks"]]
 
 
-@pytest.mark.parametrize("method", ["merge", "squash", "rebase"])
+@pytest.mark.parametrize("method", [pytest.param("merge", marks=soak), "squash", "rebase"])
 def test_a_busy_target_is_verified_here_and_the_approved_head_is_merged(team, method):
     fake = team.protected(dismiss_stale=True, github={"merge_method": method}).fake
     change = team.bring()
@@ -114,7 +114,8 @@ def test_a_push_at_the_last_moment_is_not_merged_and_a_last_move_of_the_target_i
 
 
 @pytest.mark.parametrize(
-    ("check", "verified", "label"), [("ci", "before_queue", "advisory"), ("bobsled check", "by_queue", "enforced")]
+    ("check", "verified", "label"),
+    [("ci", "before_queue", "advisory"), pytest.param("bobsled check", "by_queue", "enforced", marks=soak)],
 )
 def test_a_merge_queue(team, check, verified, label):
     fake = team.protected(queue="squash", checks={check: ACTIONS}).fake

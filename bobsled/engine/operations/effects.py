@@ -93,7 +93,8 @@ def effects_resolve(
 
 def _go_on(engine: Engine, effect: Effect) -> None:
     """Not after one that did not happen: going on would do it, and that is for `resume` to ask for."""
-    if effect.change_id and effect.state in ("completed", "failed"):
+    ran = effect.state == "completed" or (effect.state == "failed" and isinstance(effect.action, RunbookCall))
+    if effect.change_id and ran:
         with suppress(BobsledError), engine.holding(effect.change_id) as handle:
             if handle.change.blocked and handle.change.blocked.reason == "uncertain_effect":
                 handle.note(Resume(), handle.project.user.operator())

@@ -2,8 +2,11 @@
 
 import inspect
 import json
+import os
 import subprocess
 import threading
+
+import pytest
 
 from bobsled.api.routes import OPERATIONS
 from bobsled.engine.core import Engine
@@ -11,6 +14,8 @@ from bobsled.engine.variables import VariablesNeeded
 from bobsled.records.audit import audit
 from tests.support.world import until
 
+SOAK = bool(os.environ.get("BOBSLED_SOAK"))
+soak = pytest.mark.skipif(not SOAK, reason="it runs in `make soak`")
 CODEOWNERS = {".github/CODEOWNERS": "* @maintainer\n"}
 _MENDS_TRIAL = {"when": "largest.sh", "sh": "sed -i 's/^largest=0/largest=$1/' largest.sh"}
 
