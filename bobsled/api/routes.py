@@ -28,6 +28,7 @@ from bobsled.engine.operations import (
     overview,
     pages,
     promoting,
+    publishing,
     reading,
     releases,
     repositories,
@@ -42,6 +43,7 @@ Operation = Callable[..., Any]
 _LISTED: tuple[Operation, ...] = (
     *effects.OPERATIONS,
     *grants.OPERATIONS,
+    *publishing.OPERATIONS,
     *releases.OPERATIONS,
     *incidents.OPERATIONS,
     *eval_imports.OPERATIONS,

@@ -37,6 +37,8 @@ class Desk:
     """Unsent comments on lines, by change and gate, so that they outlive a digest."""
     drafts: defaultdict[str, dict[str, Any]] = field(default_factory=lambda: defaultdict(dict))
     """Unsaved routes and budgets, by repository."""
+    preflights: dict[str, Json] = field(default_factory=dict)
+    """What GitHub was last found to enforce, by repository."""
 
     @property
     def client(self) -> Client:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bobsled.client.transport import Json
 from bobsled.errors import BobsledError
-from bobsled_dashboards import delivery, production
+from bobsled_dashboards import delivery, outside, production
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, tag
 from bobsled_dashboards.parts import choices, chosen_repository, name_of, title
@@ -18,6 +18,8 @@ SECTIONS: dict[str, tuple[str, Section]] = {
     "delivery": ("Delivery", delivery.figures),
     "bands": ("Bands and incidents", production.bands),
     "deploys": ("Deploys", production.deploys),
+    "github": ("Grants and GitHub", outside.github),
+    "effects": ("Effects", outside.effects),
     "metrics": ("Metrics", delivery.stored),
 }
 """By the `tab` in the address: its label, and what draws it. The first is the default."""

@@ -195,7 +195,7 @@ export function render({model}) {
   shade()
   const send = model.main ? ownTheKeyboard(root, model) : (message) => model.send_msg(message)
   root.addEventListener("click", (event) => {
-    const target = event.target.closest("a[href]:not([download]), [data-act]")
+    const target = event.target.closest("a[href]:not([download], [target]), [data-act]")
     if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return
     event.preventDefault()
     const {act, given} = target.dataset
