@@ -100,7 +100,7 @@ def resolve_effect(desk: Desk, repo: str, id: str, summary: str) -> None:
 def effects(desk: Desk, repository: Json) -> Content:
     repo = repository["path"]
     listed = desk.client.call("effects_list", repo=repo, everything="all" in desk.route)
-    ordered = sorted(listed["effects"][::-1], key=lambda effect: effect["state"] != "uncertain")
+    ordered = sorted(listed["effects"], key=lambda it: (it["state"] == "uncertain", it["started_at"]), reverse=True)
     return card(
         "Effects",
         table(("Started", "What", "State", "Change", ""), (_effect_row(repo, effect) for effect in ordered)),
