@@ -81,6 +81,8 @@ class Assess:
     problem: str | None = None
 
     def apply(self, d: Decision) -> None:
+        if self.attempt_id is None:
+            d.require_due(RunAgent("verify"), "verify")
         candidate = d.change.current_candidate
         assert candidate
         passing = {r.id for r in d.change.receipts if r.kind == "check" and r.outcome == "passed" and not r.stale}

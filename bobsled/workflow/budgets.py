@@ -23,7 +23,7 @@ def allowances(change: Change, config: Config, today: Spend, *, on_login: bool) 
         "attempt": Spend(),
     }
 
-    at_once = min(len(in_hand(change.tasks)), config.budgets.max_parallel) if change.stage == "building" else 1
+    at_once = min(len(in_hand(change.tasks)) or 1, config.budgets.max_parallel) if change.stage == "building" else 1
 
     def allowance(scope: Scope, unit: Unit) -> Allowance:
         limit = limit_of(f"{scope}_{unit}", change, config)

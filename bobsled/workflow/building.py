@@ -7,10 +7,12 @@ from bobsled.contracts.change import Feedback
 from bobsled.contracts.evidence import Receipt
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Attempt
+from bobsled.contracts.names import CONFIG_PATH
 from bobsled.contracts.outputs import Build
 from bobsled.contracts.tasks import Task
 from bobsled.workflow import guards
 from bobsled.workflow.decision import Decision
+from bobsled.workflow.due import step_of
 from bobsled.workflow.rework import block_on_rounds, failure_feedback, go_back, record_artifact, refuse_scope
 from bobsled.workflow.scope import owned_paths, paths_of_task, trespasses, trespasses_of_task
 from bobsled.workflow.task_standing import standing_of
@@ -48,6 +50,11 @@ def judge_build(d: Decision, attempt: Attempt, said: Build, edits: Edits) -> Non
         for name, check in config.checks.items()
         if (name in task.spec.checks if task.spec.checks else check.applies_to(edits.edited))
     }
+    if task.spec.regression_test and not chosen and (edits.edited or not config.checks):
+        remedy = f"Add one under `checks` in {CONFIG_PATH} on {change.target}; then `bobsled resume {change.id}`."
+        cause = f"No check runs on the regression test of task {task.spec.id}, so it cannot be seen to fail."
+        d.block("no_checks", f"{cause} Its edits are kept. {remedy}", task_id=task.spec.id)
+        return
     d.move_task(task.spec.id, state="built", problems=(), checks=chosen if is_a_part(change.tasks, task) else {})
 
 
@@ -67,6 +74,8 @@ class RecordTaskReceipt:
 
 def conclude_building(d: Decision) -> None:
     change = d.change
+    if change.state != "building":
+        raise d.wrong_state("conclude")
     if change.deferred:
         d.raise_block(change.deferred[0])
         return
@@ -125,6 +134,7 @@ class Amend:
     attempt_id: str
 
     def apply(self, d: Decision) -> None:
+        d.require_due("amend", "amend")
         go_back(d, "needs_paths", "planning")
         record_artifact(d, self.plan, self.attempt_id)
         specs = {spec.id: spec for spec in self.plan.tasks}
@@ -142,6 +152,9 @@ class Integrate:
     conflicts: tuple[str, ...] = ()
 
     def apply(self, d: Decision) -> None:
+        task = task_named(d.change.tasks, self.task_id)
+        if d.change.state != "building" or task is None or step_of(d.change, task) != "integrate":
+            raise d.wrong_state("integrate")
         if self.conflicts:
             d.move_task(self.task_id, state="pending")
         else:

@@ -8,6 +8,7 @@ from bobsled.contracts.identity import Attempt, Author, Person
 from bobsled.contracts.names import BlockReason, State
 from bobsled.errors import Refusal
 from bobsled.workflow import table
+from bobsled.workflow.due import Work, due
 from bobsled.workflow.evolve import evolve
 from bobsled.workflow.guards import CODES, Facts, Guard, by_person
 from bobsled.workflow.tasks import task_named
@@ -47,6 +48,10 @@ class Decision:
                 raise Refusal(CODES.get(guard, guard.__name__), objection)
         return tuple(GuardResult(guard=guard.__name__, passed=True) for guard in guards)
 
+    def require_due(self, work: Work, action: str) -> None:
+        if work not in due(self.change):
+            raise self.wrong_state(action)
+
     def move(self, trigger: str, target: State | None = None, *passed: GuardResult) -> None:
         """Make a transition of the table, if its guards pass. Whatever was running loses its lease."""
         source = self.change.state
@@ -65,8 +70,11 @@ class Decision:
 
     def block(self, reason: BlockReason, message: str, **details: object) -> None:
         block, standing = Block(reason=reason, message=message).but(**details), self.change.blocked
-        if standing is None or block.task_id in (None, standing.task_id):
+        # Any other cause shows itself again if it is still there, but a question is asked once.
+        if standing is None or (block.task_id in (None, standing.task_id) and standing.reason != "question"):
             self.raise_block(block)
+        elif self.change.stage != "building":
+            return
         elif reason == "question" or all(reason != other.reason for other in (standing, *self.change.deferred)):
             # Otherwise one `resume` mends both.
             self.emit(ev.BlockDeferred(block=block), task_id=block.task_id)

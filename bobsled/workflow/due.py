@@ -44,9 +44,11 @@ Work = Slow | Chore
 
 def due(change: Change) -> list[Work]:
     """All that may be done at once, chores first. Nothing while it waits for a person or an agent, or has ended."""
+    if change.waits_for:
+        return []
     if change.state == "building":
         return sorted(_building(change), key=lambda work: not isinstance(work, str))
-    work = None if change.running or change.waits_for else _next(change)
+    work = None if change.running else _next(change)
     return [work] if work else []
 
 

@@ -77,6 +77,8 @@ class Submit:
         if d.change.state == "ready_to_deploy" and d.facts.config.deploy is None:
             d.move("no_deploy")
             return
+        if d.change.state in table.DRAFTS:
+            d.require_due("submit", "submit")
         quick = d.change.state == "draft_intent" and d.change.quick
         if (quick or d.change.state == "planning") and (problem := problem_with_tasks(d.change, d.facts.config)):
             d.block("config", problem)
@@ -171,7 +173,8 @@ class Reject:
     reason: str
 
     def apply(self, d: Decision) -> None:
-        d.require(*table.DECISION)
+        if d.change.gate is None:
+            d.require(guards.digest_current)
         d.move("reject")
         reason = Feedback(stage=d.change.stage, kind="comment", text=self.reason, person=d.person)
         d.emit(ev.FeedbackGiven(feedback=reason))

@@ -41,7 +41,9 @@ class Expire:
 
     def apply(self, d: Decision) -> None:
         if self.attempt_id:
-            d.revoke(d.change.attempt(self.attempt_id))
+            if (attempt := d.change.attempt(self.attempt_id)).outcome != "running":
+                return
+            d.revoke(attempt)
         cause = f"A run gave no sign of life for {self.minutes:g} minutes (budgets.lease_minutes), and lost its lease."
         d.block("interrupted", f"{cause}\nTo try again, run `bobsled resume {d.change.id}`.", task_id=self.task_id)
 
@@ -54,6 +56,8 @@ class Follow:
 
     def apply(self, d: Decision) -> None:
         other = self.predecessor
+        if d.change.waits_for != other.id:
+            return
         if other.landed:
             d.emit(ev.WaitEnded())
         elif other.ended:
@@ -77,7 +81,7 @@ class WaitForQuota:
 @dataclass(frozen=True)
 class QuotaReset:
     def apply(self, d: Decision) -> None:
-        d.move("quota_reset", d.change.stage)
+        _unblock(d, "quota_reset")
 
 
 @dataclass(frozen=True)
@@ -87,12 +91,12 @@ class Cancel:
             d.move("cancel")
 
 
-def _unblock(d: Decision) -> None:
+def _unblock(d: Decision, trigger: str = "resume") -> None:
     """Return to the stage. A gate that was open is submitted again, under a new digest."""
     change, stage = d.change, d.change.stage
     if stage in table.GATE_OF and table.GATE_OF[stage] not in change.passed:
         stage = "draft_intent" if is_bundled(change) else table.PATH[table.PATH.index(stage) - 1]
-    d.move("resume", stage)
+    d.move(trigger, stage)
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,8 @@ def _void_artifacts(d: Decision, names: tuple[ArtifactName, ...]) -> None:
 
 def go_back(d: Decision, trigger: str, stage: State, *feedback: Feedback, uses_round: bool = False) -> None:
     """Start a new run of the change at an earlier stage, voiding all that came of it."""
+    if table.is_past(stage, d.change.stage):
+        raise d.wrong_state(trigger)
     stuck = d.change.blocked.task_id if d.change.blocked else None
     d.move(trigger, stage)
     d.emit(ev.SentBack(uses_round=uses_round))
@@ -213,7 +215,7 @@ class AdoptCommits:
             EditArtifact(draft, on_branch=True).apply(d)
         block = d.change.blocked
         stuck = (task for task in in_hand(d.change.tasks) if block and block.task_id in (None, task.spec.id))
-        task = next(stuck, None) if block and block.reason == "rework_limit" else None
+        task = next(stuck, None) if block and (block.reason, d.change.stage) == ("rework_limit", "building") else None
         # A regression test is proven by its checks alone.
         if self.changes_code and task and not task.spec.regression_test:
             # The person has done by hand what the builder could not.

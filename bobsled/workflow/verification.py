@@ -23,6 +23,7 @@ class ReportConflict:
 
     def apply(self, d: Decision) -> None:
         change = d.change
+        d.require_due("prepare", "prepare")
         text = f"{change.target} has moved, and conflicts with this change in: {', '.join(self.paths)}."
         if change.origin == "config":
             d.block(
@@ -62,7 +63,8 @@ class ProposeCandidate:
 
     def apply(self, d: Decision) -> None:
         change, config = d.change, d.facts.config
-        if change.state != "verifying" or change.current_candidate or d.facts.binding is None:
+        d.require_due("prepare", "prepare")
+        if d.facts.binding is None:
             raise d.wrong_state("prepare")
         if not self._acceptable(d):
             return
@@ -147,7 +149,8 @@ class RecordReceipt:
 
     def apply(self, d: Decision) -> None:
         change, receipt, candidate = d.change, self.receipt, d.change.current_candidate
-        stale = candidate is None or candidate.id != receipt.candidate_id
+        late = change.ended or change.stage != "verifying"
+        stale = late or candidate is None or candidate.id != receipt.candidate_id
         # Stale runs count too: asking for the checks again must not wash a failure away.
         alike = (r for r in change.receipts if (r.kind, r.name, r.binding) == ("check", receipt.name, receipt.binding))
         failed_before = any(run.outcome in ("failed", "timed_out", "setup_failed") for run in alike)
