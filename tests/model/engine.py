@@ -18,6 +18,7 @@ from bobsled.workflow.verification import Conclude, ProposeCandidate, RecordRece
 from tests.model.agents import AgentRun, CheckRun, receipt, start_agent
 from tests.model.life import START
 from tests.model.world import FORBIDDEN, POLICY
+from tests.workflow.stepping import MAINTENANCE
 
 _PAUSE = Pause(account="codex", runner="codex", until=START, reported=True, cause="The quota is used.")
 
@@ -149,7 +150,7 @@ def _deployed(life):
 
 
 def end_monitoring(life, *, in_turn=False):
-    return life.submit(EndMonitoring(), in_turn=in_turn)
+    return life.submit(EndMonitoring(MAINTENANCE), in_turn=in_turn)
 
 
 def rerelease(life):

@@ -146,4 +146,4 @@ class World:
         )
         strays = (Shipped(commit=stray, title="By hand", standing="ungoverned") for stray in self.strays)
         own = Shipped(commit=commit, title="The change", standing="governed")
-        return Release(invocation=invocation, deployed=None, commits=(own, *strays))
+        return Release(invocation=invocation, deployed=None, commits=(own, *strays), monitor_minutes=30)

@@ -24,15 +24,13 @@ from bobsled.workflow.releases import MayDeploy, Override
 from bobsled.workflow.reviews import PersonReviews
 from bobsled.workflow.rework import EditArtifact, Rework
 from tests.support.histories import attempt
-from tests.workflow.test_table import BINDING, HEAD, LANDING, NOW, Run
-from tests.workflow.test_table import RELEASE as EMPTY_RELEASE
+from tests.workflow.stepping import BINDING, HEAD, LANDING, MAINTENANCE, NOW, RELEASE, Run
 
 SPEC = TaskSpec(id="all", title="All", owned_paths=("a.py",), acceptance=("It works.",))
 LANDED = Landing(commit="m", base="b", done=True)
 FINDING = Finding(
     id="f1", review_id="v1", role="routine_review", attempt_id=None, patch="patch", severity="critical", message="No."
 )
-RELEASE = EMPTY_RELEASE.but(commits=(Shipped(commit="m", title="The change", standing="governed"),))
 STRAY = RELEASE.but(commits=(Shipped(commit="5" * 40, title="By hand", standing="ungoverned"),))
 ROLES = {"code_owner": ("operator@example.com",)}
 
@@ -56,11 +54,10 @@ def flawless():
         artifacts=(plan,),
         tasks=(Task(spec=SPEC, state="done"),),
         receipts=(*change.receipts, run.receipt("deploy", "passed")),
+        maintenance=MAINTENANCE,
         blocked=Block(reason="quota", message="Wait.", accounts=("codex",)),
     )
-    return change, replace(
-        run.facts, digest=gate.digest, release=RELEASE, config=run.facts.config.but(deploy=None, roles=ROLES)
-    )
+    return change, replace(run.facts, digest=gate.digest, config=run.facts.config.but(deploy=None, roles=ROLES))
 
 
 def _without(records, **alike):
@@ -98,6 +95,7 @@ FLAWS = {
     ),
     "release_approved": lambda c, f: ({}, {"release": RELEASE.but(invocation=RELEASE.invocation.but(digest="new"))}),
     "deploy_passed": lambda c, f: ({"receipts": _without(c.receipts, kind="deploy")}, {}),
+    "maintenance_recorded": lambda c, f: ({"maintenance": None}, {}),
 }
 DECISION = "by_person stale_digest role"
 EVIDENCE = "earlier_gates_passed evidence_current in_scope rules_met checks_passed reviewed no_open_findings"
@@ -118,7 +116,7 @@ ROWS = {
     ("submit", "ready_to_deploy"): "landed release_known",
     ("approve", "awaiting_release_approval"): f"{DECISION} release_current overrides_recorded seats_filled",
     ("deployed", "deploying"): "deploy_passed",
-    ("monitored", "monitoring"): "deploy_passed",
+    ("monitored", "monitoring"): "deploy_passed maintenance_recorded",
     ("release_changed", "deploying"): "landed",
     ("released_with_later", "deploying"): "landed",
     ("checks_failed", "awaiting_pr_approval"): "rounds_left not_landed",
