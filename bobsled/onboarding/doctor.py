@@ -15,6 +15,7 @@ from bobsled.errors import BobsledError
 from bobsled.onboarding import doctor_machine, doctor_repository, doctor_workspaces
 from bobsled.onboarding.findings import Finding
 from bobsled.onboarding.machine import Machine
+from bobsled.onboarding.unexpanded import has_config
 from bobsled.onboarding.working_copy import WorkingCopy
 from bobsled.project.policy import load_policy
 from bobsled.project.snapshot import snapshot_of_working_copy
@@ -27,7 +28,9 @@ def doctor(inside: Path, machine: Machine) -> dict[str, Any]:
     try:
         copy = WorkingCopy(inside)
     except BobsledError as error:
-        findings.append(Finding("repository", "problem", error.message, "git init" if inside.is_dir() else None))
+        # Git's own words. A bare repository, or one of another user's, is not mended by making a new one.
+        is_plain_folder = inside.is_dir() and "(not a git repository" in error.message
+        findings.append(Finding("repository", "problem", error.message, "git init" if is_plain_folder else None))
         findings += doctor_machine.environments(Config(), machine)
     else:
         root = copy.root
@@ -56,14 +59,14 @@ def _examined(copy: WorkingCopy, machine: Machine) -> Iterator[Finding]:
         yield from doctor_workspaces.large_files(copy.root, machine)
         yield from doctor_workspaces.signing(copy.root, machine)
         yield from doctor_repository.own_files(copy)
+        yield from doctor_repository.bands(copy, config)
 
 
 def _loaded(copy: WorkingCopy, machine: Machine) -> tuple[Config | None, Finding]:
     try:
-        snapshot = snapshot_of_working_copy(copy.root)
-        if not snapshot.has_config:
+        if not has_config(copy):
             return None, Finding("config", "problem", f"There is no {CONFIG_PATH}.", "bobsled init")
-        policy = load_policy(snapshot, machine.variables)
+        policy = load_policy(snapshot_of_working_copy(copy.root), machine.variables)
     except (BobsledError, OSError) as error:
         return None, Finding("config", "problem", str(error))
     return policy.config, Finding("config", "ok", f"{CONFIG_PATH} loads.")

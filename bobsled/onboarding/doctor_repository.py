@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator
 
 from bobsled.contracts.config import Config
-from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR
+from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR, RECORDS_DIR
 from bobsled.errors import BobsledError
 from bobsled.git.command import paths_of, run_git, text_of
 from bobsled.git.user_repository import UserRepository
@@ -15,7 +15,10 @@ from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.manifest import draft_owned, read_manifest
 from bobsled.onboarding.questions import design_document
 from bobsled.onboarding.stacks.folder import Folder
+from bobsled.onboarding.stacks.survey import MANIFESTS
 from bobsled.onboarding.working_copy import WorkingCopy
+from bobsled.project.bands import bands_of
+from bobsled.project.snapshot import snapshot_of_working_copy
 
 _COMMIT = "git commit -m 'Set up Bobsled'"
 _INSTALL = {
@@ -82,6 +85,10 @@ def _uncommitted(copy: WorkingCopy, target: str) -> Iterator[Finding]:
 def checks(copy: WorkingCopy, config: Config, machine: Machine) -> Iterator[Finding]:
     if not config.checks:
         message = "There is no check, and no change lands without one."
+        folder = Folder.of(copy.root)
+        if unread := sorted(name for name in MANIFESTS if copy.exists(name) and not folder.has(name)):
+            remedy = f"To have checks proposed, `git add` it, delete {CONFIG_PATH} and run `bobsled init` again."
+            message += f" Git does not track {unread[0]}, so it was not read. {remedy}"
         yield Finding("checks", "problem", message, "bobsled interview" + " checks" * bool(config.routes))
         return
     yield Finding("checks", "ok", ", ".join(config.checks))
@@ -106,6 +113,13 @@ def _programs(argv: tuple[str, ...]) -> Iterator[str]:
         inner := re.match(r"(?:cd (?:'[^']*'|\S+) && |\w+=\S* )+([\w.+-]+) ", "".join(argv[2:3]))
     ):
         yield inner[1]
+
+
+def bands(copy: WorkingCopy, config: Config) -> Iterator[Finding]:
+    try:
+        bands_of(snapshot_of_working_copy(copy.root), config.runbooks)
+    except BobsledError as error:
+        yield Finding("bands", "note", error.message)
 
 
 def own_files(copy: WorkingCopy) -> Iterator[Finding]:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
+from bobsled.contracts.names import CONFIG_PATH
 from bobsled.errors import InvalidInput
 from bobsled.onboarding import ignores
 from bobsled.onboarding.doctor import doctor
@@ -13,7 +13,7 @@ from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.manifest import MANIFEST, State, draft_owned, read_manifest
 from bobsled.onboarding.proposal import propose
 from bobsled.onboarding.stacks.folder import Folder
-from bobsled.onboarding.unexpanded import working_config
+from bobsled.onboarding.unexpanded import has_config, working_config
 from bobsled.onboarding.working_copy import WorkingCopy
 
 _FIRST_TEST = {"command": "bobsled scaffold NAME", "purpose": "there is no test yet for the check to run"}
@@ -61,12 +61,6 @@ def init(
         "offers": [asdict(offer) for offer in left],
         "config": copy.text(CONFIG_PATH),
     }
-
-
-def has_config(copy: WorkingCopy) -> bool:
-    if not copy.exists(CONFIG_PATH) and copy.exists(misnamed := f"{POLICY_DIR}/config.yml"):
-        raise InvalidInput("config", f"Bobsled does not read {misnamed}. Rename it to {CONFIG_PATH}.")
-    return copy.exists(CONFIG_PATH)
 
 
 def _profile(copy: WorkingCopy, asked: str | None, upgrade: bool) -> str:

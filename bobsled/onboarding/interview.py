@@ -13,7 +13,6 @@ from bobsled.errors import InvalidInput
 from bobsled.git.user_repository import UserRepository
 from bobsled.onboarding.doctor import doctor
 from bobsled.onboarding.ignores import NOT_FOR_PRETTIER
-from bobsled.onboarding.init import has_config
 from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.questions import (
     KEEP,
@@ -27,7 +26,7 @@ from bobsled.onboarding.questions import (
     question_named,
 )
 from bobsled.onboarding.stacks.folder import table
-from bobsled.onboarding.unexpanded import unexpanded_config
+from bobsled.onboarding.unexpanded import has_config, unexpanded_config
 from bobsled.onboarding.working_copy import WorkingCopy
 from bobsled.project.config_edit import edited
 from bobsled.project.snapshot import Snapshot
@@ -137,7 +136,9 @@ def _understood(given: Answer) -> Answer:
     if given.startswith(("{", "[")) and not given.startswith("[ -"):
         structured: Answer = YamlText("the answer", given).data
         return structured
-    return {KEEP: KEEP, NONE: NONE, "no": NONE}.get(given.lower(), given)
+    if given.lower() in ("y", "yes"):
+        raise ValueError(f"Give the value itself, or `{KEEP}`.")
+    return {KEEP: KEEP, NONE: NONE, "no": NONE, "n": NONE}.get(given.lower(), given)
 
 
 def _validate(config: bytes) -> None:

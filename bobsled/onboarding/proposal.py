@@ -78,7 +78,9 @@ class Proposal:
         }
         for key, comment in comments.items():
             if value := self.settings[key]:
-                yield from ("", f"# {comment}", *_block({key: value}), *(unpinned if key == "checks" else ()))
+                # Below the last entry, a comment would end up under whichever key is added next.
+                name, *entries = _block({key: value})
+                yield from ("", f"# {comment}", name, *(unpinned if key == "checks" else ()), *entries)
 
 
 def propose(root: Path, profile: str, machine: Machine) -> Proposal:

@@ -13,6 +13,7 @@ from bobsled.contracts.paths import relative_path
 from bobsled.errors import InvalidInput
 from bobsled.git.command import run_git, text_of
 from bobsled.git.user_repository import UserRepository
+from bobsled.onboarding import typed
 from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.routes import usable_pairs
 from bobsled.onboarding.services import SERVICES
@@ -67,8 +68,8 @@ def _pairs(answer: Answer) -> Settings:
     """From a mapping, or from `NAME` and `NAME=VALUE` words."""
     if isinstance(answer, dict):
         return answer
-    words = map(str, answer) if isinstance(answer, list) else shlex.split(re.sub(r"\s*=\s*", "=", answer))
-    parts = (word.rstrip(",").partition("=") for word in words)
+    words = map(str, answer) if isinstance(answer, list) else typed.pairs(answer)
+    parts = (word.partition("=") for word in words)
     return {name.lower(): value for name, _, value in parts if name}
 
 
@@ -105,6 +106,11 @@ def _design(sitting: Sitting, answer: Answer) -> Settings:
     return {}
 
 
+def _is_program(sitting: Sitting, command: str) -> bool:
+    program = next(iter(shlex.split(command)), "")
+    return sitting.machine.has(program) or ("/" in program and (sitting.copy.root / program).is_file())
+
+
 def _runners(sitting: Sitting, answer: Answer) -> Settings:
     runners: Settings = {}
     for name, given in ({} if answer == NONE else _pairs(answer)).items():
@@ -113,15 +119,15 @@ def _runners(sitting: Sitting, answer: Answer) -> Settings:
             runners[name] = sitting.replacing(({} if is_cli else {"kind": "command"}) | given, "runners", name)
         elif is_cli:
             runners[name] = {"credential_env": None if given in ("", "login") else given}
-        elif given:
+        elif _is_program(sitting, given):
             runners[name] = {"kind": "command", "command": given}
         else:
-            raise ValueError(f"Name {', '.join(CLI_RUNNERS)}, or give a program of your own as NAME='COMMAND'.")
-        # The answer is committed, and an error is printed: neither may hold a key that was pasted by mistake.
-        if not re.fullmatch(r"[A-Z_][A-Z0-9_]*", str(runners[name].get("credential_env") or "_")):
+            # It may be a key, as in MY_API_KEY=..., so it is neither kept nor repeated.
             raise ValueError(
-                f"Give the name of the variable that holds the key, such as {name}=MY_API_KEY, not the key."
+                f"Name {', '.join(CLI_RUNNERS)}, as in claude=MY_API_KEY with the name of the key's variable; "
+                "or give NAME='COMMAND', with a program that is installed or in the repository."
             )
+        typed.require_key_variable(runners[name])
     return {"runners": runners}
 
 
@@ -194,27 +200,20 @@ def _resources(sitting: Sitting, answer: Answer) -> Settings:
     return {"resources": resources, "environments": {"default": {"test_resources": list(resources) or None}}}
 
 
-def _command(text: object) -> object:
-    """No shell runs a command, so one that needs a shell is given one."""
-    if not isinstance(text, str):
-        return text
-    words = shlex.shlex(text, punctuation_chars=True)
-    words.whitespace_split = True
-    needs_shell = re.search(r"^\w+=|\$\w|\*", text) or any(set(word) <= set(words.punctuation_chars) for word in words)
-    return ["sh", "-c", text] if needs_shell else text
-
-
 def _setup(_: Sitting, answer: Answer) -> Settings:
     steps = [] if answer == NONE else answer if isinstance(answer, list) else [_text(answer)]
-    return {"setup": list(map(_command, steps)) or None}
+    return {"setup": list(map(typed.command, steps)) or None}
 
 
 def _checks(sitting: Sitting, answer: Answer) -> Settings:
     if answer == NONE or not answer:
         raise ValueError("No change lands without a check. Give the command that runs the tests.")
+    if isinstance(answer, list) and " " in str(answer[0]):
+        # No program's name has a space, so these are commands and not the words of one.
+        answer = {f"test-{number}" if number > 1 else "test": run for number, run in enumerate(answer, 1)}
     if isinstance(answer, dict):
-        return {"checks": sitting.replacing({name: _command(run) for name, run in answer.items()}, "checks")}
-    return {"checks": {"test": _command(answer)}}
+        return {"checks": sitting.replacing({name: typed.command(run) for name, run in answer.items()}, "checks")}
+    return {"checks": {"test": typed.command(answer)}}
 
 
 def _release(sitting: Sitting, answer: Answer) -> Settings:
@@ -231,7 +230,7 @@ def _release(sitting: Sitting, answer: Answer) -> Settings:
 def _deploy(_: Sitting, answer: Answer) -> Settings:
     if answer == NONE:
         return {"deploy": None}
-    runbook = answer if isinstance(answer, dict) else {"command": _command(answer)}
+    runbook = answer if isinstance(answer, dict) else {"command": typed.command(answer)}
     return {"deploy": {"runbook": "deploy"}, "runbooks": {"deploy": runbook}}
 
 

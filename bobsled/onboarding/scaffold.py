@@ -4,6 +4,7 @@ import keyword
 import posixpath
 import re
 import shlex
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -25,11 +26,11 @@ _NAME = re.compile(r"[a-z][a-z0-9]*(?:[-_][a-z0-9]+)*")
 _LONGEST = 48
 # Words of the four languages, and names that their templates or tools use.
 _RESERVED_WORDS = """
-    abstract arguments assert async await become box case catch chan const crate debugger default defer delete do dyn
-    enum eval export extends extern fallthrough false final finally fn func function go goto impl implements
+    abstract arguments assert async await become box case catch chan conftest const crate debugger default defer delete
+    do dyn enum eval export extends extern fallthrough false final finally fn func function go goto impl implements init
     instanceof interface it let lib loop macro main map match mod move mut new null override package print priv private
-    protected pub public range ref select self static str struct super switch sys test this throw trait true type
-    typeof unittest unsafe unsized use var vendor virtual void where
+    protected pub public range ref require select self setup static str struct super switch sys test testdata this throw
+    trait true type typeof unittest unsafe unsized use var vendor virtual void where
 """
 
 
@@ -106,6 +107,8 @@ def _commonest(names: Iterable[str], default: str) -> str:
 def _python(folder: Folder, snake: str) -> _Layout:
     packages = folder.matching(r"(?:src/)?(?!(?:tests?|testing|docs|examples|scripts|benchmarks)/)\w+/__init__\.py")
     home = posixpath.dirname(min(packages, key=lambda name: not name.startswith("src/"), default=""))
+    if not home and snake in sys.stdlib_module_names:
+        raise InvalidInput("invalid_input", f"{snake}.py would hide Python's own module. Choose another name.")
     tests = _commonest(map(posixpath.dirname, Needs(folder).test_files), "tests")
     module = ".".join(filter(None, (posixpath.basename(home), snake)))
     return _Layout(posixpath.join(home, f"{snake}.py"), posixpath.join(tests, f"test_{snake}.py"), {"module": module})

@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
+from bobsled.contracts.bands import BandsFile
 from bobsled.contracts.config import CLI_RUNNERS, Config
 from bobsled.contracts.outputs import OutputKind, output_schema
 from bobsled.contracts.policies import PolicyFile
@@ -27,6 +28,7 @@ def schemas() -> dict[str, Schema]:
     config = _for_yaml(Config, variables=True)
     _let_kind_follow_name(config)
     found = {"config": config, "policy": _for_yaml(PolicyFile, variables=False)}
+    found["bands"] = _for_yaml(BandsFile, variables=False)
     found |= {f"output-{kind.replace('_', '-')}": _answer(kind) for kind in get_args(OutputKind)}
     header = {"$schema": GenerateJsonSchema.schema_dialect, "$comment": SCHEMA_MARK}
     return {f"{name}.schema.json": header | schema for name, schema in found.items()}
@@ -81,8 +83,15 @@ class _Widening:
         match strict.get("type"):
             case _ if "anyOf" in strict:
                 return [form for option in strict["anyOf"] for form in self._forms(dict(option))]
+            case _ if "$ref" in strict and shorthand:
+                return [strict, {"type": "string"}]
             case "object":
-                bare = [form for key in shorthand or () for form in self._forms(dict(strict["properties"][key]))]
+                # In a mapping with no fields of its own, the one word is a key.
+                words = (
+                    strict["properties"][key] if "properties" in strict else strict["propertyNames"]
+                    for key in shorthand or ()
+                )
+                bare = [form for word in words for form in self._forms(dict(word))]
                 return [self._object(strict), *bare]
             case "array":
                 item = strict["items"]

@@ -10,7 +10,9 @@ from pydantic import ValidationError, WrapValidator
 from pydantic_core import InitErrorDetails
 
 from bobsled.contracts.config import Config
-from bobsled.contracts.names import CONFIG_PATH
+from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
+from bobsled.errors import InvalidInput
+from bobsled.onboarding.working_copy import WorkingCopy
 from bobsled.project.snapshot import Snapshot, snapshot_of_working_copy
 from bobsled.project.yaml_text import YamlText
 
@@ -22,6 +24,18 @@ def unexpanded_config(snapshot: Snapshot) -> Config:
     """All of it is validated, but only the keys that instructions quote are sure to be there."""
     yaml = YamlText(CONFIG_PATH, snapshot.files.get(CONFIG_PATH, b""))
     return yaml.validate(cast(type[Config], Annotated[Config, WrapValidator(_forgiving_variables)]), yaml.data or {})
+
+
+def has_config(copy: WorkingCopy) -> bool:
+    """Raises if there is one that would not be read from a commit."""
+    for name in (POLICY_DIR, CONFIG_PATH):
+        if (copy.root / name).is_symlink():
+            raise InvalidInput(
+                "config", f"{name} is a link, and policy is not read through one. Replace it with a copy."
+            )
+    if not copy.exists(CONFIG_PATH) and copy.exists(misnamed := f"{POLICY_DIR}/config.yml"):
+        raise InvalidInput("config", f"Bobsled does not read {misnamed}. Rename it to {CONFIG_PATH}.")
+    return copy.exists(CONFIG_PATH)
 
 
 def working_config(root: Path) -> Config:

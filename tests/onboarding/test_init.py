@@ -34,7 +34,7 @@ RUSTUP_HOME = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
 @pytest.fixture
 def world(tmp_path):
     made = World(tmp_path)
-    made.commit({"Makefile": "test:\n\ttrue\n", "docs/design.md": "Small parts.\n"})
+    made.commit({"Makefile": "test:\n\t./run-tests\n", "docs/design.md": "Small parts.\n"})
     Path(made.env["PATH"], "make").symlink_to("/bin/true")
     made.machine = Machine(made.home, made.env)
     return made
@@ -92,6 +92,23 @@ def test_init_writes_through_no_link_that_leaves_the_repository(world):
     with pytest.raises(InvalidInput, match="leads out"):
         init(world.repo, world.machine)
     assert not list(outside.iterdir())
+
+
+@pytest.mark.parametrize(("link", "target"), [(".bobsled", "docs"), (CONFIG, "../gone.yaml")])
+def test_a_link_in_place_of_the_config_is_refused_since_a_commit_would_hold_no_policy(world, link, target):
+    (world.repo / link).parent.mkdir(exist_ok=True)
+    (world.repo / link).symlink_to(target)
+    before = everything(world.repo)
+    with pytest.raises(InvalidInput, match="is a link"):
+        init(world.repo, world.machine)
+    assert everything(world.repo) == before
+    assert "is a link" in problems(world)["config"]["message"]
+
+
+def test_init_says_why_a_new_project_got_no_check(tmp_path):
+    (new := World(tmp_path)).commit({"README.md": ""})
+    (new.repo / "package.json").write_text('{"scripts": {"test": "jest"}}')
+    assert "Git does not track package.json" in json.dumps(init(new.repo, Machine(new.home, new.env))["findings"])
 
 
 def test_an_ignore_file_is_extended_only_with_consent(world):
@@ -175,13 +192,30 @@ def test_answers_become_settings(world):
     assert not answer(world, environment="sandbox").environment().allow_native
 
 
+def test_answers_mean_what_was_typed(world):
+    init(world.repo, world.machine)
+    config = answer(
+        world,
+        runners="""codex,mine = 'sh -c "[ a = b,c ]"' """,
+        test_resources="8080,9090",
+        setup="make a\nmake b\n",
+        checks=["make lint", "make test"],
+    )
+    assert config.runners["mine"].command == ("sh", "-c", "[ a = b,c ]")
+    assert config.environment().test_resources == ("port-8080", "port-9090")
+    assert config.setup == (("sh", "-ec", "make a\nmake b"),)
+    assert [check.run for check in config.checks.values()] == [("make", "lint"), ("make", "test")]
+
+
 @pytest.mark.parametrize(
     "wrong",
     [
         {"design": "../outside.md"},
         {"design": "docs/missing.md"},
         {"runners": "claude=sk-ant-hunter2"},
+        {"runners": "ANTHROPIC_API_KEY=sk-ant-hunter2"},
         {"runners": "mine"},
+        {"deploy": "yes"},
         {"builder": "nobody/model"},
         {"builder": "keep"},
         {"environment": "docker"},
@@ -228,6 +262,13 @@ def test_doctor_outside_a_repository(world):
     (empty := world.root / "empty").mkdir()
     result = doctor(empty, world.machine)
     assert (result["ready"], result["next"][1]["command"], list(empty.iterdir())) == (False, "git init", [])
+    world.git("init", "--bare", cwd=empty)
+    assert "git init" not in [step["command"] for step in doctor(empty, world.machine)["next"]]
+
+
+def test_doctor_reads_the_bands(world):
+    world.commit({CONFIG: "{}", ".bobsled/bands.yaml": "bands:\n  slow: {metrik: p95}\n"})
+    assert "bands.yaml, line 2" in json.dumps(doctor(world.repo, world.machine))
 
 
 def test_doctor_launches_the_sandbox_and_gives_each_remedy(world, bubblewrap):
@@ -320,6 +361,12 @@ def test_a_scaffolded_feature_passes_its_test_which_can_fail(world, profile, fil
 def test_scaffold_refuses_an_unsafe_name(world, name):
     with pytest.raises(InvalidInput, match="cannot name a feature"):
         scaffold(world.repo, name, world.machine)
+
+
+@pytest.mark.parametrize("name", ["json", "setup", "testdata"])
+def test_scaffold_refuses_a_name_that_tools_would_take_for_something_else(world, name):
+    with pytest.raises(InvalidInput, match="Choose another"):
+        scaffold(world.repo, name, world.machine, "python")
 
 
 def test_scaffold_goes_to_the_project_that_it_is_run_in(world):

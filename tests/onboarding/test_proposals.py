@@ -7,8 +7,10 @@ from pathlib import Path
 import pytest
 
 from bobsled.client.transport import Client
+from bobsled.errors import InvalidInput
 from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.proposal import propose
+from bobsled.project.config_edit import edited
 from bobsled.project.config_file import ConfigFile
 from tests.support.clis import pinned_cli
 from tests.support.scripted_model import dummy_sign_in
@@ -150,21 +152,22 @@ CASES = {
         ["sh -c 'YARN_HTTPS_PROXY=$HTTPS_PROXY corepack yarn install --immutable'"],
         {"test": "corepack yarn test"},
     ),
-    "go with no tests": ({"go.mod": "", "vendor/modules.txt": ""}, [], {"build": "go build ./..."}),
+    "go with no tests": ({"go.mod": "", "vendor/modules.txt": ""}, [], {"build": "go test ./..."}),
     "a cargo workspace": (
         {
             "Cargo.toml": "[workspace]\n",
             "Cargo.lock": "",
             ".gitignore": "/target\n",
             "crates/a/Cargo.toml": "[package]\n",
+            "crates/a/src/lib.rs": "#[cfg(test)]\nmod tests;\n",
         },
         ["cargo fetch --locked"],
         {"test": "cargo test --offline --locked --workspace"},
     ),
-    "a crate that does not ignore its output": (
+    "a crate that has no test and does not ignore its output": (
         {"Cargo.toml": "[package]\n"},
         ["cargo fetch", "cargo check --offline"],
-        {"test": "cargo test --offline"},
+        {"build": "cargo test --offline"},
     ),
     "cmake": (
         {
@@ -175,9 +178,30 @@ CASES = {
         {"test": "sh -c 'cmake --build build && cd build && ctest --output-on-failure --no-tests=error'"},
     ),
     "a Makefile that says how": (
-        {"Makefile": "setup:\ncheck:\ntest := 1\n", "go.mod": ""},
+        {"Makefile": "setup: tools\ncheck:\n\n# All.\nifdef A\n\t@./run \\\n  all\nendif\ntest := 1\n", "go.mod": ""},
         ["make setup"],
         {"test": "make check"},
+    ),
+    "a Makefile that only prints": ({"Makefile": "test:\n\t@echo none yet\n\t-./run\ncheck: ## soon\n"}, [], {}),
+    "a target that a folder hides": ({"Makefile": "test:\n\t./run\n", "test/a": ""}, [], {"test": "make -B test"}),
+    "a phony target": ({"Makefile": ".PHONY: test\ntest:\n\t./run\n", "test/a": ""}, [], {"test": "make test"}),
+    "a Makefile whose check is not the tests": (
+        {"Makefile": "deps:\n\tgo mod tidy\ncheck:\n\tgo vet\n", "go.mod": "", "a_test.go": ""},
+        ["go mod download"],
+        {"test": "go test ./..."},
+    ),
+    "automake with no tests": (
+        {"configure.ac": "", "Makefile.am": "bin_PROGRAMS = a\n"},
+        ["autoreconf --install", "./configure", "make"],
+        {"build": "make check"},
+    ),
+    "a dependency with a password": (
+        {
+            "pyproject.toml": f'{PACKAGE}[tool.hatch.envs.test]\ndependencies = ["b @ https://me:pw@example.com/b"]\n',
+            **TEST,
+        },
+        [VENV, f"{PIP} -e . pytest"],
+        {"test": PYTEST},
     ),
     "a monorepo": (
         {
@@ -200,6 +224,48 @@ def test_set_up_and_checks(tmp_path, files, setup, checks, saved):
     config, _ = proposed(tmp_path, files, "pnpm yarn corepack")
     assert [shlex.join(argv) for argv in config.setup] == setup
     assert {name: shlex.join(check.run) for name, check in config.checks.items()} == checks
+
+
+@pytest.mark.parametrize(
+    ("script", "is_check"),
+    [
+        ("jest || true", False),
+        ("jest; exit 0", False),
+        ("jest && echo passed || echo failed", False),
+        ("jest 2>&1 | tee log", False),
+        ('echo a && echo "none; sorry"', False),
+        ("npm run idle", False),
+        ("mocha -w", False),
+        ("npm run idle && npm run unit", True),
+        ("echo start; jest && echo done", True),
+        ("jest || (echo failed && exit 1)", True),
+        ("set -e; jest; echo done", True),
+        ("jest -w 2 -t 'a || true'", True),
+        ("npm test", True),
+    ],
+)
+def test_a_script_that_cannot_fail_or_end_is_no_check(tmp_path, script, is_check):
+    config, _ = proposed(tmp_path, {"package.json": node({"test": script, "idle": "echo none", "unit": "jest"})})
+    assert (config.checks["test"].run == ("npm", "test")) == is_check
+
+
+def test_a_suggested_check_stays_among_the_checks(tmp_path):
+    _, proposal = proposed(tmp_path, {"go.mod": "", "a_test.go": ""})
+    longer = edited(proposal.text.encode(), {"budgets": {"change_usd": "5"}})
+    assert set(ConfigFile(longer.replace(b"# vet", b"vet")).load({}).checks) == {"test", "vet"}
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        (".npmrc", "registry=https://a.example.com/hunter2hunter2hunter2/me/"),
+        (".npmrc", "registry=https://a.example.com/\n//a.example.com/:_authToken=$hunter2"),
+        ("requirements.txt", "-i https://me:$A-hunter2@a.example.com/"),
+    ],
+)
+def test_a_token_is_not_taken_for_a_path_or_a_variable(tmp_path, name, text):
+    config, _ = proposed(tmp_path, {name: text})
+    assert [(r.url, r.credential_env) for r in config.registries] == [("https://a.example.com/", None)]
 
 
 def test_a_lock_file_that_git_does_not_track_is_not_relied_on(tmp_path):
@@ -263,9 +329,17 @@ def test_routes_prefer_what_is_signed_in_and_take_no_key_from_the_environment(tm
 
 def test_the_dashboard_starts_from_what_init_would_write(tmp_path):
     (world := World(tmp_path)).commit({"go.mod": "", "a_test.go": ""})
+
+    def form(**settings):
+        return Client(world.home, guest=True).call("first_config", repo=world.repo, env=world.env, settings=settings)
+
     try:
         world.bob("repo", "add", ".")
-        shown = Client(world.home, guest=True).call("first_config", repo=world.repo, env=world.env, settings={})
+        shown, typed = form(), form(checks={"test": "echo start && false"}, setup=["a | b"])
+        with pytest.raises(InvalidInput, match="not the key"):
+            form(runners={"copilot": {"credential_env": "github_pat_dummy"}})
     finally:
         world.close()
+    config = ConfigFile(typed["text"].encode()).load({})
+    assert (config.checks["test"].run, *config.setup) == (("sh", "-c", "echo start && false"), ("sh", "-c", "a | b"))
     assert (shown["text"], shown["missing"]) == (world.bob("init")["config"], ["model"])

@@ -9,6 +9,7 @@ from ruamel.yaml import YAML
 
 from bobsled.errors import InvalidInput
 from bobsled.onboarding.schemas import schemas
+from bobsled.project.bands import load_bands
 from bobsled.project.config_file import ConfigFile
 from bobsled.project.snapshot import Snapshot
 
@@ -75,9 +76,30 @@ def test_policy(fits, text, valid):
     assert (fits("policy", text), loads(lambda: snapshot.policies)) == (valid, valid)
 
 
+@pytest.mark.parametrize(
+    ("band", "valid"),
+    [
+        ("{metric: p95, rule: fixed, max: 2, tiers: propose}", True),
+        ("{metric: p95, tiers: {diagnose: 1, runbook: '4'}, runbook: rollback, budget: {diagnosis_usd: 1}}", True),
+        ("{metrik: p95}", False),
+        ("{metric: p95, tiers: page}", False),
+        ("{metric: p95, tiers: {page: 1}}", False),
+        ("{metric: p95, baseline: '${N}'}", False),
+    ],
+)
+def test_bands(fits, band, valid):
+    text = f"bands: {{slow: {band}}}"
+    assert (fits("bands", text), loads(lambda: load_bands(text.encode()))) == (valid, valid)
+
+
 def test_the_manuals_examples_fit(fits):
     manual = "".join(page.read_text() for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
-    for name, pattern in (("config", r"^```yaml\n(.*?)^```"), ("policy", r"^```markdown\n---\n(.*?)^---")):
+    blocks = {
+        "config": r"^```yaml\n(.*?)^```",
+        "policy": r"^```markdown\n---\n(.*?)^---",
+        "bands": r"^```yml\n(bands:.*?)^```",
+    }
+    for name, pattern in blocks.items():
         examples = re.findall(pattern, manual, re.DOTALL | re.MULTILINE)
         assert examples
         assert [example for example in examples if not fits(name, example)] == []

@@ -15,9 +15,11 @@ from bobsled.engine.operations.routing import explain_routes
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.user_repository import Branch
+from bobsled.onboarding import typed
 from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.manifest import draft_owned
 from bobsled.onboarding.proposal import propose
+from bobsled.onboarding.stacks.folder import items, table
 from bobsled.onboarding.working_copy import WorkingCopy
 from bobsled.project.config_edit import edited
 from bobsled.project.policy import Policy
@@ -98,6 +100,20 @@ def save_routing(engine: Engine, repo: Path, env: Offered, settings: Settings, p
     return as_a_change(engine, repository, env, target, files, f"Change {' and '.join(settings)}", reason)
 
 
+def _as_meant(settings: Settings) -> Settings:
+    """The form's fields, read as the interview reads its answers."""
+    try:
+        for runner in table(settings, "runners").values():
+            typed.require_key_variable(table(runner))
+        commands = {
+            "setup": list(map(typed.command, items(settings, "setup"))),
+            "checks": {name: typed.command(run) for name, run in table(settings, "checks").items()},
+        }
+    except ValueError as error:
+        raise InvalidInput("invalid_input", str(error)) from None
+    return settings | {key: value for key, value in commands.items() if value}
+
+
 def first_config(engine: Engine, repo: Path, env: Offered, settings: Settings, confirmed: str | None = None) -> Row:
     """Without `confirmed`, the text of a first config: what `init` would write, with these settings on top.
 
@@ -110,7 +126,7 @@ def first_config(engine: Engine, repo: Path, env: Offered, settings: Settings, c
     copy = WorkingCopy(Path(repository.path))
     proposal = propose(copy.root, "custom", Machine(engine.plant.home, ask_for((), env)))
     proposed = Snapshot({**snapshot.files, CONFIG_PATH: proposal.text.encode()}, "target")
-    policy, _ = policy_of(_with(proposed, settings), repository, env)
+    policy, _ = policy_of(_with(proposed, _as_meant(settings)), repository, env)
     text = policy.snapshot.files[CONFIG_PATH].decode()
     owned = {
         path: copy.text(path).encode() for path, state in draft_owned(copy, "custom").items() if state == "created"

@@ -9,6 +9,7 @@ from typing import Any
 
 from bobsled.onboarding.stacks.folder import Folder, table
 from bobsled.onboarding.stacks.recipe import Recipe, Words
+from bobsled.onboarding.stacks.shell import can_fail
 
 _LOCKS = {
     "pnpm-lock.yaml": "pnpm",
@@ -25,8 +26,7 @@ _OTHER_CHECKS = {
     "format": ("format:check", "check:format", "check-format", "prettier:check", "fmt:check", "format", "prettier"),
 }
 _NEEDS_NETWORK = re.compile(r"\b(?:audit|aud|nsp|snyk|codecov|coveralls)\b(?![-./])|\bnpx\s+npm@")
-_NEVER_PASSES = re.compile(r"no test specified|--watch(?:All)?\b(?!=false)")
-_CANNOT_FAIL = re.compile(r"\s*(?:echo\b[^&|;]*(?:(?:&&|;)\s*exit 0)?|exit 0|true|:)?\s*")
+_NEVER_PASSES = re.compile(r"no test specified|--watch(?:All)?\b(?!=false)|\bmocha\b[^&|;\n]*\s-w\b")
 _REWRITES = re.compile(r"--(?:fix|write)\b|prettier\b.*\s-w\b")
 _OFFLINE = {
     "npm": {"npm_config_update_notifier": "false", "npm_config_audit": "false"},
@@ -61,8 +61,16 @@ class _Scripts:
 
     def is_check(self, name: str, *, hooks: bool = True) -> bool:
         text = self.text(name, hooks=hooks)
-        faults = _CANNOT_FAIL.fullmatch(self.all.get(name, "")), _NEVER_PASSES.search(text), _NEEDS_NETWORK.search(text)
-        return not any(faults)
+        return self._can_fail(name) and not _NEVER_PASSES.search(text) and not _NEEDS_NETWORK.search(text)
+
+    def _can_fail(self, name: str, callers: tuple[str, ...] = ()) -> bool:
+        def calls_one_that_cannot(words: list[str]) -> bool:
+            called = re.fullmatch(r"(?:npm|pnpm|yarn|bun) (?:run |run-script )?(\S+)", " ".join(words))
+            if not called or called[1] not in self.all or called[1] in callers:
+                return False
+            return not any(self._can_fail(hook + called[1], (*callers, called[1])) for hook in ("pre", "", "post"))
+
+        return can_fail(self.all.get(name, ""), calls_one_that_cannot)
 
 
 def detect(folder: Folder, on_path: Callable[[str], bool], *, expect_tests: bool) -> Recipe | None:

@@ -76,7 +76,10 @@ class Needs:
             }
             if chosen := [(kind, name) for kind, name in found.items() if name]:
                 return chosen
-        return [("package", str(name)) for name in next(filter(None, hatch), [])]
+        # An address may hold a password, which must not be copied.
+        return [
+            ("package", str(name)) for name in next(filter(None, hatch), []) if not re.search(r"://[^/]*@", str(name))
+        ]
 
     def named(self, kind: str) -> list[str]:
         return [name for found, name in self.sources if found == kind]

@@ -8,7 +8,10 @@ from urllib.parse import unquote
 from bobsled.contracts.workspaces import Registry
 from bobsled.onboarding.stacks.folder import Folder, items, table
 
-_VARIABLE = re.compile(r"\$\{?([A-Za-z_]\w*)")
+# A password may start with a dollar sign, so a name with no braces must look like a variable's.
+_VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)[^}]*\}|\$([A-Z_][A-Z0-9_]*)")
+# Some services put the token in the path. Without `credential_env`, only the host matters.
+_FROM_A_TOKEN = re.compile(r"(?<=/)(?=[^/]*[0-9A-Z])[\w=+%.~-]{16,}(?:/.*)?$")
 _ADDRESS = re.compile(r"(?:sparse\+)?(https?://)(?:([^/\s]*)@)?([^\s?#$@{}\"']+)(?:[?#]\S*)?")
 Found = Iterator[tuple[object, object]]
 """An address, and the setting that holds its token."""
@@ -22,10 +25,11 @@ def registries(folders: Iterable[Folder]) -> list[dict[str, str]]:
     ):
         if not (parts := _ADDRESS.fullmatch(str(address).strip("\"' "))):
             continue
-        entry = {"url": parts[1] + parts[3]}
+        host, slash, path = parts[3].partition("/")
+        entry = {"url": parts[1] + host + _FROM_A_TOKEN.sub("", slash + path)}
         user, _, password = (parts[2] or "").partition(":")
-        if variable := _VARIABLE.match(str(token or password).strip("\"' ")):
-            entry["credential_env"] = variable[1]
+        if variable := _VARIABLE.fullmatch(str(token or password).strip("\"' ")):
+            entry = {"url": parts[1] + parts[3], "credential_env": variable[1] or variable[2]}
             entry |= {"username": unquote(user)} if user and "$" not in unquote(user) and not token else {}
         with suppress(ValueError):
             Registry.model_validate(entry)

@@ -9,7 +9,7 @@ from bobsled.onboarding.stacks import compiled, node, python
 from bobsled.onboarding.stacks.folder import Folder
 from bobsled.onboarding.stacks.recipe import Recipe
 
-_MANIFESTS = {
+MANIFESTS = {
     *python.MANIFESTS,
     *compiled.MAKEFILES,
     *("package.json", "go.mod", "Cargo.toml", "CMakeLists.txt", "meson.build", "configure.ac"),
@@ -24,7 +24,7 @@ _DEEPEST = 3
 
 def survey(root: Folder, on_path: Callable[[str], bool], expected: str = "") -> list[Recipe]:
     """Outer projects come first. One of the `expected` stack, at the root, is checked even before it has a test."""
-    places = {posixpath.dirname(name) for name in root.tracked if posixpath.basename(name) in _MANIFESTS}
+    places = {posixpath.dirname(name) for name in root.tracked if posixpath.basename(name) in MANIFESTS}
     inner = (place for place in places if place and place.count("/") < _DEEPEST and not _ASIDE.search(place))
     found: list[Recipe] = []
     for place in (".", *sorted(inner)):
@@ -41,7 +41,7 @@ def _recipes(folder: Folder, on_path: Callable[[str], bool], covered: set[str], 
     detectors: dict[str, Callable[[Folder], Recipe | None]] = {
         "node": lambda folder: node.detect(folder, on_path, expect_tests=expected == "node"),
         "go": lambda folder: compiled.go(folder, expect_tests=expected == "go"),
-        "rust": compiled.rust,
+        "rust": lambda folder: compiled.rust(folder, expect_tests=expected == "rust"),
         "c": lambda folder: compiled.cmake(folder) or compiled.meson(folder) or compiled.autotools(folder),
     }
     found = [recipe for stack, detect in detectors.items() if stack not in covered and (recipe := detect(folder))]
@@ -51,7 +51,8 @@ def _recipes(folder: Folder, on_path: Callable[[str], bool], covered: set[str], 
     if is_python and "python" not in covered and (recipe := python.detect(folder, expect_tests=expected == "python")):
         found = [recipe, *(other for other in found if other.stack != "c")]
     tested = any("test" in recipe.checks for recipe in found)
-    if make and (make.setup or not tested):
+    # `make check` is as often a linter, so it does not stand in for a stack's own tests.
+    if make and (not tested or (make.setup and make.checks["test"][-1] != "check")):
         # The Makefile says how it is done here. The tools still need their switches, and maybe their set-up.
         for recipe in found:
             yield replace(
