@@ -239,6 +239,7 @@ def test_set_up_and_checks(tmp_path, files, setup, checks, saved):
         ("npm run idle && npm run unit", True),
         ("echo start; jest && echo done", True),
         ("jest || (echo failed && exit 1)", True),
+        ("for t in a b; do node $t || exit 1; done; echo passed", True),
         ("set -e; jest; echo done", True),
         ("jest -w 2 -t 'a || true'", True),
         ("npm test", True),

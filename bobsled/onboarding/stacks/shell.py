@@ -14,6 +14,8 @@ def can_fail(script: str, passes: Callable[[list[str]], bool] = lambda _: False)
         commands = list(_commands(script))
     except ValueError:
         return True
+    if re.search(r"\bexit\b(?! 0\b)", script):
+        return True
     stops_at_a_failure, failing = bool(re.search(r"\bset -\w*e|pipefail", script)), False
     for joiner, words in commands:
         fails = not (words[0] in _ALWAYS_PASS or words[:2] == ["exit", "0"] or passes(words))
