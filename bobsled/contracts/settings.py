@@ -10,11 +10,22 @@ from bobsled.contracts.paths import RelativePath
 
 
 def _words(value: object) -> object:
-    return shlex.split(value) if isinstance(value, str) else value
+    if not isinstance(value, str):
+        return value
+    lexer = shlex.shlex(value, posix=True)
+    lexer.whitespace_split, lexer.commenters = True, ""
+    # A command that was copied from a web page may have no-break spaces between its words.
+    lexer.whitespace = "".join(filter(str.isspace, value))
+    return list(lexer)
 
 
 def one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
+
+
+def comma_separated(value: object) -> object:
+    """For names, which hold no comma: YAML reads `a, b` without brackets as one."""
+    return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
 Argv = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
@@ -24,6 +35,7 @@ Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Count = Annotated[int, Field(gt=0, lt=1 << 53)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
+Names = Annotated[tuple[str, ...], BeforeValidator(comma_separated)]
 Patterns = Annotated[tuple[RelativePath, ...], BeforeValidator(one_or_many)]
 VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(one_or_many)]
 

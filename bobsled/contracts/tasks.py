@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, Positiv
 from bobsled.contracts.base import Record
 from bobsled.contracts.names import RECORDS_DIR
 from bobsled.contracts.paths import RelativePath, matches
+from bobsled.contracts.settings import Names, one_or_many
 
 Text = Annotated[str, Field(pattern=r"\S")]
 
@@ -28,12 +29,10 @@ class TaskSpec(Record):
     id: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
     title: Text
     owned_paths: Annotated[tuple[OwnedPath, ...], Field(min_length=1)]
-    acceptance: Annotated[
-        tuple[Text, ...], Field(min_length=1), BeforeValidator(lambda v: [v] if isinstance(v, str) else v)
-    ]
+    acceptance: Annotated[tuple[Text, ...], Field(min_length=1), BeforeValidator(one_or_many)]
     description: str = ""
-    depends_on: tuple[str, ...] = ()
-    checks: tuple[str, ...] = ()
+    depends_on: Names = ()
+    checks: Names = ()
     """Those that its own work must pass. Without any, all whose `paths` it touches."""
     regression_test: bool = False
     """It only writes a test, which must make a check fail. From then on its paths are locked."""
@@ -55,7 +54,21 @@ def _valid_graph(tasks: tuple[TaskSpec, ...]) -> tuple[TaskSpec, ...]:
         TopologicalSorter(graph).prepare()
     except CycleError as error:
         raise ValueError(f"tasks depend on each other in a cycle: {' -> '.join(error.args[1])}") from None
+    _refuse_locked_out(tasks)
     return tasks
+
+
+def _refuse_locked_out(tasks: tuple[TaskSpec, ...]) -> None:
+    """A task that comes after a regression test and owns only its paths could change nothing."""
+    specs = {task.id: task for task in tasks}
+    locks: dict[str, set[str]] = {}
+    for name in TopologicalSorter({task.id: task.depends_on for task in tasks}).static_order():
+        task = specs[name]
+        before = {path for earlier in task.depends_on for path in locks[earlier]}
+        if all(matches(path, before) for path in task.owned_paths):
+            remedy = "Put the test in a file of its own, and have its task own only that"
+            raise ValueError(f"every path of {name} is locked by a regression test that it depends on. {remedy}")
+        locks[name] = before.union(task.owned_paths if task.regression_test else ())
 
 
 TaskGraph = Annotated[tuple[TaskSpec, ...], Field(min_length=1, max_length=200), AfterValidator(_valid_graph)]

@@ -1,4 +1,4 @@
-"""A task's own checks: on its work, and on the branch without it."""
+"""A task's own checks: on its work, and on what it started from."""
 
 import threading
 from contextlib import closing
@@ -8,7 +8,7 @@ from bobsled.engine.availability import ready_environment
 from bobsled.engine.checks import CheckRun
 from bobsled.engine.handle import Handle
 from bobsled.engine.leases import Lease
-from bobsled.engine.work import starting_point
+from bobsled.engine.work import without_its_edits
 from bobsled.errors import Refusal
 from bobsled.workflow.building import RecordTaskReceipt
 from bobsled.workflow.due import RunChecks, due
@@ -25,7 +25,7 @@ def start(handle: Handle, work: RunChecks) -> Lease:
         remedy = f"Run `bobsled rework {handle.id} --comment TEXT` to have it built again."
         raise Refusal("config", f"The check {gone[0]} was removed after task {task.spec.id} was built. {remedy}")
     built = task.work
-    commit = handle.mirror.fetch(built) if work.subject == "task" else starting_point(handle, None)[0]
+    commit = handle.mirror.fetch(built) if work.subject == "task" else without_its_edits(handle, built)
     base = handle.mirror.merge_base(commit, handle.target.commit)
     where = (handle.plant, handle.project, policy, variables["PATH"], commit, base)
     checks = CheckRun(*where, work.subject, task.spec.environment)

@@ -1,19 +1,22 @@
 """A builder's edits: where they start from, how they are saved, and how they reach the branch."""
 
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from bobsled.contracts.attempts import Harvest
 from bobsled.contracts.identity import Attempt, Person
+from bobsled.contracts.paths import matches
 from bobsled.contracts.tasks import Task
 from bobsled.engine.branch import own_ref, publish, save_work
 from bobsled.engine.handle import Handle
 from bobsled.engine.messages import work_message
-from bobsled.errors import Refusal
+from bobsled.errors import BobsledError, Refusal
 from bobsled.git.mirror import BOBSLED
 from bobsled.workflow.building import Edits, Integrate
 from bobsled.workflow.due import step_of
 from bobsled.workflow.landing import MoveBranch
-from bobsled.workflow.tasks import in_hand
+from bobsled.workflow.tasks import in_hand, locked_paths
 
 
 @dataclass(frozen=True)
@@ -28,15 +31,41 @@ def starting_point(handle: Handle, task: Task | None) -> tuple[str, tuple[str, .
     if change.stage == "reviewing" and change.current_candidate:
         return change.current_candidate.commit, ()
     commit = mirror.fetch(task.work) if task and task.work else change.head
+    commit, conflicts = _merged(handle, commit, (change.head, handle.target.commit), with_conflicts=task is not None)
+    if conflicts:
+        _refuse_conflict_in_locked_test(handle)
+    return commit, conflicts
+
+
+def without_its_edits(handle: Handle, work: str) -> str:
+    """The branch and the target as a task's work has them. What has reached either since would be blamed on it."""
+    mirror = handle.mirror
+    base = mirror.merge_base(mirror.fetch(work), handle.target.commit)
+    shared = mirror.git("merge-base", "--all", handle.change.head, work).decode().split()
+    on_branch = next((commit for commit in shared if not mirror.contains(base, commit)), base)
+    return _merged(handle, on_branch, (base,), with_conflicts=False)[0]
+
+
+def _merged(handle: Handle, commit: str, others: Iterable[str], *, with_conflicts: bool) -> tuple[str, tuple[str, ...]]:
+    mirror = handle.mirror
     conflicts: tuple[str, ...] = ()
-    for other in (change.head, handle.target.commit):
+    for other in others:
         if mirror.contains(commit, other):
             continue
         merge = mirror.merge(commit, other)
-        if task or not merge.conflicts:
-            commit = mirror.commit(f"refs/starts/{change.id}", "Merge", [commit, other], tree=merge.tree).id
+        if with_conflicts or not merge.conflicts:
+            commit = mirror.commit(f"refs/starts/{handle.id}", "Merge", [commit, other], tree=merge.tree).id
             conflicts += merge.conflicts
     return commit, conflicts
+
+
+def _refuse_conflict_in_locked_test(handle: Handle) -> None:
+    """No builder could resolve it, however many rounds it had."""
+    change, locks = handle.change, locked_paths(handle.change.tasks)
+    for path in handle.mirror.merge(change.head, handle.target.commit).conflicts if locks else ():
+        if matches(path, locks):
+            remedy = f"Merge {change.target} into {change.branch} yourself, and keep the test."
+            raise Refusal("repository", f"{path} is a locked regression test, and conflicts with the target. {remedy}")
 
 
 def take_harvest(handle: Handle, attempt: Attempt, harvest: Harvest) -> Harvested:
@@ -50,20 +79,29 @@ def take_harvest(handle: Handle, attempt: Attempt, harvest: Harvest) -> Harveste
         commit = mirror.commit(
             ref, message, [attempt.source], tree=harvest.tree, keep_records=False, records=records
         ).id
+    # Against the branch as it would be without this work, so the edits of earlier, refused attempts count too.
     # What is already on the branch is not this agent's doing; the candidate's guards judge that.
-    start = mirror.merge_base(handle.change.head, attempt.source)
-    not_on_branch = mirror.difference(start, harvest.tree).content
-    fork = mirror.merge_base(start, attempt.base)
-    merged_in = set(mirror.difference(fork, attempt.base).content if fork != attempt.base else ()) - set(edits.content)
+    before, after = (mirror.merge(handle.change.head, tip) for tip in (attempt.base, commit or attempt.source))
+    resolved_earlier = set(before.conflicts) - set(edits.content)
+    edited = tuple(path for path in mirror.difference(before.tree, after.tree).content if path not in resolved_earlier)
     not_on_target = set(mirror.difference(attempt.base, harvest.tree).content)
-    differing = tuple(path for path in not_on_branch if path in not_on_target)
-    edited = tuple(path for path in not_on_branch if path not in merged_in)
+    differing = tuple(path for path in edited if path in not_on_target)
     problems = (
         *harvest.refused,
         *(f"{path} is one of Bobsled's records, which no agent may write; it was dropped" for path in edits.records),
         *(f"{path} still has conflict markers" for path in mirror.with_conflict_markers(attempt.base, harvest.tree)),
     )
     return Harvested(commit, Edits(differing, edited, problems))
+
+
+def save_unfinished(handle: Handle) -> None:
+    """Once a change has ended, give a ref to work that was still waiting for its checks or its turn."""
+    change = handle.change
+    done = {task.spec.id for task in change.tasks if task.state == "done"}
+    latest = {attempt.task_id: (attempt.id, attempt.work) for attempt in change.attempts if attempt.work}
+    for task_id in latest.keys() - done:
+        with suppress(BobsledError):
+            save_work(handle, *latest[task_id])
 
 
 def integrate(handle: Handle) -> None:

@@ -2,6 +2,10 @@
 
 from datetime import datetime
 
+import pytest
+from pydantic import TypeAdapter, ValidationError
+
+from bobsled.contracts.tasks import TaskGraph
 from tests.support.world import fresh, roles, until
 
 OWN_FILE = 'echo "$1" > "src/$1.txt"'
@@ -40,7 +44,7 @@ def test_disjoint_tasks_run_at_once_and_the_rest_wait(world):
     assert [(t["id"], t["wave"], t["shares_paths_with"]) for t in shown] == [
         ("a", 1, []), ("b", 1, []), ("also-a", 2, ["a"]), ("last", 2, []),
     ]  # fmt: skip
-    assert "Step 1: 2 tasks at once" in world.run("decompose", change["id"]).stdout
+    assert "Step 1: 2 tasks can run at once" in world.run("decompose", change["id"]).stdout
 
     change = world.reach("pr", change)
     assert together(change, "a", "b")
@@ -183,3 +187,10 @@ def test_a_change_starts_after_another_has_landed(world):
     assert "never land" in world.error("new", "Fourth", "--after", second["id"], status=2)["message"]
     world.bob("resume", third["id"])
     assert world.wait(third)["gate"]["name"] == "plan"
+
+
+def test_a_plan_that_would_lock_its_fix_out_is_refused():
+    fix = task("fix", "src/lib.rs", depends_on="show")
+    with pytest.raises(ValidationError, match="every path of fix is locked"):
+        TypeAdapter(TaskGraph).validate_python([task("show", "src", regression_test=True), fix])
+    assert TypeAdapter(TaskGraph).validate_python([task("show", "tests", regression_test=True), fix])

@@ -14,7 +14,7 @@ def graph(change: Json) -> None:
     in_order = sorted(change["tasks"], key=lambda task: task["wave"])
     for number, wave in groupby(in_order, key=lambda task: task["wave"]):
         tasks = list(wave)
-        heading(f"Step {number}{f': {len(tasks)} tasks at once' * (len(tasks) > 1)}")
+        heading(f"Step {number}{f': {len(tasks)} tasks can run at once' * (len(tasks) > 1)}")
         for task in tasks:
             line("  ", text(task["id"], "cyan"), "  ", word(task["state"]), "  ", " ".join(task["title"].split()))
             for note in (f"may change {', '.join(task['owned_paths'])}", *words.task_notes(task)):
