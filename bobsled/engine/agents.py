@@ -20,6 +20,7 @@ from bobsled.engine.brokering import Gatekeeper
 from bobsled.engine.drafts import drafts_in
 from bobsled.engine.handle import Handle
 from bobsled.engine.leases import Lease
+from bobsled.engine.sharing import promising, share_out, wait_for_a_share
 from bobsled.engine.store import now
 from bobsled.engine.work import Harvested, starting_point, take_harvest
 from bobsled.engine.workspaces import sweep
@@ -27,7 +28,6 @@ from bobsled.errors import BobsledError, Refusal
 from bobsled.project.policy import Policy, bare_policy, load_policy
 from bobsled.project.snapshot import Snapshot, snapshot_from
 from bobsled.workflow.agents import Assess, FinishAttempt, StartAttempt
-from bobsled.workflow.budgets import allowances
 from bobsled.workflow.due import RunAgent
 from bobsled.workflow.families import endpoint_family, harness_of
 from bobsled.workflow.holds import Block, WaitForQuota
@@ -36,7 +36,7 @@ from bobsled.workflow.tasks import task_named
 
 
 def start(handle: Handle, work: RunAgent) -> Lease | None:
-    """Journal the attempt. Returns the lease that runs it; None if there is nothing to run."""
+    """Journal the attempt. Returns the lease that runs it, or waits for budget; None if there is nothing to run."""
     handle.require_secrets()
     refuse_rewritten_target(handle)
     task = task_named(handle.change.tasks, work.task_id)
@@ -71,7 +71,6 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
         require_known(task.spec, change, config)
     source, conflicts = starting_point(handle, task)
     prompt = plant.redactor(policy).text(prompt_for(handle, work, conflicts))
-    left = allowances(change, config, plant.store.spent_today(change.repository_id), on_login=runner.uses_login)
     attempt_id = uuid.uuid4().hex[:12]
     asked = _session_to_continue(change, work, pair)
     folder, environment = asked.site if asked else attempt_id, task.spec.environment if task else None
@@ -91,7 +90,6 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
         model=pair.model,
         routing=routing,
         auth="login" if runner.uses_login else "key" if runner.credential_env else "none",
-        allowances=left,
         simulated=runner.simulated,
         patch=change.current_candidate.patch if change.current_candidate else None,
         conflicts=conflicts,
@@ -106,6 +104,14 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
         inputs=change.inputs,
         started_at=now(),
     )
+    with promising:
+        if (left := share_out(plant.store, change, config, on_login=runner.uses_login)) is None:
+            return wait_for_a_share(plant.store, change, work)
+        if asked:
+            begin_run(Path(site.directory))
+        attempt = attempt.but(allowances=left)
+        if attempt not in handle.submit(StartAttempt(attempt)).running:
+            return None
     remaining = {allowance.unit: allowance.left for allowance in left}
     limit = remaining["minutes"] * 60
     request = AgentRequest(
@@ -126,10 +132,6 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
         change_id=change.id,
         task_id=work.task_id,
     )
-    if asked:
-        begin_run(Path(site.directory))
-    if attempt not in handle.submit(StartAttempt(attempt)).running:
-        return None
 
     def run(cancel: threading.Event) -> None:
         keeper = Gatekeeper(handle, attempt, policy)
@@ -206,7 +208,7 @@ def _finish(handle: Handle, attempt: Attempt, result: AgentResult, policy: Polic
     drafts = drafts_in(output, attempt, handle.change, policy, store)
     change = handle.submit(FinishAttempt(finished, output, drafts, harvested.edits), policy=policy)
     task = task_named(change.tasks, attempt.task_id)
-    if harvested.commit and not (task and task.state == "built"):
+    if harvested.commit and not (task and (task.state, task.work) == ("built", harvested.commit)):
         # The mirror has it under a ref too, which is all that can be done if the repository is gone.
         with suppress(BobsledError):
             save_work(handle, attempt.id, harvested.commit)
