@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BeforeValidator, Field, model_validator
 from bobsled.contracts.base import Record
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.paths import RelativePath
-from bobsled.contracts.settings import Amount, Argv, Count, Setting, Texts, VariableName, one_or_many
+from bobsled.contracts.settings import Amount, Argv, Count, Names, Setting, Texts, VariableName, one_or_many
 
 Label = Literal["enforced", "advisory", "planned"]
 ExecutionName = Literal["sandbox", "native", "docker", "sbx", "openhands"]
@@ -114,8 +114,8 @@ class Environment(Setting):
     cpu: Amount | None = None
     memory_mb: Annotated[Count, Field(ge=64)] | None = None
     max_processes: Annotated[Count, Field(ge=32)] | None = None
-    exclusive_resources: Texts = ()
-    test_resources: Texts = ()
+    exclusive_resources: Names = ()
+    test_resources: Names = ()
 
     @model_validator(mode="after")
     def _keys_fit_the_execution(self) -> Self:
@@ -168,7 +168,8 @@ class Environment(Setting):
 
     def demand(self, resources: Mapping[str, Resource]) -> Demand:
         shared = () if self.has_private_loopback else self.chosen(resources).values()
-        exclusive = frozenset((*self.exclusive_resources, *(f"port:{resource.listens_on}" for resource in shared)))
+        names = (*self.exclusive_resources, *(f"port:{resource.listens_on}" for resource in shared))
+        exclusive = frozenset(name.casefold() for name in names)
         return Demand(cpu=self.cpu or _USUAL_CPU, memory_mb=self.memory_mb or _USUAL_MEMORY_MB, exclusive=exclusive)
 
 

@@ -34,9 +34,12 @@ def _located(policy: Policy, refusal: Refusal, *place: str) -> Refusal:
 def ready_environment(plant: Plant, policy: Policy, variables: Mapping[str, str], name: str | None = None) -> None:
     """Raises Refusal unless that environment can be had, and has passed its trial if it needs one."""
     name = name if name and name in policy.config.environments else "default"
-    environment = policy.config.environment(name)
     require_startable(policy, variables, name)
-    if awaits_trial(plant.store, environment):
+    require_trialled(plant.store, policy, name)
+
+
+def require_trialled(store: Store, policy: Policy, name: str = "default") -> None:
+    if awaits_trial(store, environment := policy.config.environment(name)):
         command = "bobsled trial" + f" --environment {shlex.quote(name)}" * (name != "default")
         untried = f"{environment.provider} has not passed a trial with these settings on this machine."
         remedy = f"Run `{command}`, which calls no model."

@@ -1,5 +1,6 @@
 """Who runs next. A run takes its place, its share of the budgets and its exclusive resources all at once, or waits."""
 
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,11 @@ def claim_for(owner: str, repository_id: str, config: Config, environment: str |
     """`places` is how many runs at once a person asked for, if more than `max_parallel`."""
     budgets = config.budgets.but(max_parallel=max(places, config.budgets.max_parallel))
     return Claim(owner, repository_id, config.environment(environment).demand(config.resources), budgets)
+
+
+def claim_on_resources(owner: str, config: Config) -> Claim:
+    """For a command that a person waits on: the default environment's exclusive resources, and no run's place."""
+    return Claim(owner, owner, config.environment().demand(config.resources), Budgets(max_parallel=sys.maxsize))
 
 
 class Capacity:

@@ -5,6 +5,7 @@ Nothing is printed before the line that says that all are up, unless one is not.
 
 from __future__ import annotations
 
+import errno
 import json
 import os
 import shlex
@@ -33,7 +34,8 @@ class Provision:
         self._deadline = time.monotonic() + plan["seconds"]
 
     def start(self) -> None:
-        for address in ("127.0.0.1", "0.0.0.0"):
+        # `localhost` may mean ::1, which is all that Node's servers listen on by default.
+        for address in ("127.0.0.1", "0.0.0.0", "::1"):
             self._require_free(address)
         Path(self.plan["folder"]).mkdir()
         for argv in self.plan["prepare"]:
@@ -68,12 +70,12 @@ class Provision:
 
     def _require_free(self, address: str) -> None:
         """Or the tests would talk to whatever has the port, which may be the user's own database."""
-        with socket.socket() as probe:
-            probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-            try:
-                probe.bind((address, self.plan["port"]))
-            except OSError as error:
-                raise NotUp(f"port {self.plan['port']} cannot be had ({error.strerror})") from None
+        family = socket.AF_INET6 if ":" in address else socket.AF_INET
+        try:
+            socket.create_server((address, self.plan["port"]), family=family).close()
+        except OSError as error:
+            if error.errno not in (errno.EADDRNOTAVAIL, errno.EAFNOSUPPORT):  # It has no such address.
+                raise NotUp(f"port {self.plan['port']} cannot be had ({os.strerror(error.errno or 0)})") from None
 
     def _listens(self) -> bool:
         with suppress(OSError), socket.create_connection(("127.0.0.1", self.plan["port"]), 1):

@@ -5,7 +5,9 @@ import socket
 from pathlib import Path
 
 import pytest
+from ruamel.yaml import YAML
 
+from bobsled.contracts.config import Config
 from bobsled.contracts.environments import Environment, Resource
 from bobsled.environments.execution import free_port
 from bobsled.environments.providers import require_available
@@ -145,3 +147,28 @@ def test_what_cannot_be_provided_blocks(environment: Environment, said: str):
 def test_a_setting_that_would_be_ignored_or_misread_is_an_error(text: str, said: str):
     with pytest.raises(InvalidInput, match=said):
         ConfigFile(text.encode()).load({})
+
+
+def test_a_port_that_is_held_only_on_the_ipv6_loopback_is_not_free(yard: Yard):
+    try:
+        theirs = socket.create_server(("::1", 0), family=socket.AF_INET6)
+    except OSError:
+        pytest.skip("This machine has no IPv6 loopback.")
+    with theirs, pytest.raises(Refusal, match="cannot be had"):
+        yard.shell("true", **using(NATIVE, web=Resource(kind="port", port=theirs.getsockname()[1])))
+
+
+def test_names_and_commands_are_read_as_they_were_meant():
+    text = """
+environments:
+  default:
+    exclusive_resources: GPU, test-rig
+resources:
+  db:
+    kind: service
+    port: 7000
+    command: serve\N{NO-BREAK SPACE}--name 'a\N{NO-BREAK SPACE}b' c#d
+"""
+    config = Config.model_validate(YAML(typ="safe").load(text))
+    assert config.environment().demand({}).exclusive == {"gpu", "test-rig"}
+    assert config.resources["db"].command == ("serve", "--name", "a\N{NO-BREAK SPACE}b", "c#d")
