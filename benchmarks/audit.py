@@ -25,7 +25,7 @@ def _history(target: Target) -> dict[int, str]:
             made.push().approve_on_github().merge_on_github(_METHODS[number % 3]).record_landing()
         if number in SIZES:
             tips[number] = target.tip
-            target.git("gc", "--quiet")
+    target.git("gc", "--quiet")
     return tips
 
 
@@ -51,6 +51,7 @@ def main() -> None:
         for size in SIZES:
             _audit(target, tips[size], size, trace := Path(root, f"trace-{size}"))
             print(f"| {size:,} | {took[size] * 1000:,.0f} ms | {len((trace / 'count').read_text())} |")
-    ratio, net = took[1000] / took[100], (took[1000] - took[0]) / (took[100] - took[0])
+    none, few, many = took.values()
+    ratio, net = many / few, (many - none) / (few - none)
     verdict = "met" if ratio <= TARGET else "MISSED"
     print(f"\n1,000 changes take {ratio:.1f}x the time of 100 ({TARGET}x: {verdict}); without start-up, {net:.1f}x.")

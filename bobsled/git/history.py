@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import batched
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -51,6 +51,8 @@ class History:
         # diff-tree repeats a line that names no object, which marks the end of each answer.
         self._end = f"-{secrets.token_hex(16)}\n".encode()
         self.tree = lru_cache(256)(self._tree)
+        # Git reads the whole folder of records to answer either, so each is asked once.
+        self.difference, self._records_entry = cache(self._difference), cache(self._find_records)
 
     def git(self, *args: str, stdin: bytes = b"", allow: tuple[int, ...] = (0,)) -> str:
         return text_of(run_git(self.directory, "--git-dir=.", *args, stdin=stdin, allow=allow))
@@ -137,7 +139,7 @@ class History:
     def read(self, entries: Mapping[str, Entry]) -> dict[str, bytes]:
         return dict(zip(entries, self._read([entry.object_id for entry in entries.values()]), strict=True))
 
-    def _records_entry(self, commit: str, name: str) -> Entry | None:
+    def _find_records(self, commit: str, name: str) -> Entry | None:
         # The folder above has an entry for every change ever made, so searching it is left to git.
         pipe = self._objects
         assert pipe.stdout
@@ -166,7 +168,7 @@ class History:
                 del root[POLICY_DIR]
         return _tree_id(root, width)
 
-    def difference(self, old: Logged | None, new: Logged) -> Difference:
+    def _difference(self, old: Logged | None, new: Logged) -> Difference:
         pipe, answer = self._differences, bytearray()
         assert pipe.stdout
         self._ask(pipe, f"{old.tree if old else _tree_id({}, len(new.id))} {new.tree}\n".encode() + self._end)

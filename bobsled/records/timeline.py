@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 
 from bobsled.contracts.change import Change, Landing
 from bobsled.contracts.names import CONFIG_PATH, RECORDS_DIR
@@ -39,7 +39,6 @@ class Timeline:
         self.commits = history.line(tip)
         self.position = {commit.id: position for position, commit in enumerate(self.commits)}
         self.branches = history.branches(RECORDS_BRANCHES)
-        self.difference = cache(self._difference)
         self._landings = landings
 
     @cached_property
@@ -63,7 +62,7 @@ class Timeline:
         step = 1 if last >= first else -1
         return (self.commits[position].id for position in range(first, last + step, step))
 
-    def _difference(self, position: int) -> Difference:
+    def difference(self, position: int) -> Difference:
         return self.history.difference(self.before(position), self.commits[position])
 
     def span(self, change_id: str, position: int) -> Span | None:
