@@ -49,7 +49,9 @@ def run_agent(request: AgentRequest, context: Context) -> AgentResult:
     bench = None
     try:
         folder.clear_run()
-        begun = _Begun(site=request.site.but(setup=(), registries=()), secrets_given=_secrets_given(request, context))
+        # These settings may hold secrets, which stay in memory.
+        site = request.site.but(setup=(), lock=(), registries=(), resources={})
+        begun = _Begun(site=site, secrets_given=_secrets_given(request, context))
         write_whole(folder.request, begun.model_dump_json())
         with (
             Transcript(folder.transcript, redactor) as transcript,
@@ -134,10 +136,12 @@ def _finish(folder: SiteFolder, result: AgentResult, secrets: Mapping[str, str],
 
 def _secrets_given(request: AgentRequest, context: Context) -> tuple[str, ...]:
     own = request.runner.credential_env if request.runner.kind == "command" else None
+    resources = request.site.environment.chosen(request.site.resources).values()
+    values = [*context.env.values(), *(value for resource in resources for value in resource.env.values())]
     return tuple(
         name
         for name, secret in context.secrets.items()
-        if secret and (name == own or any(secret in value for value in context.env.values()))
+        if secret and (name == own or any(secret in value for value in values))
     )
 
 

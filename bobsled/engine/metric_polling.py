@@ -11,6 +11,7 @@ from bobsled.attempts.site import remove_site
 from bobsled.contracts.base import digest
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
+from bobsled.engine.availability import require_trialled
 from bobsled.engine.metric_book import MetricBook
 from bobsled.engine.metric_plan import Plan, Target, keep_plain, plan_for, target_now
 from bobsled.engine.plant import Plant
@@ -182,6 +183,7 @@ class Poller:
         plant, settings, credentials = self._plant, plan.sources[name], plan.credentials(name)
         if settings.prometheus:
             return prometheus.measure(settings, [credentials[key] for key in settings.credential_env], plant.stopping)
+        require_trialled(plant.store, plan.policy)
         site = plan.site(plant, name, f"metric-{digest([plan.target.repository.id, name])[:12]}")
         context = replace(plant.context(plan.policy, plant.stopping), env=credentials)
         return source.command.measure(settings, site, context)

@@ -10,7 +10,7 @@ from bobsled.engine.drafts import amendment
 from bobsled.engine.github import offering
 from bobsled.engine.handle import Handle
 from bobsled.engine.store import Store
-from bobsled.engine.work import integrate
+from bobsled.engine.work import integrate, save_unfinished
 from bobsled.engine.workspaces import sweep
 from bobsled.errors import BobsledError
 from bobsled.git.user_repository import RefMoved
@@ -110,6 +110,8 @@ def tidy(handle: Handle) -> None:
         with suppress(BobsledError):
             if change.landed or ((branch := handle.branches.get(change.branch)) and branch.commit == change.head):
                 commit_records(handle)
+    if change.ended:
+        save_unfinished(handle)
     if change.at_rest:
         handle.variables.discard()
         sweep(handle.plant, change)
