@@ -1,9 +1,11 @@
 """Environments through the real CLI and control plane. The agent is scripted, and the container engine simulated."""
 
+import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 from tests.environments.providers import StandIn
-from tests.support.world import World
+from tests.support.world import World, until
 
 
 def test_a_provider_blocks_until_a_real_trial_of_its_settings_has_passed(world: World):
@@ -42,3 +44,35 @@ def test_a_change_shows_its_limits_and_what_was_emulated(world: World):
 
     world.configure(resources={})
     assert "no test resource named cloud" in world.error("new", "Another", status=3)["message"]
+
+
+def test_a_metrics_command_waits_for_the_trial_too(world: World):
+    world.env["PATH"] = f"{StandIn(world.root / 'engine').folder}:{world.env['PATH']}"
+    box = {"execution": "docker", "image": "dev"}
+    world.register(environments={"default": box}, metrics={"errors": {"command": ["echo", "3"]}})
+    assert "bobsled trial" in world.run("metrics", "poll", "--json").stdout
+
+
+def test_a_resources_secret_stays_in_memory_and_is_searched_for_after_a_crash(world: World):
+    secret = "a-database-password"
+    db = {"kind": "port", "port": 5432, "env": {"PGPASSWORD": "${DB_PASSWORD}"}}
+    world.env["DB_PASSWORD"] = secret
+    world.register(redact=["DB_PASSWORD"], resources={"db": db}, environments={"default": {"test_resources": "db"}})
+    world.script(build={"sh": "echo $PGPASSWORD > src/greeting.txt; touch began; sleep 60"})
+    world.approve(world.reach("plan", world.new("--quick")))
+    until(lambda: [*world.home.glob("work/*/run/workspace/began")])
+    world.crash()
+    holders = [path.name for path in world.home.rglob("*") if path.is_file() and secret.encode() in path.read_bytes()]
+    assert holders == ["greeting.txt"]
+    [request] = world.home.glob("work/*/run/request.json")
+    assert json.loads(request.read_text())["secrets_given"] == ["DB_PASSWORD"]
+
+
+def test_a_trial_that_is_cut_short_is_not_recorded(world: World):
+    world.register()
+    with ThreadPoolExecutor(1) as pool:
+        trial = pool.submit(world.run, "trial", "--json")
+        until(lambda: [*world.home.glob("work/check-*/*")])
+        world.close()
+    assert trial.result().returncode != 0
+    assert "environment.trialled" not in str(world.sql("select type from events"))
