@@ -2,7 +2,6 @@
 
 import json
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 
 from tests.environments.providers import StandIn
 from tests.support.world import World, until
@@ -66,13 +65,3 @@ def test_a_resources_secret_stays_in_memory_and_is_searched_for_after_a_crash(wo
     assert holders == ["greeting.txt"]
     [request] = world.home.glob("work/*/run/request.json")
     assert json.loads(request.read_text())["secrets_given"] == ["DB_PASSWORD"]
-
-
-def test_a_trial_that_is_cut_short_is_not_recorded(world: World):
-    world.register()
-    with ThreadPoolExecutor(1) as pool:
-        trial = pool.submit(world.run, "trial", "--json")
-        until(lambda: [*world.home.glob("work/check-*/*")])
-        world.close()
-    assert trial.result().returncode != 0
-    assert "environment.trialled" not in str(world.sql("select type from events"))

@@ -18,7 +18,7 @@ from bobsled.engine.promotion import standing_of
 from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.engine.workspaces import discard
-from bobsled.errors import InvalidInput, Refusal
+from bobsled.errors import InvalidInput
 from bobsled.project.policy import Policy
 from bobsled.project.snapshot import Snapshot
 from bobsled.workflow import routing
@@ -217,11 +217,6 @@ def _try_environment(engine: Engine, policy: Policy, path: str, name: str, *, si
     context = plant.context(policy, plant.stopping)
     with _scratch(engine, "bobsled trial") as scratch:
         result = run_environment_trial(name, policy.config.environment(name), path, plant.home, scratch, context)
-    if plant.stopping.is_set():
-        # Its cases were cut short, and recording them as failed would take an earlier pass back.
-        raise Refusal(
-            "interrupted", "The control plane stopped during the trial, so nothing is recorded. Run it again."
-        )
     result = result.but(simulated=simulated)
     engine.store.append([new_event(ev.EnvironmentTrialled(trial=result))])
     return result.model_dump(mode="json") | {"labels": policy.config.environment(name).labels}
