@@ -11,7 +11,7 @@ from bobsled import __version__
 from bobsled.client.transport import Client, Json
 from bobsled.errors import BobsledError
 from bobsled.sdk import words
-from bobsled.sdk.text import inert_log
+from bobsled.text import inert_log
 from bobsled_dashboards import evidence, stages
 from bobsled_dashboards.code import Lines, counts_of
 from bobsled_dashboards.desk import Desk

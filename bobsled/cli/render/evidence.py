@@ -9,8 +9,8 @@ import click
 from bobsled.cli.render.console import heading, line, quote, table, text, word
 from bobsled.client.transport import Json
 from bobsled.sdk import words
-from bobsled.sdk.text import inert, inert_log
 from bobsled.sdk.words import cost_of, duration
+from bobsled.text import inert, inert_log
 
 _LOG_LINES = 30
 _PATCH_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
@@ -134,7 +134,7 @@ def dossier(change: Json) -> None:
 def patch(result: Json) -> None:
     """In a pipe it is exact, so that `git apply` takes it."""
     if not sys.stdout.isatty():
-        sys.stdout.buffer.write(result["diff"].encode())
+        sys.stdout.buffer.write(result["diff"].encode(errors="surrogateescape"))
         return
     rows = inert(result["diff"]).split("\n")
     click.echo("\n".join(click.style(row, fg=_PATCH_COLOURS.get(row[:1])) for row in rows), nl=False)
