@@ -6,7 +6,7 @@ import json
 import pytest
 
 from bobsled.errors import Refusal
-from tests.support.github.team import as_if_live, reason
+from tests.support.github.team import as_if_live, reason, soak
 
 
 def refusal(team, operation, **arguments):
@@ -67,6 +67,7 @@ def test_a_revoked_grant_weaker_protection_and_a_changed_policy_each_stop_the_me
     assert [c["breaks"] for c in team.audit()["changes"]] == [[]]
 
 
+@soak
 def test_a_config_change_lands_with_no_agent_and_the_operator_must_still_trust_it(team):
     world, fake = team.protected().world, team.fake
     change = team.bring({".bobsled/config.yaml": json.dumps(world.config | {"checks": {"test": ["true"]}})})

@@ -14,7 +14,7 @@ def audited(team):
     return report["ok"], [found["message"] for change in report["changes"] for found in change["breaks"]]
 
 
-@pytest.mark.parametrize("method", [pytest.param("merge", marks=soak), "squash", "rebase"])
+@pytest.mark.parametrize("method", [pytest.param("merge", marks=soak), pytest.param("squash", marks=soak), "rebase"])
 def test_a_busy_target_is_verified_here_and_the_approved_head_is_merged(team, method):
     fake = team.protected(dismiss_stale=True, github={"merge_method": method}).fake
     change = team.bring()
@@ -64,6 +64,7 @@ def test_only_an_owners_approval_of_this_head_and_the_expected_apps_check_count(
     assert audited(team) == (True, [])
 
 
+@soak
 def test_where_github_requires_an_update_one_head_moves_at_a_time_and_needs_a_new_approval(team):
     fake = team.protected(strict=True, dismiss_stale=True).fake
     first, second = team.bring(), team.bring({"src/b.txt": "b\n"})
@@ -81,6 +82,7 @@ def test_where_github_requires_an_update_one_head_moves_at_a_time_and_needs_a_ne
     assert [c["breaks"] for c in team.audit()["changes"]] == [[], []]
 
 
+@soak
 def test_changes_land_one_at_a_time_and_a_stuck_one_holds_up_no_other(team):
     fake = team.protected().fake
     stuck, *others = (team.bring({f"src/{name}.txt": "x\n"}) for name in "abc")
@@ -161,13 +163,17 @@ def test_what_people_do_on_github_is_followed_and_what_was_unmet_is_recorded(tea
     assert fake.counts["close_pull"] == 1
 
 
-def test_the_users_own_target_branch_is_neither_read_nor_moved(team):
-    world = team.protected().world
-    mine = world.commit({".bobsled/config.yaml": "not: [yaml", "src/mine.txt": "broken\n"})
-    done = team.land(team.build(title="Say hello"))
-    assert done["state"] == "completed"
-    assert team.fake.read("src/greeting.txt") == "hello"
-    assert world.git("rev-parse", "main") == mine
-    assert not world.git("status", "--porcelain")
-    assert "mine.txt" not in team.fake.bare.git("ls-tree", "-r", "main")
+def test_an_approval_that_came_while_the_change_was_blocked_is_recorded_with_the_merge(team):
+    fake = team.protected("push", approvals=2).fake
+    change = team.bring()
+    assert "2 approvals" in team.land(change)["pull_request"]["waiting"]
+    fake.dismiss(1, fake.pulls[1].reviews[0]["id"])
+    team.poll()
+    fake.fail("read", 401)
+    assert reason(team.poll(change)) == "login"
+    fake.approve(1)
+    fake.approve(1, by="colleague")
+    fake.merge(1)
+    done = team.poll(change)
+    assert (done["state"], done["landing"]["unmet"]) == ("completed", [])
     assert audited(team) == (True, [])
