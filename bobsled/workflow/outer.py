@@ -9,7 +9,7 @@ from bobsled.contracts.effects import Outer
 from bobsled.contracts.identity import Person
 from bobsled.workflow import guards, table
 from bobsled.workflow.decision import Decision
-from bobsled.workflow.gates import pass_gate, record_approval
+from bobsled.workflow.gates import Submit, pass_gate, record_approval
 from bobsled.workflow.rework import Refresh, go_back, repair, void_approvals
 
 
@@ -52,6 +52,16 @@ class ApprovedOnGitHub:
         for login in self.logins:
             record_approval(d, gate, gate.seats[0], on_github(login), f"Approved on GitHub: {outer_of(d.change).url}")
         pass_gate(d, gate, on_github(self.logins[0]), "")
+
+
+@dataclass(frozen=True)
+class Reopen:
+    """A block closed the gate here, and people on GitHub went on without knowing. Their approval needs it open."""
+
+    def apply(self, d: Decision) -> None:
+        if d.change.blocked:
+            d.move("resume", "reviewing")
+        Submit().apply(d)
 
 
 @dataclass(frozen=True)
@@ -128,9 +138,11 @@ class Merged:
         d.move("merged")
         if unproven:
             commit, name = landing.commit[:12], d.change.id
+            was = d.change.candidate.binding.base if d.change.candidate else landing.base
+            moved = f" {d.change.target} had moved from {was[:12]} to {landing.base[:12]}." * (was != landing.base)
             d.block(
                 "landed_unverified",
-                f"GitHub merged it as {commit}, and that is not what was verified. {' '.join(unproven)}\n"
+                f"GitHub merged it as {commit}, and that is not what was verified.{moved} {' '.join(unproven)}\n"
                 f"Test it with `bobsled check {commit}`, and revert it if need be. To go on, with this on record, "
                 f"run `bobsled resume {name}`.",
             )

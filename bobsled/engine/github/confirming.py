@@ -1,5 +1,7 @@
 """Once GitHub has merged a change, whoever asked: is what landed what was verified?"""
 
+from contextlib import suppress
+
 from bobsled.broker.github.errors import GitHubError
 from bobsled.contracts.change import Landing
 from bobsled.contracts.github import Pull
@@ -8,7 +10,7 @@ from bobsled.engine.handle import Handle
 from bobsled.errors import Refusal
 from bobsled.git.mirror import Mirror
 from bobsled.project.policy import bare_policy
-from bobsled.workflow.outer import ApprovedOnGitHub, Merged, Note, outer_of
+from bobsled.workflow.outer import ApprovedOnGitHub, Merged, Note, Reopen, on_github, outer_of
 
 
 def _base_of(mirror: Mirror, commit: str, head: str) -> str:
@@ -56,8 +58,12 @@ def follow_merge(handle: Handle, pull: Pull, opinions: Opinions | None) -> None:
             binding = candidate.binding
             landing = landing.but(verified="by_queue" if queue == "checked" else "before_queue")
     logins = opinions.approval(policy.config.roles.get("code_owner", ()))[0] if opinions else ()
-    if logins and change.gate and candidate and binding == candidate.binding:
-        handle.submit(ApprovedOnGitHub(pull.head, logins), policy=policy, binding=binding)
+    if logins and candidate and binding == candidate.binding and "pr" not in change.passed:
+        # If a guard objects, the merge is recorded as lacking the approval.
+        with suppress(Refusal):
+            if change.gate is None and change.stage != "verifying":
+                handle.submit(Reopen(), person=on_github(pull.merged_by or logins[0]), policy=policy, binding=binding)
+            handle.submit(ApprovedOnGitHub(pull.head, logins), policy=policy, binding=binding)
     if opinions and (unmet := [check.name for check in opinions.checks.deciding if check.state != "passed"]):
         landing = landing.but(unmet=(f"These checks had not passed on GitHub: {', '.join(unmet)}.",))
     handle.submit(Merged(landing), policy=policy, binding=binding)

@@ -67,9 +67,9 @@ def look(link: Link, change: Change) -> tuple[Pull, Opinions | None]:
     github, outer, candidate = link.remote.github, outer_of(change), change.current_candidate
     assert outer.number
     found = pull(github, outer.number, queue=change.landing is not None)
-    if found.state == "closed" or found.head != change.head or change.stage != "awaiting_pr_approval" or not candidate:
+    if found.state == "closed" or found.head != change.head or not (change.offered and candidate):
         return found, None
-    if found.state == "open" and (change.state != change.stage or change.landing):
+    if found.state == "open" and (change.state != "awaiting_pr_approval" or change.landing):
         return found, None
     rules, reviews = link.rules(change.target), submitted(github, found.number)
     standing = verdicts(github, reviews)

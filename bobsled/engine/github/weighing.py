@@ -53,6 +53,8 @@ def _approved(handle: Handle, pull: Pull, opinions: Opinions, logins: tuple[str,
         return True
     if unmet := [check for check in opinions.checks.deciding if check.state != "passed"]:
         return waits(handle, f"It is approved, and waits for the check {unmet[0].name} ({unmet[0].conclusion}).")
+    if len(logins) < (needed := opinions.protection.approvals):
+        return waits(handle, f"It is approved, and GitHub requires {needed} approvals of it.")
     if not stale:
         return merge(handle, pull, opinions)
     # Each merge makes the others' evidence stale, so only the one that will land next is verified again.
