@@ -109,7 +109,9 @@ def _fails(suite: str, make: Callable[[], None]) -> bool:
         try:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             make()
-            status = pytest.main(["-x", "--noconftest", "--tb=no", "-p", "no:cacheprovider", SUITES[suite]])
+            status = pytest.main(
+                ["-x", "--noconftest", "--tb=no", "-pno:cacheprovider", "-ppytest_timeout", SUITES[suite]]
+            )
         finally:
             os._exit(status)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

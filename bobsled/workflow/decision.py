@@ -38,6 +38,8 @@ class Decision:
     def emit(self, payload: ev.Payload, *, task_id: str | None = None, attempt_id: str | None = None) -> None:
         actor = str(self.facts.person or ev.SYSTEM)
         change = self.change
+        if change.landed and isinstance(payload, ev.LandingStarted | ev.LandingEnded):
+            raise Refusal("wrong_state", f"{change.id} has landed, and no later report changes that.")
         event = ev.Event(self.next_event_id, actor, self.facts.at, payload, change.id, change.run, task_id, attempt_id)
         self.events.append(event)
         self.change = evolve(change, event)

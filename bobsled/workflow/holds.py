@@ -113,6 +113,9 @@ class Resume:
             return
         if block.reason == "question" and not self.comment.strip():
             raise InvalidInput("invalid_input", f"It waits for an answer: `bobsled resume {change.id} --comment TEXT`.")
+        if self.fixes and table.is_past(change.stage, "verifying"):
+            # A waived check would count as failed again, with nothing left to send the builder back.
+            raise InvalidInput("invalid_input", f"The checks of {change.id} are settled. Leave out --fixes.")
         _unblock(d)
         raise_limits(d, self.limits, block.budget)
         if block.reason == "rework_limit":

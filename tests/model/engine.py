@@ -124,7 +124,7 @@ def land(life, *, in_turn=False):
 def end_landing(life, *, in_turn=False):
     """The ref moves only if the target is still what the landing was made on."""
     landing = life.change.landing
-    if life.change.lands_on == "github" or life.change.landed:
+    if life.change.lands_on == "github":
         return False
     landed = (landing is None or landing.base == life.world.base) and not life.unlucky(0.5)
     return life.submit(EndLanding(landed), in_turn=in_turn)

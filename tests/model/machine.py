@@ -15,7 +15,7 @@ _DISTURBANCES = {
     engine.fail: 2, engine.wait_for_quota: 1, engine.refresh: 1, engine.expire: 4, engine.restart: 1,
     people.approve: 6, people.resume: 3, people.review: 3, people.waive: 4, people.look: 1, people.verify: 1,
     people.rework: 3, people.edit: 1, people.commit: 2, people.reject: 0.4, people.cancel: 0.15,
-    people.move_target: 6, people.configure: 1.5, people.upgrade: 0.5, people.on_github: 8,
+    people.move_target: 6, people.configure: 1.5, people.upgrade: 0.5, people.on_github: 8, people.race: 6,
 }  # fmt: skip
 MOVES = {move.__name__: move for move in (people.cooperate, *_DISTURBANCES)}
 _POOL = [move for move, weight in _DISTURBANCES.items() for _ in range(round(weight * 20))]

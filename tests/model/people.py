@@ -101,7 +101,8 @@ def cancel(life):
 
 
 def move_target(life):
-    life.world.commit_to_target(life.random.choice(("docs/x", "docs/x", "docs/x", *FILES)))
+    path = life.random.choice(("docs/x", "docs/x", "docs/x", *life.world.diff))
+    life.world.commit_to_target(path, reverted=life.random.random() < 0.5)
     if life.change.landed and life.random.random() < 0.5:
         life.world.strays += (life.world.name(),)
 
@@ -113,6 +114,17 @@ def configure(life):
 
 def upgrade(life):
     life.world.upgrade()
+
+
+def race(life):
+    """The world moves, and the next step is tried before the engine has noticed."""
+    life.random.choice((move_target, configure, upgrade))(life)
+    change = life.change
+    if change.gate:
+        approve(life)
+    else:
+        steps = {"reviewing": engine.submit, "awaiting_pr_approval": engine.land, "deploying": engine.deploy}
+        steps.get(change.state, review)(life)
 
 
 def cooperate(life):
@@ -165,7 +177,10 @@ def _merge(life):
     """What lands is what was last pushed, on the target as it is now."""
     world = life.world
     world.commit_to_branch(dict.fromkeys(world.diff, 0) | world.pushed)
-    life.submit(outer.Merged(Landing(commit=world.name(), base=world.base)), in_turn=True)
+    merged = outer.Merged(Landing(commit=world.name(), base=world.base))
+    life.submit(merged, in_turn=True)
+    # Looks at the pull request from before the merge may be reported after it.
+    life.reported += [merged, outer.Closed(), EndLanding(landed=False)]
 
 
 def on_github(life):

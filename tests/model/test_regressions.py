@@ -6,7 +6,7 @@ from random import Random
 import pytest
 
 from bobsled.contracts.budgets import Spend
-from bobsled.contracts.change import Feedback
+from bobsled.contracts.change import Feedback, Landing
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.outputs import Question
 from bobsled.contracts.tasks import TaskSpec
@@ -15,10 +15,10 @@ from bobsled.workflow.budgets import allowances
 from bobsled.workflow.building import Amend, Integrate
 from bobsled.workflow.gates import Submit
 from bobsled.workflow.holds import Block, Expire, Follow, QuotaReset, Resume
-from bobsled.workflow.landing import MoveBranch
-from bobsled.workflow.outer import ChangesRequested
+from bobsled.workflow.landing import EndLanding, MoveBranch
+from bobsled.workflow.outer import ChangesRequested, Closed, Merged
 from bobsled.workflow.rework import EditArtifact, Rework
-from bobsled.workflow.verification import Conclude
+from bobsled.workflow.verification import Conclude, RecordReceipt
 from tests.model import engine, people
 from tests.model.life import Life
 from tests.model.world import PEOPLE, Settings, config_of
@@ -112,8 +112,8 @@ def test_a_regression_test_that_no_check_runs_costs_its_builder_no_round():
 
 def test_a_receipt_that_comes_after_the_gate_opened_does_not_count():
     life = until(building(), "awaiting_pr_approval")
-    late = next(result for result in life.reported if type(result).__name__ == "RecordReceipt")
-    assert life.submit(type(late)(late.receipt.but(outcome="unavailable")))
+    late = next(result for result in life.reported if isinstance(result, RecordReceipt))
+    assert life.submit(RecordReceipt(late.receipt.but(outcome="unavailable")))
     assert life.change.receipts[-1].stale
     assert until(life, "completed").change.landed
 
@@ -148,6 +148,19 @@ def test_a_branch_that_waits_for_its_predecessor_is_neither_verified_nor_built()
     life.submit(Block("repository", "It has moved."))
     assert life.submit(Rework("Again."), ENGINEER)
     assert (life.change.state, life.due) == ("building", [])
+
+
+@pytest.mark.parametrize("late", [Merged(Landing(commit="other", base="0")), Closed(), EndLanding(landed=False)])
+def test_no_late_report_undoes_or_repeats_a_landing(late):
+    life = until(building(lands_on="github", runbook="ship"), "monitoring")
+    life.submit(Block("environment", "A metric cannot be read."))
+    assert not life.submit(late)
+
+
+def test_a_fix_cannot_be_claimed_once_the_checks_are_settled():
+    life = until(building(), "reviewing")
+    life.submit(Block("repository", "It has moved."))
+    assert not life.submit(Resume(fixes=("test",)), ENGINEER)
 
 
 def test_budgets_can_be_read_when_every_task_is_done():

@@ -1,5 +1,6 @@
 """What lies around a change, simulated: its target, branch and config, and the people. The workflow is told no lie."""
 
+from collections import Counter
 from functools import cache
 from itertools import count
 from typing import NamedTuple
@@ -82,6 +83,8 @@ class World:
         """What the branch does to the target: a version of each file. Few versions, so that old patches come back."""
         self.commits = [frozenset()]
         """The files that each of the target's commits touched."""
+        self.rewrites = Counter()
+        """How often the target has left each file different."""
         self.version = 0
         self.pushed = None
         """The diff that GitHub has."""
@@ -106,8 +109,8 @@ class World:
 
     @property
     def patch(self):
-        # A patch is its files before and after, so one that the target has touched is another patch.
-        return " ".join(f"{p}:{sum(p in files for files in self.commits)}>{v}" for p, v in sorted(self.diff.items()))
+        # A patch is its files before and after, so one that the target has changed is another patch.
+        return " ".join(f"{p}:{self.rewrites[p]}>{v}" for p, v in sorted(self.diff.items()))
 
     @property
     def binding(self):
@@ -122,8 +125,9 @@ class World:
     def touched_since(self, base):
         return frozenset().union(*self.commits[int(base) + 1 :])
 
-    def commit_to_target(self, *files):
+    def commit_to_target(self, *files, reverted=False):
         self.commits.append(frozenset(files))
+        self.rewrites.update(() if reverted else files)
         self._binding = None
 
     def configure(self, **changes):

@@ -32,6 +32,7 @@ FINDING = Finding(
     id="f1", review_id="v1", role="routine_review", attempt_id=None, patch="patch", severity="critical", message="No."
 )
 STRAY = RELEASE.but(commits=(Shipped(commit="5" * 40, title="By hand", standing="ungoverned"),))
+OUTSIDER = Person(name="Other", email="other@example.com")
 ROLES = {"code_owner": ("operator@example.com",)}
 
 
@@ -68,7 +69,7 @@ def _without(records, **alike):
 FLAWS = {
     "by_person": lambda c, f: ({}, {"person": None}),
     "stale_digest": lambda c, f: ({}, {"digest": "0" * 64}),
-    "role": lambda c, f: ({}, {"person": Person(name="Other", email="other@example.com")}),
+    "role": lambda c, f: ({}, {"person": OUTSIDER}),
     "decided_here": lambda c, f: ({"lands_on": "github"}, {}),
     "seats_filled": lambda c, f: ({"approvals": ()}, {}),
     "artifacts_committed": lambda c, f: ({"artifacts": (c.artifacts[0].but(commit=None),)}, {}),
@@ -210,6 +211,12 @@ def test_rejecting_with_no_gate_open_says_so():
     change, facts = at("building", gate=None)
     with pytest.raises(Refusal, match="No gate is open"):
         decide(change, Reject("No."), facts)
+
+
+def test_an_outsider_is_told_whose_gate_it_is():
+    change, facts = at("awaiting_pr_approval", approvals=())
+    with pytest.raises(Refusal, match="This gate belongs to code_owner"):
+        decide(change, Approve(), replace(facts, person=OUTSIDER))
 
 
 def test_a_high_risk_change_cannot_be_quick():
