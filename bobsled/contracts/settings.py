@@ -1,22 +1,42 @@
 """What all settings that people write are made of."""
 
+import re
 import shlex
 from typing import Annotated
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
 from bobsled.contracts.base import Record
-from bobsled.contracts.paths import RelativePath
+from bobsled.contracts.paths import WrittenPattern
+
+_QUOTED = re.compile(r"""\\\W|'[^']*'|"(?:\\.|[^"\\])*+\"""", re.DOTALL)
+_FOR_A_SHELL = re.compile(r"&&|\|\||;(?= )|(?<= )(?:\||[12]?>>?|2>&1)(?= |$)")
 
 
 def _words(value: object) -> object:
+    """`a && b` would run only `a`, and might pass."""
     if not isinstance(value, str):
         return value
-    lexer = shlex.shlex(value, posix=True)
+    command = value.replace("\\\n", "").strip()
+    bare = _QUOTED.sub("_", command)
+    if "\n" in bare:
+        raise ValueError("each line would not be a command of its own; give one command, or use [sh, -ec, 'LINES']")
+    if operator := _FOR_A_SHELL.search(bare):
+        raise ValueError(f"no shell runs this, so `{operator[0]}` would be an argument; use [sh, -c, 'COMMAND']")
+    if re.search("[\\\\\u201c\u201d]| \u2018", bare):
+        raise ValueError("write it with straight quotes, and with `/` in paths")
+    lexer = shlex.shlex(command, posix=True)
     lexer.whitespace_split, lexer.commenters = True, ""
     # A command that was copied from a web page may have no-break spaces between its words.
-    lexer.whitespace = "".join(filter(str.isspace, value))
+    lexer.whitespace = "".join(filter(str.isspace, command))
     return list(lexer)
+
+
+def _patterns(value: object) -> object:
+    # Also what YAML makes of a list whose dashes, or the spaces after them, were left out.
+    if isinstance(value, str) and re.search(r"[\s,]|^-", value.strip()):
+        raise ValueError("this may be several paths; write a list, such as [src/app, My Files]")
+    return one_or_many(value)
 
 
 def one_or_many(value: object) -> object:
@@ -36,7 +56,7 @@ Count = Annotated[int, Field(gt=0, lt=1 << 53)]
 Rate = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Texts = Annotated[tuple[str, ...], BeforeValidator(one_or_many)]
 Names = Annotated[tuple[str, ...], BeforeValidator(comma_separated)]
-Patterns = Annotated[tuple[RelativePath, ...], BeforeValidator(one_or_many)]
+Patterns = Annotated[tuple[WrittenPattern, ...], BeforeValidator(_patterns)]
 VariableNames = Annotated[tuple[VariableName, ...], BeforeValidator(one_or_many)]
 
 

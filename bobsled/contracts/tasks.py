@@ -10,6 +10,7 @@ from bobsled.contracts.base import Record
 from bobsled.contracts.names import RECORDS_DIR
 from bobsled.contracts.paths import RelativePath, matches
 from bobsled.contracts.settings import Names, one_or_many
+from bobsled.limits import MOST_TASKS
 
 Text = Annotated[str, Field(pattern=r"\S")]
 
@@ -71,7 +72,7 @@ def _refuse_locked_out(tasks: tuple[TaskSpec, ...]) -> None:
         locks[name] = before.union(task.owned_paths if task.regression_test else ())
 
 
-TaskGraph = Annotated[tuple[TaskSpec, ...], Field(min_length=1, max_length=200), AfterValidator(_valid_graph)]
+TaskGraph = Annotated[tuple[TaskSpec, ...], Field(min_length=1, max_length=MOST_TASKS), AfterValidator(_valid_graph)]
 
 
 class Task(Record):
