@@ -16,6 +16,7 @@ from bobsled.contracts.attempts import Site
 from bobsled.contracts.base import digest, digest_bytes
 from bobsled.contracts.names import RECORDS_DIR
 from bobsled.environments.files import remove
+from bobsled.git.attributes import layout_of
 from bobsled.git.command import run_git
 
 # Never what is built from the project's own files: pip's `wheels`, uv's `path` and `editable`, Go's build cache.
@@ -40,7 +41,10 @@ class Downloads:
         self._site = site
         self._home = home
         self._seen_home = seen_home
-        key = digest([site.source or site.mirror, site.environment.execution, site.setup, site.registries])
+        # npm keeps an archive of the repository's own as if it were a download, and then never opens the file.
+        layout = layout_of(Path(site.mirror), site.commit)
+        settings = (site.environment.execution, site.setup, site.registries)
+        key = digest([site.source or site.mirror, *settings, layout.archives, sorted(layout.submodules.values())])
         self._shelf = Path(site.data_home, "downloads", key[:24])
         self._kept, self._names = self._shelf / "kept", self._shelf / "names"
         # The home of a continued session has been an agent's.

@@ -42,7 +42,7 @@ class Furnisher:
         """Raises Lacking."""
         self._fill_pointers(self._checkout, self._source, "")
         self._checkout.settle()
-        return self._with_submodules(whole=True).but(copied=tuple(self._copy_ignored()))
+        return self._with_submodules(whole=True).but(copied=dict(self._copy_ignored()))
 
     def for_reading(self) -> Baseline:
         """A reader is given the submodules that are at hand, and nothing that only a build needs."""
@@ -107,7 +107,7 @@ class Furnisher:
                     f"Run `git fetch && git lfs fetch --all` in {source or 'the repository'}."
                 )
 
-    def _copy_ignored(self) -> Iterator[str]:
+    def _copy_ignored(self) -> Iterator[tuple[str, str]]:
         patterns, folder = self._site.workspaces.copy_ignored, self._checkout.folder
         if self._source is None or not patterns:
             return
@@ -129,5 +129,6 @@ class Furnisher:
                 continue
             place.parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(self._source / path, place)
-            self._note(f"Copied {path} from your working copy (SHA-256 {digest_bytes(place.read_bytes())[:12]}).")
-            yield path
+            digest = digest_bytes(place.read_bytes())
+            self._note(f"Copied {path} from your working copy (SHA-256 {digest[:12]}).")
+            yield path, digest

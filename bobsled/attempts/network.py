@@ -42,10 +42,15 @@ class Network:
         self._indexes: list[str] = []
         self._reached: dict[HostRule, None] = {}
         self._denial: Denial | None = None
-        self.placeholders = {name: _PLACEHOLDER for registry in site.registries if (name := registry.credential_env)}
-        """For a tool that will not start while the variable that its settings name is unset."""
         self.refused: tuple[str, ...] = ()
         """Each `host:port` that was turned away and that the config could allow."""
+
+    def without_tokens(self, env: Mapping[str, str]) -> dict[str, str]:
+        """A placeholder for each registry's token: a tool may not start while the variable that it names is unset."""
+        names = [name for registry in self._site.registries if (name := registry.credential_env)]
+        for token in filter(None, (self._secrets.get(name, "").strip() for name in names)):
+            env = {name: value.replace(token, _PLACEHOLDER) for name, value in env.items()}
+        return {**dict.fromkeys(names, _PLACEHOLDER), **env}
 
     def forget_refusals(self) -> None:
         self.refused = ()

@@ -1,5 +1,6 @@
 """Checkouts that wait for their next run. Each belongs to one run at a time, and moves by renaming its folder."""
 
+import mmap
 import os
 import stat
 import time
@@ -7,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from bobsled.environments.files import remove
 from bobsled.git.checkout import Checkout
@@ -36,6 +38,8 @@ def check_out(checkout: Checkout, rules: bytes, trash: Path, to_read: bool) -> N
 def give_back(checkout: Checkout, trash: Path, written_to: bool) -> None:
     """Every process of the run must have ended. A checkout that cannot be cleaned is left to be deleted."""
     with suppress(OSError, GitError):
+        if written_to and not _times_show_every_write(checkout.state):
+            return
         remove(checkout.folder / ".git")
         if written_to and _scrub(checkout, trash) > 0:
             checkout.give_up_files()
@@ -86,9 +90,8 @@ def _scrub(checkout: Checkout, trash: Path) -> int:
     since, plain = checkout.written_at, _marks(checkout.state)
     if _marks(checkout.folder) != plain:
         raise OSError("the workspace's own folder was altered")
-    missing, pending = sum(map(len, tracked.values())), [""]
-    while pending:
-        folder = pending.pop()
+    missing, folders = sum(map(len, tracked.values())), [""]
+    for folder in folders:
         place, names = checkout.folder / folder, tracked[folder]
         with _opened(place) as descriptor:
             for entry in list(os.scandir(descriptor)):
@@ -97,7 +100,7 @@ def _scrub(checkout: Checkout, trash: Path) -> int:
                     if path in tracked and _marks(place / entry.name) == plain:
                         # A folder that was moved here brings files with old change times. Git tells them apart.
                         missing += entry.stat(follow_symlinks=False).st_ctime_ns >= since
-                        pending.append(path)
+                        folders.append(path)
                     else:
                         _throw(place / entry.name, trash)
                 elif entry.name in names and entry.stat(follow_symlinks=False).st_ctime_ns < since:
@@ -105,7 +108,21 @@ def _scrub(checkout: Checkout, trash: Path) -> int:
                 else:
                     os.unlink(entry.name, dir_fd=descriptor)
             os.utime(descriptor)
+    # Git would leave an emptied folder in a checkout of a commit that does not have it.
+    for folder in reversed(folders[1:] if missing else []):
+        with suppress(OSError):
+            (checkout.folder / folder).rmdir()
     return missing
+
+
+def _times_show_every_write(folder: Path) -> bool:
+    """On tmpfs, a write through a memory map that was read first leaves the file's times as they were."""
+    with TemporaryFile(dir=folder, buffering=0) as file:
+        file.write(b"a")
+        os.utime(file.fileno(), (0, 0))
+        with mmap.mmap(file.fileno(), 1) as mapped:
+            mapped[0] += 1
+        return os.fstat(file.fileno()).st_mtime > 0
 
 
 @contextmanager

@@ -76,10 +76,12 @@ class Workbench:
         self.renew_repository()
 
     def give_back(self) -> None:
-        """Once nothing in the workspace is needed. Without isolation, a stray process might still write to it."""
-        if self._has_checkout and self.execution.isolates:
+        """Once nothing in the workspace is needed. A process that outlived its run might still write to it."""
+        provider = self.site.environment.provider
+        # On macOS, srt gives a run no process table of its own, so nothing ends all its processes for certain.
+        if self._has_checkout and self.execution.isolates and provider != "srt":
             self._has_checkout = False
-            was_sealed = not self.workspace.writable and self.site.environment.provider == "bubblewrap"
+            was_sealed = not self.workspace.writable and provider == "bubblewrap"
             pool.give_back(self.checkout, self.folder.trash, not was_sealed or bool(self.baseline.submodules))
 
     @property
@@ -108,9 +110,11 @@ class Workbench:
     def tracked_files_changed(self) -> bool:
         """Since set-up."""
         disarm(self.folder.workspace)
-        baseline, checkout = self.baseline, self.checkout
+        baseline, checkout, repository = self.baseline, self.checkout, self.folder.workspace / ".git"
         return (
-            checkout.stamps() != baseline.changed
+            # The next check has it mounted by its path, which must not lead elsewhere.
+            (repository.is_symlink() or not repository.is_dir())
+            or checkout.stamps() != baseline.changed
             or checkout.submodule_states(baseline.submodules) != baseline.submodule_states
         )
 
@@ -138,8 +142,7 @@ class Workbench:
     def _offline(self, argv: tuple[str, ...], cwd: str) -> Command:
         env = {
             **bare_variables(self.site.path),
-            **self.network.placeholders,
-            **self._context.env,
+            **self.network.without_tokens(self._context.env),
             "HOME": self.execution.seen(self._home),
             "BOBSLED_BASE": self.site.base,
         }

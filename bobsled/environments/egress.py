@@ -24,7 +24,9 @@ _FOR_THE_PROXY = (b"host", b"connection", b"keep-alive", b"proxy-connection", b"
 def proxy_variables(port: int) -> dict[str, str]:
     url = f"http://127.0.0.1:{port}"
     settings = {"http_proxy": url, "https_proxy": url, "no_proxy": ",".join(LOOPBACK_NAMES)}
-    return settings | {name.upper(): value for name, value in settings.items()} | {"NODE_USE_ENV_PROXY": "1"}
+    # Node's fetch, and Yarn from version 2, do not read the usual names.
+    own = {"NODE_USE_ENV_PROXY": "1", "YARN_HTTP_PROXY": url, "YARN_HTTPS_PROXY": url}
+    return settings | {name.upper(): value for name, value in settings.items()} | own
 
 
 async def _copy(source: StreamReader, sink: StreamWriter) -> None:

@@ -42,7 +42,9 @@ def index_variables(environ: Mapping[str, str]) -> dict[str, str]:
     settings |= _go(config) | _cargo(environ, home) | _normalized(environ)
     indexes = {name: _without_logins(value) for name, value in settings.items() if _INDEX_VARIABLE.fullmatch(name)}
     indexes |= {name: " ".join(settings.get(name, "").split()) for name in ("PIP_TRUSTED_HOST", *_GO_SWITCHES)}
-    return {name: value for name, value in indexes.items() if value}
+    # These are public keys. To Corepack, an empty value is a setting too.
+    keys = {name: environ[name] for name in ("COREPACK_INTEGRITY_KEYS",) if name in environ}
+    return {name: value for name, value in indexes.items() if value} | keys
 
 
 def index_urls(variables: Mapping[str, str]) -> list[str]:

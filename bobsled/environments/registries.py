@@ -25,9 +25,12 @@ from bobsled.environments.redaction import spellings
 
 _CONNECT_SECONDS = 30
 _HOP_BY_HOP = ("connection", "keep-alive", "transfer-encoding", "te", "trailer", "upgrade", "expect")
-# Some of these make a server read a GET as another method or path.
-_NOT_ASKED = re.compile(r"host|accept-encoding|content-length|proxy-.*|x-(http-)?method.*|x-(original|rewrite)-url")
-_NOT_ANSWERED = ("content-encoding", "content-length", "set-cookie", "authorization", "alt-svc")
+# Some of these make a server read a GET as another method or path. Ranges would cut a token into parts that pass.
+_NOT_ASKED = re.compile(
+    r"host|accept-encoding|content-length|proxy-.*|x-(http-)?method.*|x-(original|rewrite)-url|(.*-)?range"
+)
+_NOT_ANSWERED = ("content-encoding", "content-length", "set-cookie", "authorization", "alt-svc", "accept-ranges")
+_SHORTEST_FORM = 8
 # A Python index keeps its files beside its list of them.
 _LIST = re.compile(r"/\+?simple$")
 
@@ -45,8 +48,8 @@ class Key:
 
     @property
     def forms(self) -> set[bytes]:
-        encoded = base64.b64encode(self.token.encode()).decode().rstrip("=")
-        return spellings(self.token) | spellings(encoded) | spellings(self.header.removeprefix("Basic "))
+        texts = (self.token, self.header.removeprefix("Basic "), *_inside_base64(self.token.encode()))
+        return {form for text in texts for form in spellings(text)}
 
     @property
     def root(self) -> str:
@@ -55,7 +58,15 @@ class Key:
     def opens(self, raw_path: str) -> bool:
         """The rest of the host may be an API, which the same token would open to any install script."""
         path = unquote(raw_path.partition("?")[0])
-        return f"{path}/".startswith(self.root) and not re.search(r"/\.\.([/;]|$)|\\|%2e|%2f|%5c", path, re.IGNORECASE)
+        climbs = re.search(r"/\.\.([/;#]|$)|\\|%2e|%2f|%5c", path, re.IGNORECASE)
+        return f"{path}/".startswith(self.root) and not climbs
+
+
+def _inside_base64(secret: bytes) -> set[str]:
+    """What base64 makes of it after any other text, such as a user's name. That depends on the text's length."""
+    groups = (secret[start : len(secret) - (len(secret) - start) % 3] for start in range(3))
+    forms = {encode(group).decode() for group in groups for encode in (base64.b64encode, base64.urlsafe_b64encode)}
+    return {form for form in forms if len(form) >= _SHORTEST_FORM}
 
 
 class RegistryRelay:

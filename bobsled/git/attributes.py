@@ -17,6 +17,7 @@ NO_CONVERSION = b"".join(b"[attr]%b\n" % name for name in _CONVERSIONS) + b"* !%
 _LINE = re.compile(rb'\s*(?:"((?:[^"\\]|\\.)*)"|([^#\s]\S*))(.*)')
 _ATTRIBUTES_FILE = re.compile(rb"\x00100\d+ blob (\w+)\t((?:[^\0]*/)?)\.gitattributes(?=\0)")
 _SUBMODULE = re.compile(rb"\x00160000 commit (\w+)\t([^\0]+)")
+_ARCHIVE = re.compile(rb"\x00\d+ blob (\w+)\t[^\0]*\.(?i:tgz|tar|tar\.gz)(?=\0)")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Layout:
     """For `info/attributes`."""
     submodules: Mapping[str, str]
     """The commit that each path is pinned to."""
+    archives: tuple[str, ...]
+    """The blobs of the files that a package manager might take for packages."""
 
 
 @lru_cache(maxsize=64)
@@ -40,7 +43,8 @@ def _layout(mirror: Path, tree: str) -> Layout:
     files = _ATTRIBUTES_FILE.findall(listing) if b".gitattributes\0" in listing else []
     texts = {folder: run_git(mirror, "cat-file", "blob", blob.decode()).stdout for blob, folder in files}
     submodules = {os.fsdecode(path): pinned.decode() for pinned, path in _SUBMODULE.findall(listing)}
-    return Layout(tree, NO_CONVERSION + b"".join(_rules(texts)), submodules)
+    archives = tuple(blob.decode() for blob in _ARCHIVE.findall(listing))
+    return Layout(tree, NO_CONVERSION + b"".join(_rules(texts)), submodules, archives)
 
 
 def _rules(texts: Mapping[bytes, bytes]) -> Iterator[bytes]:

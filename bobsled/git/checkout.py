@@ -28,8 +28,8 @@ class Baseline(Record):
     """Those that are checked out, nested ones too, each with its commit."""
     submodule_states: dict[str, str] = {}
     empty_submodules: tuple[str, ...] = ()
-    copied: tuple[str, ...] = ()
-    """The user's ignored files. They never enter a commit."""
+    copied: dict[str, str] = {}
+    """The user's ignored files, each with its digest. They never enter a commit."""
     made: tuple[str, ...] = ()
     """Untracked files, and folders with a final slash."""
     changed: dict[str, str] = {}

@@ -13,12 +13,14 @@ from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 
 from bobsled.contracts.attempts import Harvest
+from bobsled.contracts.base import digest_bytes
 from bobsled.git import lfs
 from bobsled.git.checkout import Baseline, Checkout
 from bobsled.git.command import joined, paths_of, text_of
 
 _LARGEST_FILE = 100 << 20
 _MOST_REFUSALS = 50
+_LONGEST_COINCIDENCE = 32
 _ENCRYPTS = re.compile("crypt|sops|secret|agenix|vault", re.IGNORECASE)
 
 
@@ -69,6 +71,7 @@ class _Harvester:
         self._secrets = secrets
         self._store = cache(store)
         self._made_by_setup = baseline.made_test()
+        self._copies = {digest: path for path, digest in baseline.copied.items()}
         self._special = disarm(checkout.folder)
 
     def run(self) -> Harvest:
@@ -76,9 +79,9 @@ class _Harvester:
         touched = {path: status for path, status in self._checkout.touched().items() if not self._left_by_setup(path)}
         if deleted := [path for path, status in touched.items() if status == "D"]:
             git("update-index", "-z", "--force-remove", "--stdin", stdin=joined(deleted))
-        others, copied = paths_of(git("ls-files", "-z", "--others", "--exclude-standard")), set(baseline.copied)
+        others = paths_of(git("ls-files", "-z", "--others", "--exclude-standard"))
         candidates = [path for path, status in touched.items() if status != "D"]
-        candidates += [path for path in others if not self._made_by_setup(path) and path not in copied]
+        candidates += [path for path in others if not self._made_by_setup(path) and path not in baseline.copied]
         filters = self._attribute("filter", candidates)
         refused = {path: reason for path in candidates if (reason := self._objection(path, filters.get(path, "")))}
         accepted = [path for path in candidates if path not in refused]
@@ -158,7 +161,22 @@ class _Harvester:
             return f"the filter {filter_name} is meant to encrypt it, and Bobsled runs no filter"
         if filter_name == "lfs" and (digest := lfs.pointed_at(file)) and not self._store().has(digest):
             return "it is a Git LFS pointer to content that is not here; write the content itself"
-        return self._new_secret(path, file.read_bytes()) if self._secrets else None
+        if not self._secrets and not self._copies:
+            return None
+        content = file.read_bytes()
+        return self._new_secret(path, content) or self._moved_copy(file, content)
+
+    def _moved_copy(self, file: Path, content: bytes) -> str | None:
+        """Renaming a folder takes its ignored files along, perhaps to where nothing ignores them."""
+        if not content or not (original := self._copies.get(digest_bytes(content))):
+            return None
+        if len(content) <= _LONGEST_COINCIDENCE and file.name != PurePosixPath(original).name:
+            return None
+        # An ignored file is often an unedited copy of a committed example.
+        blob = text_of(self._git("hash-object", "--stdin", stdin=content))
+        if blob.encode() in self._git("ls-tree", "-r", "--object-only", self._checkout.commit).stdout:
+            return None
+        return f"it has the content of {original}, an ignored file that was copied from the user's working copy"
 
     def _escapes(self, path: str, target: str) -> bool:
         root = os.path.realpath(self._checkout.folder)

@@ -38,7 +38,7 @@ class Store:
 
     def fill(self, pointer: Path, digest: str) -> bool:
         """Put the content in the pointer's place. Returns whether the store has it whole."""
-        if not self.has(digest) or _digest_of(self._place(digest)) != digest:
+        if not self._has_whole(digest):
             return False
         shutil.copyfile(self._place(digest), pointer)
         return True
@@ -46,7 +46,7 @@ class Store:
     def keep(self, file: Path) -> bytes:
         """Store a file's content, and return its pointer."""
         digest = _digest_of(file)
-        if not self.has(digest):
+        if not self._has_whole(digest):
             place = self._place(digest)
             place.parent.mkdir(parents=True, exist_ok=True)
             draft = shutil.copyfile(file, self.folder.parent / f"bobsled-{os.urandom(8).hex()}")
@@ -54,6 +54,9 @@ class Store:
                 os.fsync(written.fileno())
             draft.replace(place)
         return f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize {file.stat().st_size}\n".encode()
+
+    def _has_whole(self, digest: str) -> bool:
+        return self.has(digest) and _digest_of(self._place(digest)) == digest
 
     def _place(self, digest: str) -> Path:
         return self.folder / digest[:2] / digest[2:4] / digest
@@ -64,7 +67,8 @@ def upload(mirror: Path, working_copy: Path, url: str, env: Mapping[str, str], r
     store = Store.of(working_copy)
     if not store.folder.exists():
         return
-    added = run_git(mirror, "log", "--format=", "--patch", "--unified=0", "-G^oid sha256:", *revisions).stdout
+    # With `-m`, since a task's work is in a merge commit when the target has moved.
+    added = run_git(mirror, "log", "--format=", "--patch", "-m", "--unified=0", "-G^oid sha256:", *revisions).stdout
     named = {digest.decode() for digest in re.findall(rb"^\+oid sha256:([0-9a-f]{64})", added, re.MULTILINE)}
     if not (digests := sorted(filter(store.has, named))):
         return

@@ -95,3 +95,10 @@ def test_cancel_gives_no_result_for_the_check_it_stopped(yard: Yard):
 def test_a_missing_sandbox_refuses(yard: Yard, tmp_path: Path):
     with pytest.raises(Refusal, match="apt-get install bubblewrap"):
         yard.checks({"test": "true"}, path=str(tmp_path))
+
+
+def test_a_check_that_replaces_the_repository_does_not_choose_what_the_next_is_shown(yard: Yard, tmp_path: Path):
+    """`.git` is mounted by its path. Run without a sandbox, in which that mount would be in the way."""
+    (tmp_path / "elsewhere").mkdir()
+    checks = {"first": ["sh", "-ec", f"mv .git old; ln -s {tmp_path}/elsewhere .git"], "second": "test ! -L .git"}
+    assert [result.outcome for result in yard.checks(checks, environment=NATIVE)] == ["passed", "passed"]

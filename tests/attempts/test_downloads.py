@@ -1,5 +1,7 @@
 """Kept downloads make set-up faster, and never make broken code pass."""
 
+import base64
+import hashlib
 import json
 import os
 import shutil
@@ -8,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from bobsled.attempts.agent import run_agent
+from tests.attempts.test_furnishing import Clone
 from tests.attempts.test_registries import TOOLS
 from tests.support.programs import require
+from tests.support.registry import tarred
 from tests.support.sites import Yard
 
 _SETUP = (("sh", "-ec", "mkdir -p ~/.npm/_cacache; ls ~/.npm/_cacache > found; . ./install"),)
@@ -85,3 +89,19 @@ def test_broken_source_fails_with_warm_caches(yard: Yard, files: dict[str, str],
     yard.commit({name: "broken" for name in files if Path(name).parent.name == "src"})
     outcome, log = yard.shell(check, setup=steps)
     assert (outcome, "broken" in log) == ("failed", True)
+
+
+def test_a_broken_package_archive_of_the_repositorys_own_fails_with_warm_caches(yard: Yard):
+    """npm keeps a `file:` archive by the lock file's digest, and then never opens the file."""
+    require(shutil.which("npm", path=yard.path) is not None, "npm", "sudo apt-get install npm")
+    archive = tarred({"package/package.json": '{"name": "gear", "version": "1.0.0"}', "package/index.js": ""})
+    manifest = {"dependencies": {"gear": "file:gear.tgz"}}
+    integrity = "sha512-" + base64.b64encode(hashlib.sha512(archive).digest()).decode()
+    locked = {"version": "1.0.0", "resolved": "file:gear.tgz", "integrity": integrity}
+    lock = {"lockfileVersion": 3, "packages": {"": manifest, "node_modules/gear": locked}}
+    clone, setup = Clone(yard), (("npm", "ci", "--offline", "--no-audit", "--no-update-notifier"),)
+    files = {"package.json": json.dumps(manifest), "package-lock.json": json.dumps(lock)}
+    clone.commit({"gear.tgz": archive} | {name: text.encode() for name, text in files.items()})
+    assert yard.shell("test -e node_modules/gear/index.js", setup=setup)[0] == "passed"
+    yard.commit({"gear.tgz": "broken"})
+    assert yard.shell("true", setup=setup)[0] == "setup_failed"

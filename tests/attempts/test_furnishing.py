@@ -123,6 +123,9 @@ def test_lfs_pointers_are_never_checked_as_content(yard: Yard, clone: Clone, wit
 def test_lfs_content_is_uploaded_for_a_push(yard: Yard, clone: Clone, with_lfs: None):
     before, uploads = yard.head, []
     clone.commit({"art/new.png": b"new"})
+    # A task's work is in a merge commit when the target has moved under it.
+    clone.sh("git merge -q --no-ff --no-commit $(git commit-tree -p HEAD~ -m Moved HEAD~^{tree})")
+    clone.commit({"art/merged.png": b"merged"})
 
     class SimulatedServer(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
@@ -145,7 +148,7 @@ def test_lfs_content_is_uploaded_for_a_push(yard: Yard, clone: Clone, with_lfs: 
         url = f"http://127.0.0.1:{server.server_port}/remote.git"
         lfs.upload(yard.mirror, clone.path, url, {}, [yard.head, f"^{before}"])
         server.shutdown()
-    assert uploads == [b"new"]
+    assert sorted(uploads) == [b"merged", b"new"]
 
 
 def test_a_change_that_begins_to_use_lfs_is_checked_on_its_content(clone: Clone, request):
@@ -218,3 +221,24 @@ def test_what_set_up_builds_in_a_submodule_is_not_an_edit_even_when_it_runs_agai
     setup = (("sh", "-c", "cd third*/lib; date +%N >> file; touch $(date +%N)"),)
     result = clone.yard.run("done(call('sync_dependencies'))", source=str(clone.path), setup=setup)
     assert (clone.yard.diff(result), result.harvest.refused) == ({}, ())
+
+
+def test_a_copied_file_is_not_committed_under_another_name(yard: Yard, clone: Clone):
+    example = b"KEY=the example's own dummy value, which is public\n"
+    files = {"app/.env": b"KEY=1\n", "app/long.env": b"KEY=a dummy value that is in no commit\n", "app/empty.env": b""}
+    clone.commit({".gitignore": b"/app/*.env\n", "app/example": example, "app/same.env": example, **files})
+    script = "mv app web; cp web/long.env notes; cp web/.env short"
+    result = clone.edit(script, workspaces=Workspaces(copy_ignored=("app",)))
+    assert refused_paths(result) == ["notes", "web/.env", "web/long.env"]
+    added = [path for path, status in yard.diff(result).items() if status == "A"]
+    assert added == ["short", "web/empty.env", "web/example", "web/same.env"]
+
+
+def test_a_damaged_lfs_object_is_replaced_by_the_builders_content(clone: Clone, with_lfs: None):
+    (file := clone.yard.root / "file").write_text("new")
+    store = lfs.Store.of(clone.path)
+    (pointer := clone.yard.root / "pointer").write_bytes(store.keep(file))
+    digest = lfs.pointed_at(pointer)
+    next(store.folder.rglob(digest)).write_text("damaged")
+    store.keep(file)
+    assert (store.fill(pointer, digest), pointer.read_text()) == (True, "new")

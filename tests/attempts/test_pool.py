@@ -4,6 +4,7 @@ import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -98,3 +99,31 @@ def test_a_checkout_that_fails_part_way_starts_no_agent_and_deletes_nothing(yard
     result = yard.run("print('started'); done()")
     assert (result.failure.kind, result.harvest, slots(yard)) == ("environment", None, [])
     assert "started" not in Path(result.raw_log).read_text()
+
+
+@pytest.mark.parametrize("deletion", ["rm package/inner/x", "rm -r package/inner"])
+def test_a_folder_whose_files_are_gone_does_not_outlast_them(yard: Yard, deletion: str):
+    """Python would import the empty folder as a package."""
+    without = yard.head
+    yard.commit({"package/inner/x": ""})
+    assert yard.shell(f"python3 -Bc 'import package'; {deletion}")[0] == "passed"
+    assert yard.shell("python3 -Bc 'import package'", commit=without)[0] == "failed"
+
+
+_MAPPED_WRITE = """
+import mmap
+with open("hello.txt", "r+b") as file, mmap.mmap(file.fileno(), 0) as mapped:
+    mapped[:5] = mapped[:5].upper()
+"""
+
+
+@pytest.mark.parametrize("in_memory", [False, True], ids=["on disk", "on tmpfs"])
+def test_a_write_through_a_memory_map_does_not_reach_the_next_run(tmp_path: Path, bubblewrap: None, in_memory: bool):
+    """tmpfs leaves the file's times as they were."""
+    with TemporaryDirectory(dir="/dev/shm" if in_memory else tmp_path) as folder:
+        yard = Yard(Path(folder))
+        # Git itself reads again any file that is no older than its index, to the second.
+        yard.shell("sleep 1.1")
+        assert yard.shell(f"python3 -c '{_MAPPED_WRITE}'; cat hello.txt") == ("passed", "HELLO\n")
+        assert yard.shell("cat hello.txt") == ("passed", "hello\n")
+        yard.runtime.close()

@@ -1,5 +1,6 @@
 """Real package managers, in real sandboxes, against a simulated private registry."""
 
+import base64
 import json
 import os
 import shutil
@@ -160,6 +161,7 @@ def test_which_paths_a_token_opens():
     key = Key(Registry(url="https://host.invalid/team/simple/"), "token")
     opened = ["/team", "/team/simple/a/", "/team/files/a.whl?next=/../", "/team/@a%2fb"]
     shut = ["/", "/teams", "/team/../a", "/team/%2e%2e/a", "/team/%252e%252e/a", "/team/..;/a", "/team/..%5ca"]
+    shut += ["/team/..#a"]
     assert list(filter(key.opens, opened + shut)) == opened
 
 
@@ -188,3 +190,45 @@ def test_go_and_cargo_settings_are_passed_on_without_their_logins(tmp_path: Path
         ("GOPRIVATE", "*.invalid"),
         ("CARGO_REGISTRIES_OUR_OWN_INDEX", "sparse+https://cargo.invalid/"),
     }
+
+
+_FETCH = """
+import sys, urllib.request
+for url in sys.argv[1:]:
+    try: print(urllib.request.urlopen(urllib.request.Request(url, headers={"Range": "bytes=0-9"})).read().decode())
+    except Exception as error: print(type(error).__name__)
+"""
+
+
+def test_a_registry_that_repeats_the_token_gives_it_neither_in_base64_nor_in_parts(yard: Yard, registry, monkeypatch):
+    """Some registries have a page of settings for .npmrc, with the user's name and the token in base64."""
+    logins = {f"/npm/{user}": base64.b64encode(f"{user}:{TOKEN}".encode()) for user in ("al", "bea", "carl")}
+    registry.pages |= logins | {"/npm/plain": TOKEN.encode()}
+    ranges, answer = [], registry.RequestHandlerClass.do_GET
+    monkeypatch.setattr(
+        registry.RequestHandlerClass,
+        "do_GET",
+        lambda handler: (ranges.append(handler.headers["Range"]), answer(handler)),
+    )
+    yard.commit({"fetch.py": _FETCH})
+    urls = " ".join(registry.url + path for path in ("/npm/page", "/npm/plain", *logins))
+    entry = Registry(url=f"{registry.url}/npm", credential_env="OWN_TOKEN")
+    _, log = yard.shell("cat said", setup=(("sh", "-c", f"python3 fetch.py {urls} > said"),), registries=(entry,))
+    assert log.splitlines() == ["a page", *["IncompleteRead"] * 4]
+    assert ranges == [None] * 5
+
+
+def test_the_configs_env_does_not_hand_the_token_to_an_install_script(yard: Yard):
+    yard.secrets["OWN_TOKEN"] = TOKEN
+    yard.env |= {"OWN_TOKEN": TOKEN, "LOGIN": f"me:{TOKEN}"}
+    site = {"setup": (("sh", "-c", "echo $OWN_TOKEN $LOGIN > seen"),)}
+    assert yard.shell("cat seen", **site)[1].count("[redacted:OWN_TOKEN") == 2
+    entry = Registry(url="https://host.invalid", credential_env="OWN_TOKEN")
+    assert yard.shell("cat seen", **site, registries=(entry,))[1] == "added-by-bobsled me:added-by-bobsled\n"
+
+
+@pytest.mark.parametrize("keys", ["", '{"npm": [{"keyid": "SHA256:dummy"}]}'])
+def test_set_up_gets_corepacks_keys_and_the_proxy_under_yarns_names(yard: Yard, monkeypatch, keys: str):
+    monkeypatch.setenv("COREPACK_INTEGRITY_KEYS", keys)
+    script = 'test "$YARN_HTTPS_PROXY $YARN_HTTP_PROXY" = "$HTTPS_PROXY $HTTP_PROXY"; printenv COREPACK_INTEGRITY_KEYS'
+    assert yard.shell("cat seen", setup=(("sh", "-ec", f"exec > seen; {script}"),)) == ("passed", f"{keys}\n")
