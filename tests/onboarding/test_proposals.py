@@ -149,7 +149,7 @@ CASES = {
     "yarn 1": ({"package.json": node(), "yarn.lock": ""}, ["yarn install --frozen-lockfile"], {"test": "yarn test"}),
     "yarn 4": (
         {"package.json": node(packageManager="yarn@4.5.0"), "yarn.lock": ""},
-        ["sh -c 'YARN_HTTPS_PROXY=$HTTPS_PROXY corepack yarn install --immutable'"],
+        ["corepack yarn install --immutable"],
         {"test": "corepack yarn test"},
     ),
     "go with no tests": ({"go.mod": "", "vendor/modules.txt": ""}, [], {"build": "go test ./..."}),

@@ -3,7 +3,6 @@
 import json
 import posixpath
 import re
-import shlex
 from collections.abc import Callable
 from typing import Any
 
@@ -94,8 +93,6 @@ def detect(folder: Folder, on_path: Callable[[str], bool], *, expect_tests: bool
         recipe.env |= {} if pinned else {"COREPACK_DEFAULT_TO_LATEST": "0"}
         relock = ("--lockfile-only", "--no-frozen-lockfile") if tool == "pnpm" else ("--mode=update-lockfile",) * berry
         recipe.lock = [(*program, "install", *relock)] * bool(lock and (berry or program[0] == "corepack"))
-    if berry:
-        recipe.setup, recipe.lock = (list(map(_through_the_proxy, steps)) for steps in (recipe.setup, recipe.lock))
     if program == ("corepack", "pnpm"):
         # Scripts call `pnpm` by its bare name, and they have this folder on their PATH.
         recipe.setup.append(
@@ -106,11 +103,6 @@ def detect(folder: Folder, on_path: Callable[[str], bool], *, expect_tests: bool
     if expect_tests:
         recipe.checks.setdefault("test", ("node", "--test"))
     return recipe
-
-
-def _through_the_proxy(words: Words) -> Words:
-    """Since version 2, Yarn does not read HTTPS_PROXY, which is set-up's only way out."""
-    return "sh", "-c", f"YARN_HTTPS_PROXY=$HTTPS_PROXY {shlex.join(words)}"
 
 
 def _install(tool: str, locked: bool, berry: bool) -> Words:
