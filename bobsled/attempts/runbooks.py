@@ -1,5 +1,6 @@
 """Runs one command of a runbook: on a clean checkout, with that runbook's credentials and hosts and no others."""
 
+import shutil
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -20,6 +21,16 @@ def log_path(directory: Path) -> Path:
     return directory / "runbook.log"
 
 
+def _cannot_start(program: str, site: Site, workspace: Path) -> str | None:
+    """Looked for beforehand: status 127 afterwards could as well come from a script that had got halfway."""
+    if "/" in program and not program.startswith("/"):
+        path = workspace / program
+        found = path.is_symlink() or shutil.which(path)
+        return None if found else f"{program} is not an executable file at that commit. Check its name and its mode."
+    has_an_image = site.environment.execution not in ("sandbox", "native")
+    return None if has_an_image or shutil.which(program, path=site.path) else f"{program} was not found. Check PATH."
+
+
 def run_runbook(runbook: Runbook, argv: tuple[str, ...], site: Site, context: Context, told: Mapping[str, str]) -> Exit:
     """`not_started` only if nothing ran. There is no set-up: install scripts must not run beside a credential."""
     environment = site.environment.but(allow_hosts=runbook.allow_hosts, stage_hosts={}, test_resources=())
@@ -36,8 +47,9 @@ def run_runbook(runbook: Runbook, argv: tuple[str, ...], site: Site, context: Co
         except (BobsledError, OSError) as error:
             log.note(str(error))
             return Exit("not_started")
-        if context.cancel.is_set():
-            log.note("The control plane was stopping.")
+        stopping = context.cancel.is_set() and "The control plane was stopping."
+        if problem := stopping or _cannot_start(argv[0], site, bench.folder.workspace):
+            log.note(problem)
             return Exit("not_started")
         ended = bench.execution.run(command, Watch(context.cancel, runbook.timeout_minutes * 60, log.write))
         for host in bench.network.refused:

@@ -75,6 +75,8 @@ class Shipped(Record):
     title: str
     standing: CommitStanding
     change_id: str | None = None
+    rolled_back: bool = False
+    """It was deployed before, and taken back. An approval from before that does not cover it."""
 
     @property
     def needs_override(self) -> bool:

@@ -30,8 +30,11 @@ def release_of(handle: Handle) -> Release | None:
         remedy = f"Restore it, or run `bobsled cancel {change.id}`."
         raise Refusal("repository", f"{change.target} no longer has {commit[:12]}, so it is not deployed. {remedy}")
     invocation = runbooks_of(handle).invocation(deploy.runbook, deploy.arguments, commit)
-    live = deployed(handle.plant.store, handle.project.id, invocation.target).live
-    commits = _since_deploy(handle, live, commit) if live else _shipped(handle, _first_base(handle), commit)
+    there = deployed(handle.plant.store, handle.project.id, invocation.target)
+    live = there.live
+    listed = _since_deploy(handle, live, commit) if live else _shipped(handle, _first_base(handle), commit)
+    undone = {call.replaces for effect, call in there.runs if (call.purpose, effect.state) == ("rollback", "completed")}
+    commits = tuple(shipped.but(rolled_back=shipped.commit in undone) for shipped in listed)
     return Release(invocation=invocation, deployed=live, commits=commits, monitor_minutes=deploy.monitor_minutes)
 
 

@@ -2,7 +2,9 @@
 
 from bobsled.client.transport import Json
 from bobsled.sdk import incident_words, words
-from bobsled_dashboards import acting
+from bobsled_dashboards import forms
+from bobsled_dashboards.desk import Desk, action
+from bobsled_dashboards.forms import Form, Values
 from bobsled_dashboards.inert import Content, Html, button, link, tag
 from bobsled_dashboards.parts import card, chip, moment, row, said, soft, table, to_change
 
@@ -36,6 +38,16 @@ def eval_offer(incident: Json) -> Content:
     return incident["eval_offer"] and said(f"To keep its fix as an eval task, run `{incident['eval_offer']}`")
 
 
+@action
+def override_commits(desk: Desk, id: str, what: str) -> None:
+    def send(values: Values) -> None:
+        desk.client.work("waive", id=id, what=what, **values)
+        desk.notice = "The override is recorded. Nothing is deployed until you approve."
+
+    about = tag("p", "Your reason for letting this out is recorded, and the approval is bound to it.")
+    desk.ask(Form("Override", "Override", send, {"reason": forms.lines("Reason")}, about))
+
+
 def release_gate(change: Json) -> Content:
     """Nothing unless that gate is open."""
     if not (release := change["gate"] and change["gate"]["release"]):
@@ -43,14 +55,14 @@ def release_gate(change: Json) -> Content:
     commits, needing = release["commits"], sum(commit["needs_override"] for commit in release["commits"])
 
     def override(label: str, what: str) -> Html:
-        return button("button.btn.small", label, acting.waive.__name__, {"id": change["id"], "what": what})
+        return button("button.btn.small", label, override_commits.__name__, {"id": change["id"], "what": what})
 
     # None that is in doubt is ever left out.
-    shown = [commit for n, commit in enumerate(commits) if n < _LISTED or words.override_of(commit)]
+    shown = [commit for n, commit in enumerate(commits) if n < _LISTED or commit["rolled_back"] or words.override_of(commit)]
     rows = (
         (
             short(c["commit"]),
-            status(c["standing"]),
+            row(status(c["standing"]), c["rolled_back"] and status("rolled_back")),
             tag("div.breaks", c["title"]),
             override("Override", f"commit:{c['commit']}") if c["needs_override"] else words.override_of(c),
         )

@@ -7,6 +7,7 @@ from bobsled.client.transport import Json
 from bobsled.sdk import words
 from bobsled_dashboards.inert import Content, Html, tag
 from bobsled_dashboards.parts import card, chip, row, soft, spoken, table, to_change
+from bobsled_dashboards.releases import status
 
 
 class Stage(NamedTuple):
@@ -34,7 +35,12 @@ _TRIGGERS = {
     "verified": "Checks passed",
     "landed": "Approved and landed",
     "no_deploy": "Nothing to deploy",
-    "deploy_failed": "The deployment failed",
+    "merged": "Merged on GitHub",
+    "closed": "Closed on GitHub",
+    "release_changed": "What would be deployed changed",
+    "released_with_later": "Deployed with a later change",
+    "deployed": "Deployed",
+    "deploy_failed": "The deploy failed",
     "monitored": "Monitoring ended",
     "policy_failed": "A policy was broken",
     "findings": "Review findings to mend",
@@ -146,17 +152,23 @@ def _product(change: Json, stage: Stage, artifact: Json | None) -> Content:
     links = {"Build": ("the diff", "diff"), "Verify": ("receipts", "evidence"), "Review": ("review.md", "evidence")}
     if stage.name in links:
         return to_change(change["id"], links[stage.name][0], tab=links[stage.name][1])
+    if stage.name == "Release":
+        return change["release"] and f"runbook {change['release']['invocation']['runbook']}"
     return stage.name == "Land" and change["landed_commit"] and tag("span.mono", change["landed_commit"][:10])
 
 
 def _evidence(change: Json, stage: Stage, attempts: list[Json]) -> Iterator[Content]:
     if stage.name == "Verify":
         yield [
-            chip(f"{name}: {status}", words.tone_of(status))
-            for name, status in (*change["rules"].items(), *change["checks"].items())
+            chip(f"{name}: {standing}", words.tone_of(standing))
+            for name, standing in (*change["rules"].items(), *change["checks"].items())
         ]
     if stage.name == "Review":
         yield [chip(review["verdict"]) for review in change["reviews"] if not review["stale"]]
+    if stage.name == "Release":
+        deploys = (receipt["outcome"] for receipt in change["receipts"] if receipt["kind"] == "deploy")
+        yield [chip(f"deploy: {outcome}", words.tone_of(outcome)) for outcome in deploys]
+        yield change["maintenance"] and status(change["maintenance"]["outcome"])
     if approval := next((a for a in change["approvals"] if a["gate"] == stage.gate and not a["stale"]), None):
         yield tag("span", chip("approved", "good"), title=approval["digest"])
     yield [to_change(change["id"], "transcript", "a.small", tab="output", log=attempt["id"]) for attempt in attempts]

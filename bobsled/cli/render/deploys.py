@@ -19,6 +19,9 @@ def release_gate(terms: Json) -> None:
     heading(f"Commits since {terms['deployed'][:12]}, which is deployed" if terms["deployed"] else "Commits to deploy")
     rows = ((c["commit"][:12], status(c["standing"]), words.override_of(c), c["title"]) for c in terms["commits"])
     table(("commit", "standing", "override", "title"), rows)
+    for commit in terms["commits"]:
+        if commit["rolled_back"]:
+            line(text(f"{commit['commit'][:12]} was rolled back, and would go out again.", "yellow"))
 
 
 def after_landing(change: Json) -> None:

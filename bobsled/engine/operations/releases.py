@@ -5,7 +5,7 @@ from pathlib import Path
 from bobsled.contracts.base import digest as digest_of
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
-from bobsled.engine.deployed import calls_on, deployed
+from bobsled.engine.deployed import calls_on, deployed, moves_in
 from bobsled.engine.operations.effects import effect_row
 from bobsled.engine.operations.grants import require_role, runbooks_in
 from bobsled.engine.operations.repositories import require_registered
@@ -34,7 +34,7 @@ def _target_row(engine: Engine, repository_id: str, name: str) -> Row:
 def deploys(engine: Engine, repo: Path) -> Row:
     repository_id = require_registered(engine, repo).id
     calls = calls_on(engine.store, repository_id)
-    targets = dict.fromkeys(call.invocation.target for _, call in calls if call.purpose != "remedy")
+    targets = dict.fromkeys(call.invocation.target for _, call in moves_in(calls))
     return {
         "targets": [_target_row(engine, repository_id, name) for name in targets],
         "runs": [
