@@ -43,6 +43,7 @@ def override_commits(desk: Desk, id: str, what: str) -> None:
     def send(values: Values) -> None:
         desk.client.work("waive", id=id, what=what, **values)
         desk.notice = "The override is recorded. Nothing is deployed until you approve."
+        desk.decided.add(desk.route.get("at"))
 
     about = tag("p", "Your reason for letting this out is recorded, and the approval is bound to it.")
     desk.ask(Form("Override", "Override", send, {"reason": forms.lines("Reason")}, about))
@@ -58,7 +59,9 @@ def release_gate(change: Json) -> Content:
         return button("button.btn.small", label, override_commits.__name__, {"id": change["id"], "what": what})
 
     # None that is in doubt is ever left out.
-    shown = [commit for n, commit in enumerate(commits) if n < _LISTED or commit["rolled_back"] or words.override_of(commit)]
+    shown = [
+        commit for n, commit in enumerate(commits) if n < _LISTED or commit["rolled_back"] or words.override_of(commit)
+    ]
     rows = (
         (
             short(c["commit"]),
