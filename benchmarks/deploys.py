@@ -4,6 +4,7 @@ import json
 import statistics
 import subprocess
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import count
 
 import duckdb
@@ -18,6 +19,10 @@ from tests.metrics.history import Story
 EARLIER, POINTS, REPEATS = 3000, 1_000_000, 5
 _DEPLOYING = {"deploy": {"runbook": "ship"}, "runbooks": {"ship": {"command": "true"}}}
 _numbers = count()
+
+
+def _print(b: Bench, name: str, took: float) -> None:
+    print(f"| {name} | {took * 1000:,.0f} ms | {took / b.baseline():.1f}x | |", flush=True)
 
 
 def _commit(b: Bench, files: dict[str, object]) -> None:
@@ -41,11 +46,12 @@ def _deploy(b: Bench, change: dict) -> None:
 
 def _add_history(b: Bench) -> None:
     """Commits with records, and in the ledger a change and a deploy for each. No workflow runs for these."""
-    script = "".join(
-        f"commit refs/heads/main\ncommitter B <b@example.com> {n} +0000\ndata 1\nc\n{'from refs/heads/main^0\n' * (not n)}"
-        f"M 644 inline .bobsled/changes/c{n}/change.json\ndata 2\n{{}}\n"
-        for n in range(EARLIER)
+    header, parent = (
+        "commit refs/heads/main\ncommitter B <b@example.com> 0 +0000\ndata 1\nc\n",
+        "from refs/heads/main^0\n",
     )
+    record = "M 644 inline .bobsled/changes/c{}/change.json\ndata 1\n1\n"
+    script = "".join(header + parent * (not n) + record.format(n) for n in range(EARLIER))
     subprocess.run(["git", "fast-import", "--quiet"], cwd=b.repo, env=b.env, input=script.encode(), check=True)
     b.run("git", "reset", "-q", "--hard")
     repository = b.bob("repo", "list")["repositories"][0]["id"]
@@ -65,11 +71,8 @@ def _add_history(b: Bench) -> None:
 
 
 def _releases(b: Bench, title: str) -> None:
-    took = [(seconds(lambda c=_at_release_gate(b): _deploy(b, c)), b.baseline()) for _ in range(3)]  # noqa: B008
-    median, baseline = map(statistics.median, zip(*took, strict=True))
-    print(
-        f"| `approve` and `wait`, with `true` as the runbook; {title} | {median * 1000:,.0f} ms | {median / baseline:.1f}x | |"
-    )
+    took = statistics.median(seconds(partial(_deploy, b, _at_release_gate(b))) for _ in range(3))
+    _print(b, f"`approve` and `wait`, with `true` as the runbook; {title}", took)
     change = _at_release_gate(b)
     b.compare(f"`show` at the release gate; {title}", lambda: b.bob("show", change["id"]), REPEATS)
     _deploy(b, change)
@@ -104,9 +107,7 @@ def _bands(b: Bench, points: int) -> None:
     )
     took = _breach_to_incident(b, metric)
     assert b.bob("incidents", "list")["incidents"][-1]["metric"] == metric
-    print(
-        f"| From a breaching point to its incident, once; {points:,} points | {took * 1000:,.0f} ms | {took / b.baseline():.1f}x | |"
-    )
+    _print(b, f"From a breaching point to its incident, once; {points:,} points", took)
 
 
 def main() -> None:

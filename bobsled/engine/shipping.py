@@ -1,13 +1,18 @@
 """What a release would take to production, and how each commit of it came to be on the target."""
 
-from bobsled.contracts.change import Change
+from functools import lru_cache
+from pathlib import Path
+
+from bobsled.contracts.change import Change, Landing
 from bobsled.contracts.releases import CommitStanding, Release, Shipped
 from bobsled.engine.deployed import deployed
 from bobsled.engine.handle import Handle
 from bobsled.engine.runbooks import Runbooks
 from bobsled.engine.store import Store
 from bobsled.errors import Refusal
-from bobsled.records.survey import standings
+from bobsled.git.history import history_of
+from bobsled.records.render import RECORDS_BRANCHES
+from bobsled.records.survey import Standing, standings
 from bobsled.records.timeline import changes_in
 
 _OFFERED = """SELECT id FROM changes WHERE repository_id = ? AND (
@@ -71,7 +76,8 @@ def _standing(change: Change) -> CommitStanding:
 def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
     """Newest first. This ledger speaks for its own changes, and the audit for every other commit."""
     mirror, store = handle.mirror, handle.plant.store
-    ids = set(store.ids(handle.project.id)).intersection(changes_in(mirror.difference(since, commit)))
+    arrived = frozenset(changes_in(mirror.difference(since, commit)))
+    ids = arrived.intersection(store.ids(handle.project.id))
     own = {change.id: change for change in store.changes(list(ids)) if change.landed}
     landings = {name: change.landing for name, change in own.items() if change.landing}
     whole = {(landing.commit, landing.base): own[name] for name, landing in landings.items()}
@@ -83,8 +89,11 @@ def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
             Shipped(commit=found, title=title, standing=_standing(whole[found, base]), change_id=whole[found, base].id)
             for found, base, title in listed
         )
-    shipped = []
-    for found in reversed(standings(handle.project.user.path, since, commit, landings)):
+    shipped, path = [], handle.project.user.path
+    with history_of(path) as history:
+        branches = history.branches(RECORDS_BRANCHES).items()
+    read = frozenset(tip for name, tip in branches if name not in own and (name in arrived or "/" in name))
+    for found in reversed(_audited(path, since, commit, frozenset(landings.items()), read)):
         change = own.get(found.change_id or "")
         standing: CommitStanding = "ungoverned" if found.status == "before_setup" else found.status
         if change and (standing == "governed" or _standing(change) == "rejected"):
@@ -93,6 +102,14 @@ def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
             Shipped(commit=found.commit.id, title=found.commit.subject, standing=standing, change_id=found.change_id)
         )
     return tuple(shipped)
+
+
+@lru_cache(16)
+def _audited(
+    path: Path, since: str, commit: str, landings: frozenset[tuple[str, Landing]], branches: frozenset[str]
+) -> list[Standing]:
+    """`branches` is only a key: the adoptions, and the records of other ledgers' changes, that the audit will read."""
+    return standings(path, since, commit, dict(landings))
 
 
 def waiting_for_release(store: Store, repository_id: str) -> list[str]:

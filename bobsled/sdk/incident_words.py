@@ -41,7 +41,7 @@ def about_response(incident: Json, tier: str) -> str:
     attempt, run, change_id = incident["attempt"], incident["runbook"], incident["proposal_change_id"]
     known = {
         "diagnose": attempt and f"By {words.pair(attempt)}; cost {words.cost_of(attempt)}.",
-        "propose": change_id and f"{change_id} is {incident['proposal_state']}.",
+        "propose": change_id and f"{change_id} is {incident['proposal_state'].replace('_', ' ')}.",
         "runbook": run and f"The {run['summary']}. Authorized by {run['authority']}.",
     }
     return " ".join(filter(None, (known[tier], incident["responses"][tier]["note"])))

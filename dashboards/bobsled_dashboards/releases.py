@@ -71,15 +71,6 @@ def release_gate(change: Json) -> Content:
         )
         for c in shown
     )
-    waivers = (
-        tag(
-            "div.item",
-            soft(short(waiver["name"]), f" overridden by {waiver['person']}"),
-            tag("div.said", waiver["reason"]),
-        )
-        for waiver in change["waivers"]
-        if waiver["kind"] == "commit"
-    )
     left_out = len(commits) - len(shown)
     return [
         card("What approving runs", tag("div.padded", invocation(release["invocation"]))),
@@ -89,7 +80,6 @@ def release_gate(change: Json) -> Content:
             else "Commits to deploy",
             table(("Commit", "Standing", "Title", "Override"), rows),
             bool(left_out) and tag("div.padded", soft(f"And {left_out:,} earlier ones, all governed or adopted.")),
-            waivers,
             about=bool(needing) and "A commit that was rejected, or not governed or verified, needs an override first.",
             actions=needing > 1 and override(f"Override all {needing}", "commits"),
         ),

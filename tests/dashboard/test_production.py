@@ -25,8 +25,8 @@ def test_an_override_a_deploy_its_incident_and_a_rollback(world, tab):
         tab.button("Override").click()
         tab.fill("Override", "Override", Reason="Only the bands.")
         tab.link("Read the release gate").click()
-        tab.sees("overridden by")
-        tab.sheet.get_by_role("button", name="Approve").first.click()
+        tab.sees("waived commit")
+        tab.button("Approve").click()
         tab.open(f"view=change&change={change['id']}")
         tab.sees("The bands are watched until")
 

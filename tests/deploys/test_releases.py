@@ -95,13 +95,15 @@ def test_the_gate_lists_each_commit_and_the_doubtful_need_an_override(world, wit
     rejected = landed(world)
     world.bob("reject", rejected["id"], "--digest", rejected["gate"]["digest"], "--reason", "Not now.")
     by_hand, adopted = world.commit({"a.txt": "a\n"}), world.commit({"b.txt": "b\n"})
-    world.bob("repo", "adopt", adopted, "--reason", "A hotfix.")
     with closing(World(world.root, "unused")) as colleague:
         colleague.repo, colleague.home = world.repo, world.root / "other-data"
         colleague.env["BOBSLED_HOME"] = str(colleague.home)
         colleague.bob("repo", "add", str(world.repo), "--trust")
         theirs = landed(colleague)
     change = landed(world)
+    assert standings(change)[2] == "ungoverned"
+    world.bob("repo", "adopt", adopted, "--reason", "A hotfix.")
+    change = world.wait(change)
     release = change["gate"]["release"]
     assert release["deployed"] == deployed["landed_commit"]
     assert [(commit["commit"], commit["standing"]) for commit in release["commits"]] == [
