@@ -10,7 +10,7 @@ from bobsled.analysis.bands.evaluation import microseconds
 from bobsled.contracts.bands import Band
 from bobsled.monitoring.breaches import evaluate_until, watched
 from tests.support.releasing import TELL, landed
-from tests.support.world import plan
+from tests.support.world import plan, until
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 STEADY = dict.fromkeys(range(-9, 31), 1)
@@ -92,3 +92,15 @@ def test_fixing_an_incident_offers_an_eval_task(world):
     (task,) = world.bob(*offer.split()[1:])["tasks"]
     assert (task["commit"], incident["id"] in task["text"]) == (fixed["landed_commit"], True)
     assert world.error("incidents", "show", "nothing", status=2)["code"] == "unknown_incident"
+
+
+def test_a_diagnosis_that_a_crash_cut_off_is_collected_and_not_made_again(world):
+    world.script(diagnose_incident={"sh": "sleep 600", "say": "Looking."})
+    world.register(bands(tiers={"diagnose": 1, "propose": 1}))
+    add(world, 99, datetime.now(UTC))
+    until(lambda: any("Looking." in log.read_text() for log in world.home.glob("work/incident-*/run/transcript.jsonl")))
+    world.crash()
+    world.bob("bands", "check", "--wait")
+    (incident,) = world.bob("incidents", "list")["incidents"]
+    assert (incident["attempt"]["outcome"], incident["proposal_state"]) == ("interrupted", "awaiting_intent_approval")
+    assert world.sql("select runner, simulated from incidents") == [{"runner": "maker", "simulated": True}]
