@@ -10,6 +10,9 @@ from math import isfinite
 
 # 1973 to 2286. In seconds, milliseconds, microseconds and nanoseconds, these ranges do not overlap.
 EPOCH_SECONDS = (10**8, 10**10)
+COMPACT_HOUR = re.compile(r"20[0-2]\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d)?")
+"""2026030714 and 202603071405, which are also seconds or milliseconds since 1970."""
+_LONGEST_CELL = 100
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _CLOCK = re.compile(
@@ -37,6 +40,8 @@ class BadCell(Exception):
 
 def microseconds(cells: Sequence[str]) -> list[int]:
     """Since 1970, in UTC. A time with no zone is in UTC."""
+    if cells and all(map(COMPACT_HOUR.fullmatch, cells)):
+        raise BadCell(0, f"{cells[0]!r} could be a date or a count since 1970. Write times as 2026-03-07T14:05:00Z.")
     day_first = _day_first(cells)
     found = []
     for row, cell in enumerate(cells):
@@ -60,6 +65,8 @@ def _day_first(cells: Sequence[str]) -> bool:
 
 
 def _instant(cell: str, day_first: bool) -> int:
+    if len(cell) > _LONGEST_CELL:
+        raise ValueError(cell)
     if re.fullmatch(r"\d{9,}([.,]\d+)?", cell):
         number = Decimal(cell.replace(",", "."))
         for unit in (1, 10**3, 10**6, 10**9):
@@ -72,6 +79,9 @@ def _instant(cell: str, day_first: bool) -> int:
         moment = datetime.fromisoformat(cell)
     except ValueError:
         moment = _spelt_out(cell, day_first)
+    # Programs write the years 1 and 9999 for "never".
+    if not 1000 <= moment.year < 3000:
+        raise ValueError(cell)
     return ((moment if moment.tzinfo else moment.replace(tzinfo=UTC)) - _EPOCH) // _MICROSECOND
 
 
@@ -102,6 +112,8 @@ def _day(text: str, day_first: bool) -> date:
 def numbers(cells: Sequence[str], usual_point: str) -> list[float | None]:
     """None is a missing value. `usual_point` is the mark that needs no proof, in this kind of file, to be decimal."""
     bare = [re.sub(r"^[$€£]\s*|\s*[%$€£]$|(?<=\d)[\s'\u2019](?=\d{3})", "", c).replace("\u2212", "-") for c in cells]
+    if (row := next((row for row, cell in enumerate(bare) if len(cell) > 10 * _LONGEST_CELL), None)) is not None:
+        raise BadCell(row, f"{cells[row][:60]!r} is too long for a number. Round it, or leave it empty.")
     point = _decimal_mark(bare, usual_point)
     pattern, group = _NUMBERS[point], "," if point == "." else "."
     found: list[float | None] = []

@@ -13,14 +13,18 @@ import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
+from bobsled.contracts.table_text import JSON_START, require_within
+from bobsled.decoding import decoded, read_within, too_large
 from bobsled.errors import InvalidInput
+from bobsled.limits import LARGEST_PLAIN_SERIES, LARGEST_TABLE, MOST_UNTIDY_POINTS
 from bobsled.monitoring import cells, series_layout
-from bobsled.monitoring.series_layout import JSON_START, BadLine, Columns
+from bobsled.monitoring.series_layout import BadLine, Columns
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 _NOT_PLAIN = "error('not plain')"
+_UNLESS_PLAIN = "Split it, or make every row plain: commas, and a time and number such as 2026-03-07T14:05:00Z,1250.5."
 
 
 def read_series(path: Path, metric: str | None = None) -> "pa.Table":
@@ -49,14 +53,15 @@ def read_points(path: Path, metric: str | None = None) -> tuple[NDArray[np.int64
 
 def _read(path: Path, metric: str | None, fetch: Callable[[duckdb.DuckDBPyRelation], Any]) -> Any:
     try:
+        if path.stat().st_size > LARGEST_PLAIN_SERIES:
+            raise too_large(path, LARGEST_PLAIN_SERIES, "Split it.")
         if path.is_file() and (plain := _plain(path, metric, fetch)) is not None:
             return plain
-        return _row_by_row(path.read_bytes().decode("utf-8-sig"), metric)
+        text = decoded(path, read_within(path, LARGEST_TABLE, _UNLESS_PLAIN))
+        require_within(path, text, MOST_UNTIDY_POINTS, _UNLESS_PLAIN)
+        return _row_by_row(text, metric)
     except BadLine as error:
         raise InvalidInput("invalid_input", f"{path}, line {error.line}: {error}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InvalidInput("invalid_input", f"{path}, line {line}: not UTF-8 text. Save it as CSV UTF-8.") from None
     except OSError as error:
         raise InvalidInput("invalid_input", f"{path}: {error.strerror}. Check the path.") from None
 
@@ -107,7 +112,7 @@ def _plain(path: Path, metric: str | None, fetch: Callable[[duckdb.DuckDBPyRelat
 def _source(file: str, head: str, metric: str | None) -> str | None:
     options = "auto_detect = false, hive_partitioning = false, compression = 'uncompressed'"
     if JSON_START.match(head):
-        _, first = next(series_layout.json_objects(head), (1, {}))
+        _, first = next(series_layout.json_objects(head, whole=False), (1, {}))
         columns = series_layout.columns_in(1, list(first), metric)
         types = ", ".join(f"{_literal(key)}: 'VARCHAR'" for key in columns.headers)
         aliases = ", ".join(f"c{column}" for column in range(len(columns.headers)))
@@ -125,12 +130,12 @@ def _source(file: str, head: str, metric: str | None) -> str | None:
     value = f"c{table.columns.value}"
     missing = f"{value} IS NULL OR {value} = 'NaN'"
     if table.columns.time != (0,):
-        rows = f"(FROM {rows} WHERE c0 IS NULL OR c0 NOT LIKE '#%')"
+        rows = f"(FROM {rows} WHERE CASE WHEN c0 LIKE '#%' THEN {_NOT_PLAIN} ELSE true END)"
     return _select(rows, table.columns, row[1], missing)
 
 
 def _select(rows: str, columns: Columns, first_time: str, missing: str) -> str | None:
-    if len(columns.time) > 1:
+    if len(columns.time) > 1 or cells.COMPACT_HOUR.fullmatch(first_time):
         return None
     time, value = f"c{columns.time[0]}", f"c{columns.value}"
     if first_time.isdigit() and len(first_time) in (10, 13):
@@ -139,7 +144,7 @@ def _select(rows: str, columns: Columns, first_time: str, missing: str) -> str |
         micros = f"{time}::BIGINT * {10**6 // unit}"
     else:
         # A cast to TIMESTAMP drops an offset, and one to TIMESTAMPTZ is slow. So the offset is taken off here.
-        clock = r"\d{4}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:\d\d)?)?"
+        clock = r"[12]\d{3}-\d\d-\d\d([T ]([01]\d|2[0-3]):\d\d:\d\d(\.\d{1,9})?(Z|[+-][01]\d:[0-5]\d)?)?"
         plain = f"regexp_full_match({time}, '{clock}')"
         offset = f"({time}[-6:-4]::BIGINT * 60 + ({time}[-6] || {time}[-2:])::BIGINT) * 60000000"
         micros = (
@@ -148,9 +153,11 @@ def _select(rows: str, columns: Columns, first_time: str, missing: str) -> str |
         )
     selected = [
         f"CASE WHEN {plain} THEN {micros} ELSE {_NOT_PLAIN} END AS timestamp",
-        f"CASE WHEN isfinite({value}::DOUBLE) THEN {value}::DOUBLE ELSE {_NOT_PLAIN} END AS value",
+        f"CASE WHEN isfinite({value}::DOUBLE) AND NOT contains({value}, '_') THEN {value}::DOUBLE ELSE {_NOT_PLAIN} END AS value",
     ]
     if columns.name is not None:
-        name = f"trim(c{columns.name})"
-        selected.append(f"CASE WHEN {name} <> '' THEN {name} ELSE {_NOT_PLAIN} END AS metric")
+        name = f"nfc_normalize(trim(c{columns.name}))"
+        selected.append(
+            f"CASE WHEN regexp_full_match({name}, '[\\pL\\pN -~]+') THEN {name} ELSE {_NOT_PLAIN} END AS metric"
+        )
     return f"SELECT {', '.join(selected)} FROM {rows} WHERE NOT ({missing})"

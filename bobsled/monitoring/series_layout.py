@@ -7,14 +7,15 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from unicodedata import normalize
+
+from bobsled.contracts.table_text import JSON_START, SPREADSHEET_ERROR
 
 _TIME_WORDS = {"timestamp", "time", "stamp", "date", "datetime", "ts", "t", "at", "epoch", "unix", "when", "ds", "day"}
 _TIME_QUALIFIERS = {"utc", "gmt", "iso", "8601", "s", "ms", "us", "ns", "sec", "seconds", "millis", "milliseconds"}
 _TIME_QUALIFIERS |= {"created", "recorded", "measured", "observed", "event", "sample"}
 _VALUES = ("value", "metric value", "values", "val", "v", "y", "measurement", "reading")
 _NAMES = ("metric", "metric name", "name", "series", "series name")
-# A title may start with a bracket too: "[Draft] Latency".
-JSON_START = re.compile(r"\s*(?:(?:#|//).*\n\s*)*(\{|\[\s*[]{])")
 
 Row = tuple[int, str, str, str]
 """A line number, and the time, value and name on it."""
@@ -36,7 +37,10 @@ class Columns:
 
     def row(self, line: int, cells: Sequence[str]) -> Row:
         time = " ".join(cells[column].strip() for column in self.time)
-        return line, time, cells[self.value].strip(), "" if self.name is None else cells[self.name].strip()
+        name = "" if self.name is None else cells[self.name].strip()
+        if not name.isprintable():
+            raise BadLine(line, f"the name {name[:60]!r} has a character that does not show. Take it out.")
+        return line, time, cells[self.value].strip(), normalize("NFC", name)
 
 
 @dataclass(frozen=True)
@@ -100,7 +104,11 @@ def csv_rows(text: str, table: Table) -> Iterator[Row]:
     try:
         for cells in reader:
             line = table.header_line + reader.line_num
-            if not "".join(cells).strip() or cells[0].startswith("#") or tuple(cells) == columns.headers:
+            if (
+                not "".join(cells).strip()
+                or _is_comment(cells[0])
+                or (cells[0].lstrip("\ufeff"), *cells[1:]) == columns.headers
+            ):
                 continue
             if len(cells) < needed or "".join(cells[width:]).strip():
                 remedy = f"Quote any cell that holds a {table.delimiter!r}, and remove lines that are not points."
@@ -110,10 +118,16 @@ def csv_rows(text: str, table: Table) -> Iterator[Row]:
         raise BadLine(table.header_line + reader.line_num, f"{error}. Check its quotes.") from None
 
 
-def json_objects(text: str) -> Iterator[tuple[int, dict[str, object]]]:
+def _is_comment(first: str) -> bool:
+    return first.startswith("#") and not SPREADSHEET_ERROR.fullmatch(first)
+
+
+def json_objects(text: str, whole: bool = True) -> Iterator[tuple[int, dict[str, object]]]:
     """The objects of JSON Lines or of one array, with their lines. Numbers stay as they were written."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    line, start, end, content = 1, 0, 0, re.compile(r"(?:#|//).*|[^\s,\[\]]")
+    line, start, end, content = 1, 0, 0, re.compile(r"(?:#|//).*|[^\s,\[\]\ufeff]")
+    if (opening := JSON_START.match(text)) and opening[1][0] == "[" and whole and not text.rstrip().endswith("]"):
+        raise BadLine(text.rstrip().count("\n") + 1, "the list has no closing `]`, so it was cut off. Export it again.")
     while found := content.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
         if found[0].startswith(("#", "//")):

@@ -20,6 +20,7 @@ Json = dict[str, Any]
 
 BROKER = "bobsled"
 """The broker's name among a CLI's MCP servers."""
+_ABSURD_USD = 10**9
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,7 @@ class Reading:
             self.models.append(value)
 
     def saw_cost(self, value: object) -> None:
-        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < math.inf:
+        if isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < _ABSURD_USD:
             self.cost_usd = float(value)
 
     def saw_servers(self, servers: list[Json], broker_expected: bool) -> None:
@@ -110,7 +111,7 @@ class Reading:
 
     def saw_error(self, message: object, status: object = None) -> None:
         self.error = str(message or "no reason given")
-        self.status = status if isinstance(status, int) else None
+        self.status = status if isinstance(status, int) and 100 <= status < 600 else None
 
 
 class Adapter(ABC):
@@ -168,7 +169,7 @@ class Adapter(ABC):
 
     def feed(self, line: bytes) -> list[Event]:
         """Nothing that a runner prints is fatal, and nothing after its final event changes the result."""
-        text = line.decode(errors="replace").strip()
+        text = line.decode("utf-8-sig", errors="replace").strip()
         event = parse_object(text)
         if event is None:
             return [Event("text", text)] if text else []
@@ -178,6 +179,12 @@ class Adapter(ABC):
             return list(self.read(event))
         except (LookupError, TypeError, AttributeError, ValueError, OverflowError):
             return [unknown(event)]
+
+
+def objects_in(value: object) -> list[Json]:
+    """The objects in a list, or among an object's values. Nothing, for anything else."""
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return [item for item in items if isinstance(item, dict)]
 
 
 def unknown(event: Json) -> Event:

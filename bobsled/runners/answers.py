@@ -2,25 +2,33 @@
 
 import json
 import re
+from collections.abc import Callable
 from typing import Any
 
 from bobsled.contracts.outputs import OutputKind, output_schema
+from bobsled.limits import DEEPEST_JSON
 
-_DEEPEST = 100
 _STRICT_KEYWORDS = ("type", "enum", "description", "$ref", "minItems", "maxItems", "minimum")
 
 
 def object_in(message: str) -> dict[str, Any] | None:
     """The JSON object that a message consists of, bare or fenced. One amid prose may be a quotation, so is not it."""
     text = message.strip()
-    if fenced := re.fullmatch(r"(`{3,})(?:json)?(.*)\1", text, re.DOTALL | re.IGNORECASE):
-        text = fenced[2]
-    return parse_object(text)
+    if text.startswith("```") and text.endswith("```"):
+        text = re.sub(r"(?i)\Ajson", "", text.strip("`"))
+    return parse_object(text, _unambiguous)
 
 
-def parse_object(text: str) -> dict[str, Any] | None:
+def _unambiguous(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    value = dict(pairs)
+    if any(value[key] != item for key, item in pairs):
+        raise ValueError("a key has two values")
+    return value
+
+
+def parse_object(text: str, make: Callable[[list[tuple[str, Any]]], object] | None = None) -> dict[str, Any] | None:
     try:
-        value = json.loads(text, parse_constant=lambda _: None)
+        value = json.loads(text, parse_constant=lambda _: None, object_pairs_hook=make)
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) and _is_shallow(value) else None
@@ -29,7 +37,7 @@ def parse_object(text: str) -> dict[str, Any] | None:
 def _is_shallow(value: object) -> bool:
     """Redaction and validation recurse, so what they get must not be nested without end."""
     level = [value]
-    for _ in range(_DEEPEST):
+    for _ in range(DEEPEST_JSON):
         containers = [
             item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
         ]

@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Iterator
 
-from bobsled.contracts.attempts import AgentRequest
+from bobsled.contracts.attempts import AgentRequest, Usage
 from bobsled.environments.files import write_whole
-from bobsled.runners.adapter import BROKER, Adapter, Event, Json, Launch, Stage, unknown
+from bobsled.runners.adapter import BROKER, Adapter, Event, Json, Launch, Stage, objects_in, unknown
 from bobsled.runners.answers import open_schema
 from bobsled.runners.clis import CLIS
 from bobsled.runners.resets import moment
@@ -39,7 +39,8 @@ class ClaudeAdapter(Adapter):
     def __init__(self, request: AgentRequest, program: str, key: str) -> None:
         super().__init__(request, program, key)
         self._has_broker = False
-        self._replies: list[Json] = []
+        self._earlier_replies = Usage()
+        self._reply: Json = {}
 
     def upstream(self) -> Upstream | None:
         runner = self.request.runner
@@ -123,10 +124,10 @@ class ClaudeAdapter(Adapter):
         if event["type"] == "message_start":
             self.reading.under_way = True
             self.reading.saw_model(event["message"].get("model"))
-            self._replies.append(event["message"]["usage"])
+            self._earlier_replies, self._reply = self.reading.usage, dict(event["message"]["usage"])
         elif event["type"] == "message_delta":
-            self._replies[-1] |= {name: count for name, count in event["usage"].items() if count is not None}
-        self.reading.usage = summed(map(usage_of, self._replies))
+            self._reply |= {name: count for name, count in event["usage"].items() if count is not None}
+        self.reading.usage = summed((self._earlier_replies, usage_of(self._reply)))
 
     def _read_block(self, block: Json, failed: bool) -> Iterator[Event]:
         if block["type"] == "text":
@@ -152,9 +153,9 @@ class ClaudeAdapter(Adapter):
         else:
             reading.answer, reading.last_message = event.get("structured_output"), str(event.get("result") or "")
         reading.usage = usage_of(event.get("usage"))
-        denials = event.get("permission_denials") or ()
+        denials = objects_in(event.get("permission_denials"))
         reading.denials = [f"{denial.get('tool_name')} {json.dumps(denial.get('tool_input'))}" for denial in denials]
         # For a model that it does not know, the CLI guesses a price.
-        if all(model.get("costBasis") != "unknown" for model in (event.get("modelUsage") or {}).values()):
+        if all(model.get("costBasis") != "unknown" for model in objects_in(event.get("modelUsage"))):
             reading.saw_cost(event.get("total_cost_usd") or None)
         return Event("lifecycle", "The session ended.")

@@ -69,6 +69,9 @@ class CommandAdapter(Adapter):
     def _read_result(self, event: Json) -> None:
         reading = self.reading
         reading.finished = True
+        if event.get("is_error"):
+            reading.saw_error(event.get("error") or event.get("result"), event.get("api_error_status"))
+            reading.resets_at = moment(event.get("resets_at"))
         # Only `output` is an answer here; an empty object fails with the names of the missing fields.
         reading.answer = {} if event.get("output") is None else event["output"]
         reading.saw_cost(event.get("cost_usd"))
@@ -76,6 +79,3 @@ class CommandAdapter(Adapter):
             reading.usage = usage_of(event["usage"])
         if isinstance(denials := event.get("permission_denials"), list):
             reading.denials += [denial if isinstance(denial, str) else json.dumps(denial) for denial in denials]
-        if event.get("is_error"):
-            reading.saw_error(event.get("error") or event.get("result"), event.get("api_error_status"))
-            reading.resets_at = moment(event.get("resets_at"))

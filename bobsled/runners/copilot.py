@@ -139,7 +139,7 @@ class CopilotAdapter(Adapter):
         return _FRAGMENT.match(line) is not None
 
     def read(self, event: Json) -> Iterator[Event]:
-        reading, data = self.reading, event.get("data") or {}
+        reading, data = self.reading, event["data"] if isinstance(event.get("data"), dict) else {}
         match event["type"]:
             case "user.message":
                 reading.under_way = True

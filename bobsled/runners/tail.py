@@ -1,11 +1,14 @@
 """Follows a file of JSON Lines that a CLI is writing. Only for a CLI that runs no code of the repository's."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from bobsled.runners.answers import parse_object
 from bobsled.runners.lines import Lines
+
+_AT_ONCE = 1 << 20
 
 
 class Tail:
@@ -19,15 +22,12 @@ class Tail:
 
     def new_records(self) -> Iterator[dict[str, Any]]:
         self._file = self._file or next(self._folder.glob(self._pattern), None)
-        try:
-            if self._file is None:
-                return
-            with self._file.open("rb") as file:
-                file.seek(self._offset)
-                added = file.read()
-        except FileNotFoundError:
+        if self._file is None:
             return
-        self._offset += len(added)
-        for line in self._lines.feed(added):
-            if self._holding in line and (record := parse_object(line.decode(errors="replace"))):
-                yield record
+        with suppress(FileNotFoundError), self._file.open("rb") as file:
+            file.seek(self._offset)
+            while added := file.read(_AT_ONCE):
+                self._offset += len(added)
+                for line in self._lines.feed(added):
+                    if self._holding in line and (record := parse_object(line.decode(errors="replace"))):
+                        yield record

@@ -77,8 +77,8 @@ class ReplyReader:
             self._traffic.revision += 1
 
     def feed(self, chunk: bytes) -> None:
-        # A whole JSON document means the same on one line.
-        for line in self._lines.feed(chunk if self._streamed else chunk.replace(b"\n", b" ")):
+        # Either mark ends a line of events, and a whole JSON document means the same on one line.
+        for line in self._lines.feed(chunk.replace(b"\r", b"\n") if self._streamed else chunk.replace(b"\n", b" ")):
             self._read(line)
 
     def finish(self) -> None:
@@ -87,7 +87,7 @@ class ReplyReader:
     def _read(self, line: bytes) -> None:
         if b'"model"' not in line and b'"usage"' not in line:
             return
-        event = parse_object(line.removeprefix(b"data:").decode(errors="replace")) or {}
+        event = parse_object(line.decode("utf-8-sig", errors="replace").removeprefix("data:")) or {}
         for part in (event, event.get("message"), event.get("response")):
             if isinstance(part, dict):
                 self.saw_model(part.get("model"))

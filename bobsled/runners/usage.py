@@ -1,6 +1,7 @@
 """Token counts, in any provider's or CLI's words."""
 
 from collections.abc import Iterable
+from typing import TypeGuard
 
 from bobsled.contracts.attempts import Usage
 
@@ -16,7 +17,7 @@ def usage_of(report: object) -> Usage:
         counts |= counts[name] if isinstance(counts.get(name), dict) else {}
 
     def first(*names: str) -> int | None:
-        return next((count for name in names if type(count := counts.get(name)) is int and 0 <= count < 1 << 48), None)
+        return next((int(count) for name in names if _is_count(count := counts.get(name))), None)
 
     # Only Anthropic leaves the cached kinds out of its input.
     in_parts = _total(map(first, ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")))
@@ -26,6 +27,11 @@ def usage_of(report: object) -> Usage:
         cache_read_tokens=first(*_CACHE_READ),
         cache_write_tokens=first(*_CACHE_WRITE),
     )
+
+
+def _is_count(value: object) -> TypeGuard[int | float]:
+    # Some gateways write 12.0.
+    return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value < 1 << 48 and not value % 1
 
 
 def summed(usages: Iterable[Usage]) -> Usage:

@@ -3,16 +3,21 @@
 import json
 import re
 import sys
+import zlib
 from pathlib import Path
 from typing import Any
 
 from bobsled.contracts.base import canonical_json, digest_bytes
+from bobsled.decoding import too_large
 from bobsled.evals.importing.rows import Rows, bad_input
+from bobsled.limits import LARGEST_TABLE
 
 if sys.version_info >= (3, 14):
     import zipfile
+
+    from compression.zstd import ZstdError
 else:
-    from backports.zstd import zipfile  # Inspect compresses with Zstandard.
+    from backports.zstd import ZstdError, zipfile  # Inspect compresses with Zstandard.
 
 _GRADES = {"C": True, "I": False, "P": False, "N": False}
 _INPUT_TOKENS = ("input_tokens", "input_tokens_cache_read", "input_tokens_cache_write")
@@ -25,11 +30,18 @@ _INCIDENTAL = re.compile(r".*(connections|retries|timeout)|batch|cache|cache_pro
 def archive_rows(path: Path) -> Rows:
     try:
         with zipfile.ZipFile(path) as archive:
-            header, samples = (json.loads(archive.read(name)) for name in ("header.json", "summaries.json"))
-    except (zipfile.BadZipFile, KeyError):
+            header, samples = (json.loads(_member(path, archive, name)) for name in ("header.json", "summaries.json"))
+    except (zipfile.BadZipFile, KeyError, EOFError, RuntimeError, zlib.error, ZstdError):
         remedy = "Let the eval finish; or, if this is a spreadsheet, save it as CSV."
         raise bad_input(str(path), f"it is not a finished Inspect log. {remedy}") from None
     return log_rows(path, header | {"samples": samples})
+
+
+def _member(path: Path, archive: zipfile.ZipFile, name: str) -> bytes:
+    with archive.open(name) as member:
+        if (size := archive.getinfo(name).file_size) > LARGEST_TABLE:
+            raise too_large(f"{name} in {path}", LARGEST_TABLE, "Run the eval in parts.")
+        return member.read(size)
 
 
 def log_rows(path: Path, log: dict[str, Any]) -> Rows:

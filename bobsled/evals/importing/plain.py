@@ -8,8 +8,11 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
+from bobsled.contracts.table_text import SPREADSHEET_ERROR
+from bobsled.decoding import too_large
 from bobsled.evals.importing.rows import (
     AMBIGUOUS,
+    IN_PARTS,
     REQUIRED,
     THOUSANDS_POINTS,
     ImportedRow,
@@ -18,13 +21,14 @@ from bobsled.evals.importing.rows import (
     bare_number,
     either_number,
 )
+from bobsled.limits import LARGEST_TABLE, MOST_RESULTS
 
 _DELIMITERS = ",;\t|"
 _NEEDED = f"A table needs the columns {', '.join(REQUIRED)}."
 _ALIASES = {"is_simulated": "simulated"}
 _LIKE_SIMULATED = re.compile(r"simul|^(is_)?(sim|mock|mocked|fake|synthetic|dry_run)$")
+_ROWS_AT_ONCE = 64
 _AMOUNTS = ("cost_usd", "seconds")
-_SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 _Lines = list[tuple[str, list[str]]]
 
@@ -72,7 +76,7 @@ def _without_comments(body: _Lines, first_column: str) -> _Lines:
     """No runner or model starts with `#`, but a task may be `#12`."""
 
     def is_comment(first: str, *others: str) -> bool:
-        if not first.startswith("#") or _SPREADSHEET_ERROR.fullmatch(first):
+        if not first.startswith("#") or SPREADSHEET_ERROR.fullmatch(first):
             return False
         return first_column in ("runner", "model") or first.startswith("# ") or not "".join(others).strip()
 
@@ -141,9 +145,12 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
 def json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     """Each value of JSON Lines, or of a JSON array, however it is laid out."""
     decoder, line, end = json.JSONDecoder(), 1, 0
-    start, visible = 0, re.compile(r"\S")
+    start, visible = 0, re.compile(r"(?:#|//).*|[^\s\ufeff]")
     while found := visible.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
+        if found[0].startswith(("#", "//")):
+            end = found.end()
+            continue
         try:
             value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
@@ -159,6 +166,8 @@ def object_rows(path: Path, objects: list[tuple[str, dict[str, Any]]]) -> Rows:
     _require_columns(str(path), set(names.values()))
     for place, cells in objects:
         named = {names[key]: value for key, value in cells.items()}
+        if len(named) < len(cells):
+            _require_columns(place, (names[key] for key in cells))
         if "resolved" not in named:
             raise bad_input(place, "it has no resolved, as other rows do. Add it: true, false, or null for no outcome.")
         yield place, named
@@ -168,12 +177,19 @@ def parquet_rows(path: Path) -> Rows:
     import pyarrow.parquet  # Slow to load and large, and most control planes never need it.
 
     try:
-        table = pyarrow.parquet.ParquetFile(path).read()
+        file = pyarrow.parquet.ParquetFile(path)
+        names = {name: column_name(name) for name in file.schema_arrow.names}
+        _require_columns(str(path), _names(file.schema_arrow.names))
+        if file.metadata.num_rows > MOST_RESULTS:
+            raise bad_input(str(path), f"it has over {MOST_RESULTS:,} rows. {IN_PARTS}")
+        wanted = [name for name, column in names.items() if column in ImportedRow.model_fields]
+        blank, number, size = dict.fromkeys(names.values()), 0, 0
+        # In small batches, since a file may unpack to any size.
+        for batch in file.iter_batches(_ROWS_AT_ONCE, columns=wanted):
+            if (size := size + batch.nbytes) > LARGEST_TABLE:
+                raise too_large(f"{path}, unpacked,", LARGEST_TABLE, IN_PARTS)
+            for cells in batch.to_pylist():
+                number += 1
+                yield f"{path}, row {number}", blank | {names[name]: value for name, value in cells.items()}
     except (pyarrow.ArrowException, OSError) as error:
         raise bad_input(str(path), f"it cannot be read as Parquet ({error}). Write it again.") from None
-    table = table.rename_columns(_names(table.column_names))
-    _require_columns(str(path), table.column_names)
-    wanted = table.select([name for name in table.column_names if name in ImportedRow.model_fields])
-    blank = dict.fromkeys(table.column_names)
-    for number, cells in enumerate(wanted.to_pylist(), 1):
-        yield f"{path}, row {number}", blank | cells

@@ -4,21 +4,23 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
 from bobsled.contracts.base import digest_bytes
 from bobsled.contracts.evals import EvalResult
+from bobsled.contracts.table_text import JSON_START, require_within
+from bobsled.decoding import decoded, read_within, start_of
 from bobsled.errors import InvalidInput
 from bobsled.evals.importing import inspect_log, plain, published
-from bobsled.evals.importing.rows import ImportedRow, Rows, bad_input, parsed
+from bobsled.evals.importing.rows import IN_PARTS, ImportedRow, Rows, bad_input, parsed
+from bobsled.limits import LARGEST_TABLE, MOST_RESULTS
 
 _SUFFIXES = (".eval", ".json", ".jsonl", ".ndjson", ".csv", ".tsv", ".parquet")
 # Inspect keeps these beside its logs.
 _MANIFESTS = ("logs.json", "listing.json", "eval-set.json")
-# A title may start with a bracket too: "[Draft] Results".
-_JSON = re.compile(r'\s*(\{|\[\s*[]["{])')
 # What pandas calls the index that it saves.
 _INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")
 
@@ -36,16 +38,16 @@ def read_results(path: Path, suite: str, run_id: str | None = None) -> Reading:
     """`run_id` is for the rows that have none of their own."""
     tables: dict[Path, list[ImportedRow]] = {}
     columns: set[str] = set()
-    unscored = 0
+    count = unscored = 0
     for file in _files(path):
         try:
-            found = list(_rows(file))
-        except UnicodeDecodeError:
-            raise bad_input(str(file), "it is not UTF-8 text. Save it as CSV UTF-8.") from None
+            found = list(islice(_rows(file), MOST_RESULTS - count + 1))
         except OSError as error:
             raise bad_input(str(error.filename or file), f"{error.strerror}. Check the path.") from None
-        except (KeyError, TypeError, AttributeError, ValueError) as error:
+        except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
             raise bad_input(str(file), f"a field is missing or malformed ({error}). Export it again.") from None
+        if (count := count + len(found)) > MOST_RESULTS:
+            raise bad_input(str(path), f"it has over {MOST_RESULTS:,} rows. {IN_PARTS}")
         tables[file] = [parsed(place, cells) for place, cells in found if cells]
         unscored += sum(not cells for _, cells in found)
         columns.update(*(cells for _, cells in found))
@@ -119,20 +121,26 @@ def _spelling(columns: Iterable[str], row: Mapping[str, Any]) -> tuple[str, str]
 def _files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    inside = (file for file in sorted(path.rglob("*")) if file.suffix in _SUFFIXES and file.name not in _MANIFESTS)
-    return published.openhands_files(path) or list(inside)
+    inside = (file for file in sorted(path.rglob("*")) if file.suffix.lower() in _SUFFIXES and file.is_file())
+    return published.openhands_files(path) or [file for file in inside if not _is_aside(file.relative_to(path))]
+
+
+def _is_aside(file: Path) -> bool:
+    """Not results: a manifest, or what macOS, Office or Jupyter leave beside a file."""
+    return file.name in _MANIFESTS or file.name.startswith(("._", "~$")) or ".ipynb_checkpoints" in file.parts
 
 
 def _rows(path: Path) -> Rows:
-    data = path.read_bytes()
-    if data.startswith(b"PAR1"):
+    start = start_of(path, 4) if path.is_file() else b""
+    if start == b"PAR1":
         yield from plain.parquet_rows(path)
-    elif data.startswith(b"PK\x03\x04"):
+    elif start == b"PK\x03\x04":
         yield from inspect_log.archive_rows(path)
-    elif _JSON.match(text := data.decode("utf-8-sig")):
-        yield from _json_rows(path, text)
-    elif text.strip():
-        yield from plain.csv_rows(path, text)
+    elif (text := decoded(path, read_within(path, LARGEST_TABLE, IN_PARTS))).strip():
+        is_json = JSON_START.match(text)
+        # Other tools' logs nest several objects in each result.
+        require_within(path, text, MOST_RESULTS * (4 if is_json else 1), IN_PARTS)
+        yield from _json_rows(path, text) if is_json else plain.csv_rows(path, text)
 
 
 def _json_rows(path: Path, text: str) -> Rows:

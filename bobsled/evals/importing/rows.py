@@ -14,12 +14,13 @@ from bobsled.errors import InvalidInput
 Placed = tuple[str, Mapping[str, Any]]
 """Where a row is, in words for an error, and its cells."""
 Rows = Iterator[Placed]
+IN_PARTS = "Import it in parts."
 REQUIRED = ("runner", "model", "task", "resolved")
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 THOUSANDS_POINTS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
-_TRUTHS = dict.fromkeys(("1.0", "1.00", "1,0", "pass", "passed", "resolved"), True) | dict.fromkeys(
-    ("0.0", "0.00", "0,0", "fail", "failed", "unresolved"), False
+_TRUTHS = dict.fromkeys(("1.0", "1.00", "1,0", "1,00", "pass", "passed", "resolved"), True) | dict.fromkeys(
+    ("0.0", "0.00", "0,0", "0,00", "fail", "failed", "unresolved"), False
 )
 _NAMES = ("runner", "model", "task", "repo", "run_id", "variant", "benchmark_version", "prompt")
 
@@ -32,6 +33,8 @@ def _name(value: object) -> object:
         value = value[:-2]
     if isinstance(value, str) and re.search("[\x00-\x1f\ud800-\udfff]", value):
         raise ValueError("remove its line break or control character")
+    if isinstance(value, str) and re.fullmatch(r"\d[.,]\d+E\+\d\d", value):
+        raise ValueError("a spreadsheet has rounded this id; export it again, with the column set to text")
     return normalize("NFC", str(value)) if isinstance(value, str | int | float) else value
 
 
@@ -50,6 +53,8 @@ def either_number(digits: str) -> str:
 
 
 def _number(value: object, info: ValidationInfo) -> object:
+    if isinstance(value, bool):
+        raise ValueError("write a number")
     if not isinstance(value, str):
         return value
     digits, is_count = bare_number(value), str(info.field_name).endswith("tokens")
@@ -112,7 +117,7 @@ def parsed(place: str, cells: Mapping[str, Any]) -> ImportedRow:
         if first["type"] == "missing":
             raise bad_input(place, f"{column} is empty. Fill it in, or remove the row.") from None
         why = "write 1 or 0, or true or false" if first["type"].startswith("bool") else why[0].lower() + why[1:]
-        raise bad_input(place, f"{column} is {trimmed[column]!r}: {why}.") from None
+        raise bad_input(place, f"{column} is {trimmed[column]!r:.200}: {why}.") from None
     if "/" in row.runner:
         raise bad_input(place, f"runner is {row.runner!r}. Move what follows the slash into model.")
     return row

@@ -1,0 +1,25 @@
+"""What the readers of results and of metrics both know about tables."""
+
+import re
+
+from bobsled.errors import InvalidInput
+from bobsled.limits import LONGEST_TABLE_LINE, in_mb
+
+# A title may start with a bracket too: "[Draft] Results".
+JSON_START = re.compile(r'\s*+(?:(?:#|//).*+\s*+)*+(\{|\[\s*+[]["{])')
+SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?]|#{3,})")
+"""Never a comment. A row of hashes is what a column that is too narrow shows."""
+_LONG_LINE = re.compile(rf"(?<![^\r\n])[^\r\n]{{{LONGEST_TABLE_LINE + 1}}}")
+
+
+def require_within(name: object, text: str, most_rows: int, remedy: str) -> None:
+    """Counted before parsing, which costs many times a table's size. In JSON, a row is an object."""
+    is_json = JSON_START.match(text)
+    if (text.count("{") if is_json else max(text.count("\n"), text.count("\r")) - 1) > most_rows:
+        raise InvalidInput(
+            "invalid_input", f"{name} has over {most_rows:,} {'objects' if is_json else 'rows'}. {remedy}"
+        )
+    if not is_json and len(text) > LONGEST_TABLE_LINE and (found := _LONG_LINE.search(text)):
+        line = text.count("\n", 0, found.start()) + 1
+        problem = f"it is over {in_mb(LONGEST_TABLE_LINE)} long. Leave out its longest columns."
+        raise InvalidInput("invalid_input", f"{name}, line {line}: {problem}")
