@@ -3,7 +3,7 @@
 import re
 
 from bobsled.errors import InvalidInput
-from bobsled.limits import LONGEST_TABLE_LINE, in_mb
+from bobsled.limits import LONGEST_TABLE_LINE, MOST_CELLS, in_mb
 
 # A title may start with a bracket too: "[Draft] Results".
 JSON_START = re.compile(r'\s*+(?:(?:#|//).*+\s*+)*+(\{|\[\s*+[]["{])')
@@ -13,12 +13,15 @@ _LONG_LINE = re.compile(rf"(?<![^\r\n])[^\r\n]{{{LONGEST_TABLE_LINE + 1}}}")
 
 
 def require_within(name: object, text: str, most_rows: int, remedy: str) -> None:
-    """Counted before parsing, which costs many times a table's size. In JSON, a row is an object."""
+    """Counted before parsing, which costs many times a table's size. In JSON, a row is an object or a list."""
     is_json = JSON_START.match(text)
-    if (text.count("{") if is_json else max(text.count("\n"), text.count("\r")) - 1) > most_rows:
+    rows = text.count("{") + text.count("[") if is_json else max(text.count("\n"), text.count("\r"))
+    if rows > most_rows + 1:
         raise InvalidInput(
             "invalid_input", f"{name} has over {most_rows:,} {'objects' if is_json else 'rows'}. {remedy}"
         )
+    if max(map(text.count, ",;\t|")) > MOST_CELLS:
+        raise InvalidInput("invalid_input", f"{name} has over {MOST_CELLS:,} cells. {remedy}")
     if not is_json and len(text) > LONGEST_TABLE_LINE and (found := _LONG_LINE.search(text)):
         line = text.count("\n", 0, found.start()) + 1
         problem = f"it is over {in_mb(LONGEST_TABLE_LINE)} long. Leave out its longest columns."

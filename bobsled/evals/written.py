@@ -5,8 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic import TypeAdapter, ValidationError
+
 from bobsled.contracts.base import digest
 from bobsled.contracts.config import Config
+from bobsled.contracts.evals import SuiteName
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.paths import matches
 from bobsled.contracts.suites import EvalTask, WrittenSuite, WrittenTask
@@ -59,6 +62,11 @@ def read_suite(path: Path) -> SuiteFile:
         raise InvalidInput("invalid_input", f"There is no file {path}. Give a suite's name, or the path of its YAML.")
     yaml = YamlText(str(path), start_of(path, LARGEST_SETTINGS_FILE + 1))
     data = {"name": path.stem} | yaml.data if isinstance(yaml.data, dict) else yaml.data
+    if isinstance(yaml.data, dict) and "name" not in yaml.data:
+        try:
+            TypeAdapter(SuiteName).validate_python(path.stem)
+        except ValidationError:
+            raise yaml.error((), "the file's name cannot be a suite's. Add a line such as `name: reviews`.") from None
     suite = yaml.validate(WrittenSuite, data)
     if suite.role not in NAMES:
         raise yaml.error(("role",), "this role has no prompt in this version, so it cannot be measured. Use another.")

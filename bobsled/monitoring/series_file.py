@@ -114,9 +114,13 @@ def _source(file: str, head: str, metric: str | None) -> str | None:
     if JSON_START.match(head):
         _, first = next(series_layout.json_objects(head, whole=False), (1, {}))
         columns = series_layout.columns_in(1, list(first), metric)
-        types = ", ".join(f"{_literal(key)}: 'VARCHAR'" for key in columns.headers)
-        aliases = ", ".join(f"c{column}" for column in range(len(columns.headers)))
+        # A later line may name its metric, though the first does not.
+        keys = [*columns.headers, *(series_layout.NAME_KEYS if columns.name is None else ())]
+        types = ", ".join(f"{_literal(key)}: 'VARCHAR'" for key in keys)
+        aliases = ", ".join(f"c{column}" for column in range(len(keys)))
         rows = f"read_json({file}, format = 'newline_delimited', columns = {{{types}}}, {options}) AS t({aliases})"
+        if late := ", ".join(f"c{column}" for column in range(len(columns.headers), len(keys))):
+            rows = _plain_unless(f"coalesce({late}) IS NOT NULL", rows)
         # A null may be a key that is spelt another way on this line.
         return _select(rows, columns, str(first[columns.headers[columns.time[0]]]), missing="false")
     table = series_layout.table_in(head, metric)
@@ -130,8 +134,12 @@ def _source(file: str, head: str, metric: str | None) -> str | None:
     value = f"c{table.columns.value}"
     missing = f"{value} IS NULL OR {value} = 'NaN'"
     if table.columns.time != (0,):
-        rows = f"(FROM {rows} WHERE CASE WHEN c0 LIKE '#%' THEN {_NOT_PLAIN} ELSE true END)"
+        rows = _plain_unless("c0 LIKE '#%'", rows)
     return _select(rows, table.columns, row[1], missing)
+
+
+def _plain_unless(condition: str, rows: str) -> str:
+    return f"(FROM {rows} WHERE CASE WHEN {condition} THEN {_NOT_PLAIN} ELSE true END)"
 
 
 def _select(rows: str, columns: Columns, first_time: str, missing: str) -> str | None:
@@ -151,13 +159,13 @@ def _select(rows: str, columns: Columns, first_time: str, missing: str) -> str |
             f"CASE WHEN strlen({time}) > 24 AND {time}[-3] = ':' "
             f"THEN epoch_us({time}[:-7]::TIMESTAMP) - {offset} ELSE epoch_us({time}::TIMESTAMP) END"
         )
-    selected = [
-        f"CASE WHEN {plain} THEN {micros} ELSE {_NOT_PLAIN} END AS timestamp",
-        f"CASE WHEN isfinite({value}::DOUBLE) AND NOT contains({value}, '_') THEN {value}::DOUBLE ELSE {_NOT_PLAIN} END AS value",
-    ]
+    micros = f"CASE WHEN {plain} THEN {micros} ELSE {_NOT_PLAIN} END"
+    is_number = f"isfinite({value}::DOUBLE) AND NOT contains({value}, '_')"
+    selected = [f"{micros} AS timestamp", f"CASE WHEN {is_number} THEN {value}::DOUBLE ELSE {_NOT_PLAIN} END AS value"]
     if columns.name is not None:
         name = f"nfc_normalize(trim(c{columns.name}))"
         selected.append(
             f"CASE WHEN regexp_full_match({name}, '[\\pL\\pN -~]+') THEN {name} ELSE {_NOT_PLAIN} END AS metric"
         )
-    return f"SELECT {', '.join(selected)} FROM {rows} WHERE NOT ({missing})"
+    # A row with no value is left out, once its time shows that it is a row.
+    return f"SELECT {', '.join(selected)} FROM {rows} WHERE CASE WHEN {missing} THEN ({micros}) < -9e18 ELSE true END"

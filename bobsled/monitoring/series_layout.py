@@ -16,6 +16,7 @@ _TIME_QUALIFIERS = {"utc", "gmt", "iso", "8601", "s", "ms", "us", "ns", "sec", "
 _TIME_QUALIFIERS |= {"created", "recorded", "measured", "observed", "event", "sample"}
 _VALUES = ("value", "metric value", "values", "val", "v", "y", "measurement", "reading")
 _NAMES = ("metric", "metric name", "name", "series", "series name")
+NAME_KEYS = tuple(name.replace(" ", "_") for name in _NAMES)
 
 Row = tuple[int, str, str, str]
 """A line number, and the time, value and name on it."""

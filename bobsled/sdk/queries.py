@@ -12,6 +12,7 @@ from pydantic_core import to_json
 
 from bobsled.client.transport import Client
 from bobsled.errors import InvalidInput
+from bobsled.sdk.formulas import without_formulas
 
 
 @contextmanager
@@ -27,9 +28,11 @@ def executed(client: Client, query: str, parameters: Sequence[object] = ()) -> I
             if not (statements := copies.extract_statements(query)):
                 raise InvalidInput("sql", f"The query is empty. Select from one of: {', '.join(names)}.")
             for statement in statements[:-1]:
-                copies.execute(statement)
+                copies.execute(without_formulas(copies, statement.query, ()))
             # A statement such as COPY gives no rows.
-            result = copies.sql(statements[-1], params=list(parameters) or None)
+            result = copies.sql(
+                without_formulas(copies, statements[-1].query, parameters), params=list(parameters) or None
+            )
             yield copies.sql("SELECT NULL AS result LIMIT 0") if result is None else result
         except duckdb.Error as error:
             raise InvalidInput("sql", f"{error}\nThe tables, which are read-only, are: {', '.join(names)}.") from None

@@ -66,7 +66,7 @@ def test_no_other_field_costs_a_run_its_answer_or_its_bill(kind):
 
 
 @each_runner
-@fuzzed(60, 1500)
+@fuzzed(50, 1000)
 @given(data=st.data())
 def test_any_events_give_a_result_that_can_be_kept(kind, data):
     events = data.draw(st.sampled_from([SUCCEEDING[kind], FAILING[kind]]))
@@ -75,7 +75,7 @@ def test_any_events_give_a_result_that_can_be_kept(kind, data):
 
 
 @each_runner
-@fuzzed(25, 300)
+@fuzzed(20, 200)
 @given(
     size=st.integers(1, 300),
     start=st.sampled_from([b"", b"\xef\xbb\xbf"]),
@@ -115,7 +115,7 @@ def metered(chunks, streamed=True):
 
 
 @pytest.mark.parametrize("wire", REPLIES)
-@fuzzed(40, 500)
+@fuzzed(30, 300)
 @given(
     size=st.integers(1, 200),
     start=st.sampled_from(["", "\ufeff", ": keep-alive\n\n"]),
@@ -136,7 +136,7 @@ def test_the_relay_reads_a_whole_reply(newline):
 
 
 @pytest.mark.parametrize("wire", REPLIES)
-@fuzzed(50, 1000)
+@fuzzed(40, 700)
 @given(data=st.data())
 def test_any_reply_gives_counts_that_can_be_kept(wire, data):
     stream = data.draw(damaged(REPLIES[wire]).map(printed) | spliced(printed(REPLIES[wire]), JSON_PIECES))

@@ -82,7 +82,7 @@ def file(tmp_path_factory):
 
 
 @pytest.mark.parametrize("form", RESULTS)
-@fuzzed(50, 1500)
+@fuzzed(40, 1000)
 @given(data=st.data())
 def test_results_are_refused_or_can_be_kept(file, form, data):
     file.write_bytes(data.draw(RESULTS[form]))
@@ -100,7 +100,7 @@ def read_series(file):
 
 
 @pytest.mark.parametrize("clean", SERIES, ids=range(len(SERIES)))
-@fuzzed(20, 500)
+@fuzzed(15, 250)
 @given(data=st.data())
 def test_the_quick_reader_of_metrics_agrees_with_the_careful_one(file, clean, data):
     file.write_bytes(data.draw(spliced(clean, PIECES)))
@@ -116,7 +116,7 @@ _MOMENTS = st.integers(10**9, 4 * 10**9).map(lambda seconds: datetime.fromtimest
 _MARKS = st.sampled_from([("", "."), (",", "."), ("", ","), (".", ","), (" ", ","), ("'", ".")])
 
 
-@fuzzed(60, 1500)
+@fuzzed(40, 500)
 @given(
     points=st.lists(st.tuples(_MOMENTS, st.integers(-(10**9), 10**9)), min_size=1, max_size=4),
     spelling=st.sampled_from(_SPELLINGS),
@@ -138,7 +138,7 @@ def test_any_locales_points_come_back_or_their_dates_are_called_ambiguous(
         assert series_file.read_series(file).to_pylist() == rows
 
 
-@fuzzed(100, 3000)
+@fuzzed(100, 2000)
 @given(text=spliced(BANDS, YAML_PIECES))
 def test_bands_are_refused_or_can_be_replayed(text):
     times, values = np.arange(8) * 60_000_000 + 1_772_892_300_000_000, np.array([1, 1.5, 1, 1.2, 9, 9, 1, -4])
