@@ -60,7 +60,8 @@ def scaffold(inside: Path, name: str, machine: Machine, profile: str | None = No
         copy.put(path, _Template(shipped(profile, f"{kind}.tmpl") or "").substitute(names | layout.values))
     copy.save()
     listed = shlex.join(str((copy.root / path).relative_to(Path.cwd(), walk_up=True)) for path in paths.values())
-    run = ("bobsled check", "") if profile != "custom" else (f"sh {shlex.split(listed)[1]}", "make it a check, too")
+    check = "bobsled check", "if your test command names its files, add the new one first"
+    run = check if profile != "custom" else (f"sh {shlex.split(listed)[1]}", "make it a check, too")
     steps = [(f"git add {listed} && git commit -m 'Add {name}' {listed}", ""), run]
     return {
         "repo": str(copy.root),
