@@ -25,7 +25,7 @@ test-openhands: setup $(OPENHANDS)/installed
 	BOBSLED_TEST_OPENHANDS=1 $(BIN)/pytest tests/environments/test_openhands.py
 
 soak: setup
-	BOBSLED_SOAK=1 $(BIN)/pytest -s tests/analysis/test_racing.py tests/github
+	BOBSLED_SOAK=1 $(BIN)/pytest -s tests/analysis/test_racing.py tests/github tests/files
 
 lint: setup
 	$(BIN)/ruff check .

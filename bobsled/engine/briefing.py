@@ -13,6 +13,7 @@ from bobsled.engine.handle import Handle
 from bobsled.engine.store import Store
 from bobsled.errors import Refusal
 from bobsled.git import diffs
+from bobsled.limits import LARGEST_REVIEWED_DIFF
 from bobsled.project.prompts import Section, bundle
 from bobsled.project.snapshot import instructions_at
 from bobsled.workflow.due import DRAFTER, RunAgent
@@ -22,7 +23,6 @@ from bobsled.workflow.standing import check_statuses
 from bobsled.workflow.table import DRAFTS
 from bobsled.workflow.tasks import locked_paths, task_named
 
-LARGEST_REVIEWED_DIFF = 600_000
 _OUTPUTS: dict[str, OutputKind] = {"build": "build", "verify": "criteria"}
 _LOG_HEAD, _LOG_TAIL = 4_000, 16_000
 _REGRESSION_TEST = (

@@ -12,6 +12,7 @@ from bobsled.contracts.tasks import TaskGraph, TaskSpec
 from bobsled.engine.store import Store
 from bobsled.environments.redaction import spellings
 from bobsled.errors import InvalidInput
+from bobsled.limits import LARGEST_ARTIFACT
 from bobsled.project.policy import Policy
 from bobsled.project.snapshot import decoded
 from bobsled.project.yaml_text import YamlText
@@ -19,8 +20,6 @@ from bobsled.records.artifacts import tasks_block, with_concerns, with_tasks
 from bobsled.workflow.building import Amend
 from bobsled.workflow.table import DRAFTS
 from bobsled.workflow.tasks import widened
-
-LARGEST_ARTIFACT = 1_000_000
 
 
 def text_of(store: Store, digest: str) -> str:
