@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bobsled.contracts.settings import Amount, Count, Name, Rate, Setting, Texts
+from bobsled.contracts.settings import Amount, Count, Name, Rate, Setting, Words
 
 Rule = Literal["default", "fixed", "3sigma", "western-electric", "ewma", "cusum"]
 Tier = Literal["log", "diagnose", "propose", "runbook"]
@@ -50,7 +50,7 @@ class BandBudget(Setting):
 
 class BandRunbook(Setting):
     name: Name
-    arguments: Texts = ()
+    arguments: Words = ()
 
 
 class Band(Setting):

@@ -5,12 +5,12 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from bobsled.contracts.base import Record, digest
-from bobsled.contracts.settings import Amount, Argv, Name, Rate, Setting, Texts, VariableNames
+from bobsled.contracts.settings import Amount, Argv, Name, Rate, Setting, Texts, VariableNames, Words
 
 
 class Deploy(Setting):
     runbook: Name
-    arguments: Texts = ()
+    arguments: Words = ()
     monitor_minutes: Annotated[Rate, Field(le=366 * 24 * 60)] = 30
     """How long the bands are watched before the change completes."""
 

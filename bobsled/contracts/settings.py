@@ -49,6 +49,7 @@ def comma_separated(value: object) -> object:
 
 
 Argv = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
+Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.: -]{0,63}$")]
 VariableName = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Amount = Annotated[float, Field(gt=0, allow_inf_nan=False)]

@@ -22,7 +22,7 @@ _CONTROLS: dict[str, tuple[GateRole | None, str]] = {
     "cost_budget": (None, "Holds where the relay counts the tokens and the price is known."),
     "acceptance_mapping": (None, "The verify role says which criteria the receipts prove."),
     "operator_identity": (None, "Read from git's settings and the OS, and not authenticated."),
-    "deploy": ("release_manager", "Runbooks run only after the release gate."),
+    "deploy": ("release_manager", "A runbook runs only on a release manager's approval, rollback or grant."),
 }
 _WHERE_SET = {
     "cpu_limit": "A command gets no more cores than its environment's `cpu`.",
@@ -44,14 +44,13 @@ class Control(NamedTuple):
 
 def _labels(*, sandboxed: bool, relayed: bool, priced: bool) -> dict[str, Label]:
     # Outside a sandbox an agent is the operator as far as the machine can tell, so it could get round any of these.
-    holds = dict.fromkeys(("isolation", "gates", "evidence", "independence", "policy_rules"), sandboxed)
+    holds = dict.fromkeys(("isolation", "gates", "evidence", "independence", "policy_rules", "deploy"), sandboxed)
     holds |= {
         "time_budget": True,
         "token_budget": sandboxed and relayed,
         "cost_budget": sandboxed and relayed and priced,
     }
-    labels: dict[str, Label] = {name: "enforced" if holds.get(name) else "advisory" for name in _CONTROLS}
-    return labels | {"deploy": "planned"}
+    return {name: "enforced" if holds.get(name) else "advisory" for name in _CONTROLS}
 
 
 def _weakest(given: Iterable[Mapping[str, Label]]) -> dict[str, Label]:

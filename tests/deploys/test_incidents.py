@@ -13,7 +13,7 @@ from bobsled.contracts.effects import Effect
 from bobsled.contracts.releases import Invocation, RunbookCall
 from bobsled.engine import effects
 from bobsled.engine.core import Engine
-from bobsled.engine.operations import grants, incidents, metrics, releases, repositories
+from bobsled.engine.operations import grants, incidents, metrics, releases, repositories, routing
 from bobsled.engine.store import now
 from bobsled.errors import BobsledError
 from tests.support.releasing import TELL
@@ -245,6 +245,7 @@ def test_a_diagnosis_only_reads_and_keeps_to_its_budgets(plane):
     plane.env["MODEL"] = "claude-haiku-4-5"
     plane.configure(routes=routes, budgets={"day_usd": 1})
     plane.band(tiers={"diagnose": 1, "propose": 2}, cooldown_minutes=0, budget={"diagnosis_usd": 0.8})
+    assert [row["role"] for row in plane.ask(routing.routes, plane.env)["routes"]].count("diagnose_incident") == 1
     plane.check()
     plane.restart()
     plane.add(1, 11)

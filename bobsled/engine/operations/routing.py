@@ -90,11 +90,12 @@ def routes(engine: Engine, repo: Path, env: Offered) -> Row:
 def explain_routes(engine: Engine, policy: Policy, variables: dict[str, str]) -> Row:
     config, availability = policy.config, Availability(engine.plant, policy, variables)
     verifies: tuple[AgentRole, ...] = ("verify",) if "verify" in config.routes else ()
+    diagnoses: tuple[AgentRole, ...] = ("diagnose_incident",) if "diagnose_incident" in config.routes else ()
     return {
         "routes": [
             _route(role, risk, policy, availability)
             for risk in RISKS
-            for role in (*_BEFORE_REVIEW, *verifies, *reviews_at(risk))
+            for role in (*_BEFORE_REVIEW, *verifies, *reviews_at(risk), *diagnoses * (risk == "routine"))
         ],
         "independence": [_forecast(role, risk, config) for risk in RISKS for role in reviews_at(risk)],
         "budgets": config.budgets.model_dump(),
