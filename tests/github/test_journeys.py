@@ -45,7 +45,10 @@ def test_a_sole_maintainer_gets_the_pull_request_and_merges_it(world, fake):
     done = world.wait(change)
     assert (done["landed_commit"], done["landing"]["verified"]) == (fake.head("main"), "exactly")
     assert done["landing"]["unmet"] == ["The pr gate has no approval for this candidate."]
-    assert fake.head(f"bobsled-records/{change['id']}")
+    world.git("clone", "-q", fake.url, str(clone := world.root / "clone"))
+    report = json.loads(world.run("audit", "--json", cwd=clone).stdout)
+    assert {found["link"] for found in report["changes"][0]["breaks"]} <= {"landing", "approval"}
+    assert "no approval" in report["changes"][0]["breaks"][0]["message"]
 
 
 @pytest.mark.parametrize("kills", KILLS, ids=lambda kills: "+".join(f"{kind}{nth}" for kind, nth in kills))

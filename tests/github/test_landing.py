@@ -177,3 +177,31 @@ def test_an_approval_that_came_while_the_change_was_blocked_is_recorded_with_the
     done = team.poll(change)
     assert (done["state"], done["landing"]["unmet"]) == ("completed", [])
     assert audited(team) == (True, [])
+
+
+@soak
+def test_a_person_updates_the_branch_and_queues_it_and_a_cancelled_change_leaves_the_queue(team):
+    fake = team.protected(queue="merge").fake
+    landed, updated, cancelled = (team.bring({f"src/{name}.txt": "x\n"}) for name in "abc")
+    team.land(landed)
+    fake.run_queue()
+    assert team.poll(landed)["landing"]["verified"] == "exactly"
+
+    fake.bare.set_ref(
+        f"refs/heads/{updated['branch']}",
+        fake.bare.combine("merge", updated["head"], fake.head(), "Update", "colleague"),
+    )
+    fake.follow_refs()
+    updated = team.poll(updated)
+    assert (updated["gate"]["commit"], roles(updated)) == (fake.pulls[2].head, ["routine_review"])
+    team.clear(updated)
+    fake.queue[2] = "maintainer"
+    fake.commit({"other.txt": "x\n"})
+    fake.run_queue()
+    landing = team.poll(updated)["landing"]
+    assert (landing["verified"], landing["merged_by"], landing["unmet"]) == ("before_queue", "maintainer", [])
+    assert [c["breaks"] for c in team.audit()["changes"]] == [[], []]
+
+    team.land(cancelled)
+    assert list(fake.queue) == [3]
+    assert (team.do("cancel", id=cancelled["id"])["state"], team.poll(), fake.queue) == ("cancelled", None, {})
