@@ -96,6 +96,8 @@ def _literal(text: str) -> str:
 def _plain(path: Path, metric: str | None, fetch: Callable[[duckdb.DuckDBPyRelation], Any]) -> Any:
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         head = file.read(100_000)
+    if "\0" in head or "\ufffd" in head:
+        return None
     try:
         str(path.absolute()).encode()
         source = _source(_literal(glob.escape(str(path.absolute()))), head, metric)

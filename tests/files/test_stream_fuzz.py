@@ -66,7 +66,7 @@ def test_no_other_field_costs_a_run_its_answer_or_its_bill(kind):
 
 
 @each_runner
-@fuzzed(50, 1000)
+@fuzzed(50, 2000)
 @given(data=st.data())
 def test_any_events_give_a_result_that_can_be_kept(kind, data):
     events = data.draw(st.sampled_from([SUCCEEDING[kind], FAILING[kind]]))
@@ -136,7 +136,7 @@ def test_the_relay_reads_a_whole_reply(newline):
 
 
 @pytest.mark.parametrize("wire", REPLIES)
-@fuzzed(40, 700)
+@fuzzed(40, 1000)
 @given(data=st.data())
 def test_any_reply_gives_counts_that_can_be_kept(wire, data):
     stream = data.draw(damaged(REPLIES[wire]).map(printed) | spliced(printed(REPLIES[wire]), JSON_PIECES))

@@ -82,7 +82,7 @@ def file(tmp_path_factory):
 
 
 @pytest.mark.parametrize("form", RESULTS)
-@fuzzed(40, 1000)
+@fuzzed(40, 2000)
 @given(data=st.data())
 def test_results_are_refused_or_can_be_kept(file, form, data):
     file.write_bytes(data.draw(RESULTS[form]))
@@ -100,7 +100,7 @@ def read_series(file):
 
 
 @pytest.mark.parametrize("clean", SERIES, ids=range(len(SERIES)))
-@fuzzed(15, 250)
+@fuzzed(15, 400)
 @given(data=st.data())
 def test_the_quick_reader_of_metrics_agrees_with_the_careful_one(file, clean, data):
     file.write_bytes(data.draw(spliced(clean, PIECES)))
@@ -138,7 +138,7 @@ def test_any_locales_points_come_back_or_their_dates_are_called_ambiguous(
         assert series_file.read_series(file).to_pylist() == rows
 
 
-@fuzzed(100, 2000)
+@fuzzed(100, 4000)
 @given(text=spliced(BANDS, YAML_PIECES))
 def test_bands_are_refused_or_can_be_replayed(text):
     times, values = np.arange(8) * 60_000_000 + 1_772_892_300_000_000, np.array([1, 1.5, 1, 1.2, 9, 9, 1, -4])
