@@ -12,8 +12,7 @@ from bobsled.contracts.releases import Runbook
 from bobsled.environments.logs import Log
 from bobsled.environments.supervision import Exit, Watch
 from bobsled.errors import BobsledError
-
-_KEPT_AT_EACH_END = 1 << 20
+from bobsled.limits import COMMAND_LOG_AT_EACH_END
 
 
 def log_path(directory: Path) -> Path:
@@ -37,7 +36,7 @@ def run_runbook(runbook: Runbook, argv: tuple[str, ...], site: Site, context: Co
     site = site.but(environment=environment, setup=(), registries=(), workspaces=site.workspaces.but(copy_ignored=()))
     credentials = {name: context.secrets[name] for name in runbook.credential_env}
     (directory := Path(site.directory)).mkdir(mode=0o700)
-    with Log(log_path(directory), context.runtime.redactor(context.secrets), _KEPT_AT_EACH_END) as log:
+    with Log(log_path(directory), context.runtime.redactor(context.secrets), COMMAND_LOG_AT_EACH_END) as log:
         try:
             # Its checkout is never given back to the pool: it has been beside a credential.
             bench = Workbench(site, replace(context, env={**credentials, **told}), "checks")

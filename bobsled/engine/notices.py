@@ -7,6 +7,7 @@ import subprocess
 import threading
 
 from bobsled.contracts.change import Change
+from bobsled.text import inert
 
 log = logging.getLogger(__name__)
 _SECONDS = 30
@@ -28,7 +29,7 @@ def notify(command: tuple[str, ...], change: Change, path: str) -> None:
         "event": "gate" if change.gate else "blocked",
         "change_id": change.id,
         "repository": change.repository,
-        "message": f"Bobsled: {change.title} {what}{' (simulated)' * change.simulated}",
+        "message": f"Bobsled: {inert(change.title)} {what}{' (simulated)' * change.simulated}",
     }
     send(command, notice, path)
 

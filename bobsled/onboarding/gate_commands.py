@@ -13,6 +13,7 @@ GATE_COMMANDS = (
     "waive",
     "resume",
     "repo trust",
+    "repo adopt",
     "repo add --trust",
     "ledger accept-loss",
     "ui",

@@ -1,6 +1,7 @@
 """Runs that share a budget, through the real command line. The agents are simulated."""
 
 from tests.flow.test_tasks import OWN_FILE, builds, graph, quick, task
+from tests.support.world import until
 
 
 def test_two_changes_are_not_both_promised_the_rest_of_the_day(world):
@@ -20,3 +21,12 @@ def test_a_task_waits_for_budget_that_another_may_not_need(world):
     )
     change = world.reach(None, quick(world))
     assert change["state"] == "completed", change["blocked"]
+
+
+def test_checks_run_by_hand_wait_for_an_exclusive_resource(world):
+    world.register(environments={"default": {"exclusive_resources": ["rig"]}})
+    world.script(build={"sh": "touch began; sleep 3; mv began src/greeting.txt"})
+    world.approve(world.reach("plan", quick(world)))
+    until(lambda: [*world.home.glob("work/*/run/workspace/began")])
+    world.bob("check")
+    assert not [*world.home.glob("work/*/run/workspace/began")]

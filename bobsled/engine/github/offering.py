@@ -16,6 +16,7 @@ from bobsled.engine.grants import require_grant
 from bobsled.engine.handle import Handle
 from bobsled.engine.messages import record_message
 from bobsled.errors import BobsledError, Refusal
+from bobsled.git import lfs
 from bobsled.git.user_repository import RefMoved
 from bobsled.records.render import folder_of
 from bobsled.workflow.outer import Note, outer_of
@@ -121,7 +122,10 @@ def _described(handle: Handle) -> str | None:
 
 
 def _push_branch(handle: Handle) -> None:
-    change = handle.change
+    change, remote = handle.change, handle.link.remote
+    granted(handle, "push")
+    new = (change.head, f"^{outer_of(change).pushed or handle.target.commit}", f"^{handle.target.commit}")
+    lfs.upload(handle.mirror.path, handle.project.user.path, remote.github.location.url, remote.environment, new)
     try:
         push = Push(key=change.id, branch=change.branch, commit=change.head, old=outer_of(change).pushed)
         perform(handle, push)

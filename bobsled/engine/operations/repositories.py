@@ -13,6 +13,7 @@ from bobsled.contracts.names import CONFIG_PATH
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import ready_environment
+from bobsled.engine.capacity import claim_on_resources
 from bobsled.engine.checks import CheckRun
 from bobsled.engine.core import Engine
 from bobsled.engine.github.link import fetch_anew, link_to, names_needed
@@ -219,7 +220,8 @@ def _run_with_retries(
     def unfinished() -> bool:
         return "to_run" in run_statuses(required, receipts).values() and not engine.plant.stopping.is_set()
 
-    with engine.scheduler.doing("bobsled check"):
+    claim = claim_on_resources("bobsled check", run.policy.config)
+    with engine.scheduler.doing("bobsled check"), engine.plant.capacity.hold(claim):
         while unfinished():
             with closing(run.receipts([check.name for check in required], engine.plant.stopping)) as runs:
                 for receipt in runs:

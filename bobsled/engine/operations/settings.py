@@ -59,7 +59,7 @@ def proposed_policy(
             "written": {key: written(key) for key in _UNPRIVILEGED},
             "results": engine.store.pair_results(repository.id),
             "unmeasured": [f"{role}: {pair}" for role, pair in replacements(old.config, policy.config)],
-            "roles": ROUTED_ROLES,
+            "roles": (*ROUTED_ROLES, "diagnose_incident"),
             "runner_names": policy.config.runner_names(),
         },
     )
