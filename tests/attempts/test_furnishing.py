@@ -1,10 +1,7 @@
 """Attributes, Git LFS, submodules and ignored files, each made by real git in a user's repository."""
 
-import json
 import shutil
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
@@ -16,6 +13,7 @@ from bobsled.errors import Refusal
 from bobsled.git import lfs
 from bobsled.git.command import run_git, text_of
 from tests.attempts.test_harvest import edit, refused_paths
+from tests.support.lfs_server import lfs_server
 from tests.support.programs import require
 from tests.support.sites import Yard
 from tests.support.world import tools_in
@@ -121,33 +119,13 @@ def test_lfs_pointers_are_never_checked_as_content(yard: Yard, clone: Clone, wit
 
 
 def test_lfs_content_is_uploaded_for_a_push(yard: Yard, clone: Clone, with_lfs: None):
-    before, uploads = yard.head, []
+    before = yard.head
     clone.commit({"art/new.png": b"new"})
     # A task's work is in a merge commit when the target has moved under it.
     clone.sh("git merge -q --no-ff --no-commit $(git commit-tree -p HEAD~ -m Moved HEAD~^{tree})")
     clone.commit({"art/merged.png": b"merged"})
-
-    class SimulatedServer(BaseHTTPRequestHandler):
-        def do_POST(self) -> None:
-            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            actions = {"actions": {"upload": {"href": f"http://{self.headers['Host']}/content"}}}
-            self.answer({"objects": [wanted | actions for wanted in asked.get("objects", ())]})
-
-        def do_PUT(self) -> None:
-            uploads.append(self.rfile.read(int(self.headers["Content-Length"])))
-            self.answer({})
-
-        def answer(self, body: object) -> None:
-            self.send_response(200)
-            self.send_header("Content-Type", "application/vnd.git-lfs+json")
-            self.end_headers()
-            self.wfile.write(json.dumps(body).encode())
-
-    with HTTPServer(("127.0.0.1", 0), SimulatedServer) as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/remote.git"
+    with lfs_server() as (url, uploads):
         lfs.upload(yard.mirror, clone.path, url, {}, [yard.head, f"^{before}"])
-        server.shutdown()
     assert sorted(uploads) == [b"merged", b"new"]
 
 

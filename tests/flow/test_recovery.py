@@ -33,8 +33,13 @@ def all_ended(processes):
 
 @pytest.mark.parametrize("environments", [{}, NATIVE], ids=["sandbox", "native"])
 def test_kill_9_mid_build_repeats_no_call_and_loses_no_edit(world, environments):
+    (temporary := world.root / "tmp").mkdir()
+    world.env["TMPDIR"] = str(temporary)
     change, children = mid_build(world, environments=environments)
+    assert world.planes()[0].environ()["TMPDIR"] == str(temporary)
     world.crash()
+    shutil.rmtree(temporary)
+    temporary.mkdir()
     change = world.wait(change, status=3)
     assert (change["blocked"]["reason"], roles(change).count("build")) == ("interrupted", 1)
     until(lambda: all_ended(children))
@@ -85,6 +90,22 @@ def test_cancel_ends_the_agent_and_keeps_its_work_under_a_ref(world):
         world.git("show", f"refs/bobsled/saved/{change['id']}/{change['attempts'][-1]['id']}:src/untracked.txt")
         == "new"
     )
+
+
+def test_cancel_keeps_the_branchs_commit_the_agents_own_and_an_untracked_file(world):
+    commits = "echo mine > src/committed.txt; git add src; git commit -qm Mine && echo new > src/untracked.txt"
+    world.script(build=[{}, {"when": "Go on", "sh": f"{commits}; sleep 300"}])
+    change = world.register().reach("pr")
+    built = world.git("log", "-1", "--format=%H", change["branch"], "--", "src")
+    world.rework(change, "Go on")
+    until(lambda: list(world.home.glob("work/*/run/workspace/src/untracked.txt")))
+    saved = f"refs/bobsled/saved/{change['id']}/{world.bob('cancel', change['id'])['attempts'][-1]['id']}"
+    until(lambda: not list(world.home.glob("work/*")))
+    world.git("reflog", "expire", "--expire=now", "--all")
+    world.git("gc", "-q", "--prune=now")
+    world.git("merge-base", "--is-ancestor", built, change["branch"])
+    texts = [world.git("show", f"{saved}:src/{name}.txt") for name in ("greeting", "committed", "untracked")]
+    assert texts == ["hello", "mine", "new"]
 
 
 def test_an_edit_takes_the_lease_from_a_running_agent(world):
