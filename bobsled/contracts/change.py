@@ -68,6 +68,8 @@ class Landing(Record):
     done: bool = False
     merged_by: str | None = None
     """On GitHub, the login of a person who merged it before Bobsled did."""
+    merger_email: str | None = None
+    """The creator's, when that login is the one that opened the pull request for them. Roles name people by email."""
     unmet: tuple[str, ...] = ()
     """What did not hold when it was merged."""
     verified: Literal["exactly", "by_queue", "before_queue", "no"] = "exactly"

@@ -61,8 +61,10 @@ def commit_records(handle: Handle) -> None:
     name, user = records_branch(change.id), handle.project.user
     branch = user.branches(name).get(name)
     parent = handle.mirror.fetch(branch.commit) if branch else change.head
-    commit = handle.mirror.commit_for_user(f"refs/records/{change.id}", message, [parent], files=files).id
-    send(handle, commit, [parent])
+    # An audit may need the head that was merged, and GitHub may delete the change's own branch.
+    parents = [parent, change.head] if change.landed and not handle.mirror.contains(parent, change.head) else [parent]
+    commit = handle.mirror.commit_for_user(f"refs/records/{change.id}", message, parents, files=files).id
+    send(handle, commit, parents)
     if branch:
         user.advance(branch, commit)
     else:

@@ -48,6 +48,8 @@ def follow_merge(handle: Handle, pull: Pull, opinions: Opinions | None) -> None:
     policy = bare_policy(snapshot, handle.repository) if change.origin == "config" else handle.load(snapshot)
     binding, candidate = policy.binding(content, base), change.current_candidate
     landing = Landing(commit=pull.merge_commit, base=base, merged_by=None if change.landing else pull.merged_by)
+    if landing.merged_by == pull.author:
+        landing = landing.but(merger_email=change.creator.email)
 
     # A person may have been the one to queue it.
     queue = outer_of(change).queue or (opinions.protection.queue if opinions else None)
