@@ -9,6 +9,7 @@ from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Attempt
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.contracts.outputs import Build
+from bobsled.contracts.paths import matches
 from bobsled.contracts.tasks import Task
 from bobsled.workflow import guards
 from bobsled.workflow.decision import Decision
@@ -16,7 +17,7 @@ from bobsled.workflow.due import step_of
 from bobsled.workflow.rework import block_on_rounds, failure_feedback, go_back, record_artifact, refuse_scope
 from bobsled.workflow.scope import owned_paths, paths_of_task, trespasses, trespasses_of_task
 from bobsled.workflow.task_standing import standing_of
-from bobsled.workflow.tasks import in_hand, is_a_part, task_named
+from bobsled.workflow.tasks import in_hand, is_a_part, reserved_paths, task_named
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,9 @@ def judge_build(d: Decision, attempt: Attempt, said: Build, edits: Edits) -> Non
         return
     # Taking an edit back, or resolving a conflict that it was handed, is within any task's rights.
     kept = set(edits.differing).difference(attempt.conflicts)
-    outside = trespasses_of_task(edits.edited, kept, change, task, config)
+    reserved = reserved_paths(change.tasks, task)
+    outside = {path: f"{path} is another task's regression test" for path in edits.edited if matches(path, reserved)}
+    outside |= trespasses_of_task(edits.edited, kept, change, task, config)
     outside |= trespasses(edits.differing, owned_paths(change), config)
     if problems := (*edits.problems, *outside.values()):
         d.move_task(task.spec.id, state="refused", problems=problems)

@@ -65,6 +65,12 @@ def locked_paths(tasks: tuple[Task, ...]) -> tuple[str, ...]:
     return tuple(path for spec in proven for path in spec.owned_paths)
 
 
+def reserved_paths(tasks: tuple[Task, ...], task: Task) -> tuple[str, ...]:
+    """The regression tests that may become locked while this task's work is on its way to the branch."""
+    beside = (other.spec for other in tasks if other.spec.regression_test and not overlap(task.spec, other.spec))
+    return tuple(path for spec in beside for path in spec.owned_paths)
+
+
 def replanned(tasks: tuple[Task, ...], specs: tuple[TaskSpec, ...]) -> tuple[Task, ...]:
     """Every task of a new plan is to do, with any unfinished work that it had.
 

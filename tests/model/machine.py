@@ -74,7 +74,10 @@ class Workflow(RuleBasedStateMachine):
         life, random = self.life, self.random
         life.trouble = trouble
         # The last states are few steps long, and most is at stake in them.
-        if life.unlucky(1) or (life.change.stage in _LATE and random.random() < 0.55):
+        late = life.change.state in _LATE
+        if late and random.random() < 0.1:
+            people.race(life)
+        elif life.unlucky() or (late and random.random() < 0.5):
             random.choice(self.habits if random.random() < 0.3 else _POOL)(life)
         elif life.change.outer and life.change.outer.open and random.random() < (0.2 if life.change.gate else 0.04):
             people.on_github(life)

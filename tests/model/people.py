@@ -118,7 +118,7 @@ def upgrade(life):
 
 def race(life):
     """The world moves, and the next step is tried before the engine has noticed."""
-    life.random.choice((move_target, configure, upgrade))(life)
+    life.random.choice((move_target, move_target, configure, configure, upgrade))(life)
     change = life.change
     if change.gate:
         approve(life)

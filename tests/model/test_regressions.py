@@ -8,11 +8,11 @@ import pytest
 from bobsled.contracts.budgets import Spend
 from bobsled.contracts.change import Feedback, Landing
 from bobsled.contracts.gates import Draft
-from bobsled.contracts.outputs import Question
+from bobsled.contracts.outputs import Build, Question
 from bobsled.contracts.tasks import TaskSpec
 from bobsled.workflow.agents import Assess, FinishAttempt
 from bobsled.workflow.budgets import allowances
-from bobsled.workflow.building import Amend, Integrate
+from bobsled.workflow.building import Amend, Edits, Integrate
 from bobsled.workflow.gates import Submit
 from bobsled.workflow.holds import Block, Expire, Follow, QuotaReset, Resume
 from bobsled.workflow.landing import EndLanding, MoveBranch
@@ -108,6 +108,16 @@ def test_a_regression_test_that_no_check_runs_costs_its_builder_no_round():
     proof = until(life, "blocked").change.tasks[0]
     assert (life.change.blocked.reason, proof.repairs, proof.work) == ("no_checks", (), life.change.attempts[-1].work)
     assert until(life, "completed").change.landed
+
+
+def test_a_task_cannot_edit_a_regression_test_that_is_being_written_beside_it():
+    proof, fix = task("proof", "tests", regression_test=True), task("fix", "a", depends_on=("proof",))
+    life = building(task("fixtures", "tests"), task("other", "b", depends_on=("fixtures",)), proof, fix)
+    until(life, lambda change: change.tasks[0].state == "done")
+    engine.start_agent(life, "build", "other", in_turn=True)
+    edits = Edits(differing=("tests/t",), edited=("tests/t",))
+    life.submit(FinishAttempt(life.runs.pop().attempt.but(work="work"), Build(summary="Done."), edits=edits))
+    assert life.change.tasks[1].problems == ("tests/t is another task's regression test",)
 
 
 def test_a_receipt_that_comes_after_the_gate_opened_does_not_count():
