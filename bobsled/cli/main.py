@@ -12,46 +12,25 @@ from bobsled.cli.options import common_options
 from bobsled.errors import BobsledError, InvalidInput
 from bobsled.text import inert
 
-GROUPS = {
-    "Start here": ("plane", ("demo", "ui", "serve", "stop")),
-    "Set a repository up": ("onboarding", ("init", "interview", "doctor", "scaffold")),
-    "Repositories": ("repos", ("repo", "check")),
-    "Changes": (
-        "changes",
-        (
-            "new",
-            "status",
-            "show",
-            "wait",
-            "logs",
-            "diff",
-            "decompose",
-            "edit",
-            "checkout",
-            "verify",
-            "resume",
-            "cancel",
-        ),
-    ),
-    "Gates": ("gates", ("inbox", "approve", "reject", "rework", "review", "waive")),
-    "Routing": ("routing", ("runners", "routes", "trial")),
-    "Evals": ("evals", ("eval",)),
-    "Notebooks": ("eval_analysis", ("notebooks",)),
-    "For agents run by hand": ("onboarding", ("project", "hook")),
-    "Metrics": ("metrics", ("metrics",)),
-    "Operations": ("bands", ("bands",)),
-    "GitHub": ("github", ("github",)),
-    "Production": ("deploys", ("deploys", "rollback", "incidents")),
-    "Outside this machine": ("outside", ("grant", "release", "effects")),
-    "The proof": ("audit", ("audit", "evidence")),
-    "The record": ("record", ("ledger", "sql")),
+# Each section of the help, and the modules that hold its commands.
+_SECTIONS = {
+    "Start here": {"plane": "demo ui serve stop"},
+    "Repositories": {"onboarding": "init interview doctor scaffold", "repos": "repo check"},
+    "Changes": {"changes": "new status show wait logs diff decompose edit checkout verify resume cancel"},
+    "Gates": {"gates": "inbox approve reject rework review waive"},
+    "Routing and evals": {"routing": "runners routes trial", "evals": "eval", "eval_analysis": "notebooks"},
+    "GitHub and grants": {"github": "github", "outside": "grant release effects"},
+    "Production": {"deploys": "deploys rollback incidents", "metrics": "metrics", "bands": "bands"},
+    "The record": {"audit": "audit evidence", "record": "ledger sql"},
+    "For agents run by hand": {"onboarding": "project hook"},
 }
-_MODULES = {name: module for module, names in GROUPS.values() for name in names}
+GROUPS = {title: " ".join(section.values()).split() for title, section in _SECTIONS.items()}
+_MODULES = {name: module for part in _SECTIONS.values() for module, names in part.items() for name in names.split()}
 
 
 class MainGroup(LazyGroup):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, (_, names) in GROUPS.items():
+        for title, names in GROUPS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(title):
                 formatter.write_dl([(f"{command.name:<8}", command.get_short_help_str(90)) for command in commands])

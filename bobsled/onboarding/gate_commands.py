@@ -16,6 +16,10 @@ GATE_COMMANDS = (
     "repo adopt",
     "repo add --trust",
     "ledger accept-loss",
+    "grant",
+    "release",
+    "rollback",
+    "effects resolve",
     "ui",
 )
 INSTEAD = "Show the person what is waiting and the command, and let them run it."
