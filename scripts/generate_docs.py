@@ -70,7 +70,7 @@ def _described(command: click.Command, context: click.Context) -> Iterator[str]:
 
 def commands() -> Iterator[str]:
     yield f"# Commands\n\n{NOTICE}\n\n{COMMANDS_INTRODUCTION}"
-    for title, (_, names) in GROUPS.items():
+    for title, names in GROUPS.items():
         yield f"## {title}\n"
         for name in names:
             yield from _command(name, click.Context(cli, info_name="bobsled"))
