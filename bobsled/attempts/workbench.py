@@ -103,7 +103,8 @@ class Workbench:
                 downloads.keep_if_trusted(log.note)
             disarm(self.folder.workspace)
             filled = (f"{path}/" for path in baseline.empty_submodules if is_filled(self.folder.workspace / path))
-            baseline = baseline.but(made=(*self.checkout.untracked(), *filled), changed=self.checkout.stamps())
+            made = (*self.checkout.untracked(baseline.copied), *filled)
+            baseline = baseline.but(made=made, changed=self.checkout.stamps())
         self.baseline = baseline.but(submodule_states=self.checkout.submodule_states(baseline.submodules))
         return failure
 

@@ -4,7 +4,7 @@ import json
 import os
 import shutil
 import subprocess
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -174,9 +174,13 @@ class Checkout:
             return "absent"
         return f"{found.st_ino}:{found.st_size}:{found.st_ctime_ns}"
 
-    def untracked(self) -> tuple[str, ...]:
-        """Ignored or not. A folder with nothing tracked in it is one entry."""
-        return paths_of(self.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory"))
+    def untracked(self, copied: Iterable[str] = ()) -> tuple[str, ...]:
+        """Ignored or not. A folder with nothing tracked in it is one entry, unless a `copied` file is below it."""
+        found = paths_of(self.git("ls-files", "-z", "--others", "--directory", "--no-empty-directory"))
+        if not (opened := {f"{up}/" for path in copied for up in PurePosixPath(path).parents}.intersection(found)):
+            return found
+        inside = paths_of(self.git("ls-files", "-z", "--others", "--", *(f":(literal){folder}" for folder in opened)))
+        return (*(path for path in found if path not in opened), *inside)
 
     def submodule_states(self, submodules: Mapping[str, str]) -> dict[str, str]:
         """Each differs after an edit in that submodule, or a new file that it does not ignore."""

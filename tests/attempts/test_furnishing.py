@@ -220,3 +220,9 @@ def test_a_damaged_lfs_object_is_replaced_by_the_builders_content(clone: Clone, 
     next(store.folder.rglob(digest)).write_text("damaged")
     store.keep(file)
     assert (store.fill(pointer, digest), pointer.read_text()) == (True, "new")
+
+
+def test_a_new_file_beside_a_copied_one_is_the_builders_work(yard: Yard, clone: Clone):
+    clone.commit({".gitignore": b"*.local\n", "config [1]/a.local": b"dummy"})
+    site = {"workspaces": Workspaces(copy_ignored=("**/*.local",)), "setup": (("touch", "config [1]/by-set-up"),)}
+    assert yard.diff(clone.edit("touch 'config [1]/new'", **site)) == {"config [1]/new": "A"}
