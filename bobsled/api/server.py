@@ -6,7 +6,7 @@ import signal
 import socket
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 from aiohttp import web
@@ -16,6 +16,7 @@ from bobsled.api.routes import application
 from bobsled.client.protocol import LOCK_FILE, SOCKET_FILE, build_id, socket_address
 from bobsled.engine.core import Engine
 from bobsled.errors import Refusal
+from bobsled.ledger.room import naming_a_full_disk
 
 log = logging.getLogger(__name__)
 LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
@@ -33,11 +34,8 @@ def serve(home: Path, ready: Callable[[], None], lock_seconds: float = 0) -> Non
     except Timeout:
         raise Refusal("already_running", f"A control plane is already running on {home}. Run `bobsled stop`.") from None
     try:
-        engine = Engine(home)
-        try:
+        with naming_a_full_disk(home), closing(Engine(home)) as engine:
             asyncio.run(_listen(engine, home, ready))
-        finally:
-            engine.close()
     finally:
         lock.release()
 
@@ -62,8 +60,9 @@ async def _listen(engine: Engine, home: Path, ready: Callable[[], None]) -> None
         await runner.setup()
         await web.SockSite(runner, _bound_socket(home)).start()
         ready()
-        # With its folder or its ledger deleted, it would serve nobody and record into nothing.
-        while not stop.is_set() and (home / SOCKET_FILE).exists() and engine.store.ledger.path.exists():
+        # With its folder deleted, or its ledger deleted or unusable, it would serve nobody and record into nothing.
+        ledger = engine.store.ledger
+        while not (stop.is_set() or ledger.is_invalid) and (home / SOCKET_FILE).exists() and ledger.path.exists():
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), _HOUSEKEEPING_SECONDS)
             try:

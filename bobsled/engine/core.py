@@ -15,6 +15,7 @@ from bobsled.engine.runbooks import collect_cut_off
 from bobsled.engine.scheduler import Scheduler
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.errors import BobsledError
+from bobsled.ledger.room import DiskFull, has_room
 from bobsled.project.snapshot import snapshot_at
 
 
@@ -28,6 +29,7 @@ class Engine:
         self.monitor = Monitor(self.plant, self.metrics, self.scheduler)
 
     def start(self) -> None:
+        self.store.ledger.files.clear_partials()
         self.scheduler.clear_abandoned_folders()
         effects.recover(self.store)
         collect_cut_off(self.plant)
@@ -35,7 +37,13 @@ class Engine:
         self.poller.start()
 
     def keep_house(self) -> None:
-        """What is due by the clock."""
+        """What is due by the clock. None of it can be recorded on a full disk, and all of it keeps."""
+        if has_room(self.plant.home):
+            with suppress(DiskFull):
+                self._keep_house()
+
+    def _keep_house(self) -> None:
+        self.scheduler.retry_stalled()
         self.scheduler.end_waits()
         self.scheduler.expire_leases()
         self.poller.keep_house()
@@ -48,7 +56,9 @@ class Engine:
         self.scheduler.stop()
         self.poller.close()
         self.monitor.wait()
-        self.plant.close()
+        # Only the caches are left to write.
+        with suppress(DiskFull):
+            self.plant.close()
 
     def offer(self, repository_id: str, values: Mapping[str, str], *, replace: bool = False) -> None:
         """Give a command's variables to what runs with no command: metric sources, and bands' responses."""

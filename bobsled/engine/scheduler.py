@@ -21,6 +21,7 @@ from bobsled.engine.runbooks import claim_on
 from bobsled.engine.shipping import waiting_for_release
 from bobsled.engine.workspaces import discard, sites_in_use
 from bobsled.errors import BobsledError
+from bobsled.ledger.room import DiskFull, naming_a_full_disk
 from bobsled.workflow.due import RunAgent, RunDeploy, Slow, due
 from bobsled.workflow.guards import release_approval
 from bobsled.workflow.holds import Block, Expire
@@ -52,6 +53,7 @@ class Scheduler:
         self._woken: set[Lane] = set()
         self._running: dict[Lane, tuple[Handle, Lease, Claim]] = {}
         self._commands: list[str] = []
+        self._stalled: set[str] = set()
 
     def handle(self, change_id: str) -> Handle:
         with self._lock:
@@ -68,8 +70,21 @@ class Scheduler:
         if store.problem:
             return
         for change in store.unfinished():
-            if due(change) or change.waits_for or any(attempt.ended_at is None for attempt in change.attempts):
+            cut_off = any(attempt.ended_at is None for attempt in change.attempts)
+            if due(change) or change.waits_for or cut_off or change.state == "monitoring":
                 self.wake(change.id)
+        # A change's variables go last, so those of one that is at rest say that its records may be behind.
+        kept = {file.stem for file in self._plant.variables.glob("*.json")}
+        for change in store.changes(list(kept.intersection(store.ids()))):
+            if change.at_rest:
+                self.wake(change.id)
+
+    def retry_stalled(self) -> None:
+        """Wake the changes whose last step found no room."""
+        with self._lock:
+            stalled, self._stalled = self._stalled, set()
+        for change_id in stalled:
+            self.wake(change_id)
 
     def end_waits(self) -> None:
         """Wake the changes whose runner's quota has reset."""
@@ -164,7 +179,8 @@ class Scheduler:
         slow: list[Slow] = []
         with self._blocking_on_error(handle):
             slow = steps.advance(handle)
-        steps.tidy(handle)
+        with self._stalling_without_room(handle):
+            steps.tidy(handle)
         handle.announce()
         change = handle.change
         lanes = {_lane_of(change, work): work for work in slow}
@@ -207,6 +223,8 @@ class Scheduler:
             try:
                 while self._holds(lane) and not self._plant.stopping.is_set() and self._step(handle, lane):
                     pass
+            except DiskFull:
+                pass
             except Exception:
                 log.exception("Could not record the state of %s.", lane.change_id)
 
@@ -266,21 +284,38 @@ class Scheduler:
                     del self._running[lane]
 
     @contextmanager
-    def _blocking_on_error(self, handle: Handle, task_id: str | None = None) -> Iterator[None]:
-        """Whatever goes wrong, the change says why and waits for a person."""
+    def _stalling_without_room(self, handle: Handle) -> Iterator[None]:
+        """Not even a block can be recorded on a full disk, so the step is tried again once there is room."""
         try:
-            yield
-        except Exception as error:
-            if isinstance(error, BobsledError):
-                reason = "config" if error.exit_status == 2 else _REASONS.get(error.code, "environment")
-                message = error.message
-            else:
-                log.exception("Unexpected error in %s.", handle.id)
-                reason = "internal_error"
-                message = f"Bobsled failed with {type(error).__name__}; see {self._plant.home / 'control.log'}."
-            with handle.lock:
-                if handle.change.ended:
-                    return
+            with naming_a_full_disk(self._plant.home):
+                yield
+        except DiskFull:
+            with self._lock:
+                self._stalled.add(handle.id)
+            raise
+
+    @contextmanager
+    def _blocking_on_error(self, handle: Handle, task_id: str | None = None) -> Iterator[None]:
+        """Whatever else goes wrong, the change says why and waits for a person."""
+        with self._stalling_without_room(handle):
+            try:
+                with naming_a_full_disk(self._plant.home):
+                    yield
+            except DiskFull:
+                raise
+            except Exception as error:
+                self._block(handle, error, task_id)
+
+    def _block(self, handle: Handle, error: Exception, task_id: str | None) -> None:
+        if isinstance(error, BobsledError):
+            reason = "config" if error.exit_status == 2 else _REASONS.get(error.code, "environment")
+            message = error.message
+        else:
+            log.error("Unexpected error in %s.", handle.id, exc_info=error)
+            reason = "internal_error"
+            message = f"Bobsled failed with {type(error).__name__}; see {self._plant.home / 'control.log'}."
+        with handle.lock:
+            if not handle.change.ended:
                 again = "" if f" {handle.id}" in message else f"\nThen run `bobsled resume {handle.id}`."
                 handle.note(Block(reason, self._plant.redactor(handle.policy_or_bare()).text(message) + again, task_id))
 

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from bobsled.contracts.base import digest_bytes
 from bobsled.errors import BobsledError
+from bobsled.ledger.room import naming_a_full_disk
+
+_PARTIAL = "partial-"
 
 
 class Files:
@@ -20,13 +23,19 @@ class Files:
         digest = digest_bytes(data)
         if not self.is_intact(digest):
             path = self.path(digest)
-            path.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile(dir=self.root, delete=False) as partial:
-                partial.write(data)
-                partial.flush()
-                os.fsync(partial.fileno())
-            Path(partial.name).replace(path)
+            with naming_a_full_disk(self.root.parent):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with tempfile.NamedTemporaryFile(dir=self.root, prefix=_PARTIAL, delete_on_close=False) as partial:
+                    partial.write(data)
+                    partial.flush()
+                    os.fsync(partial.fileno())
+                    Path(partial.name).replace(path)
         return digest
+
+    def clear_partials(self) -> None:
+        """At start-up: what a crash left half written."""
+        for partial in self.root.glob(f"{_PARTIAL}*"):
+            partial.unlink()
 
     def read(self, digest: str) -> bytes:
         path = self.path(digest)

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import duckdb
 
 from bobsled.errors import BobsledError, Refusal
+from bobsled.ledger.room import DiskFull, means_no_room
 
 SCHEMA_VERSION = 1
 GENESIS = "0" * 64
@@ -74,6 +75,8 @@ def open_database(path: Path) -> tuple[duckdb.DuckDBPyConnection, str]:
             path.chmod(0o600)
         meta = dict(connection.execute("SELECT key, value FROM meta").fetchall())
     except duckdb.Error as error:
+        if means_no_room(error):
+            raise DiskFull(path.parent) from None
         remedy = "Close any program that has it open. If it is damaged, move it away and run `bobsled ledger import`."
         raise BobsledError("ledger", f"Cannot open {path}: {error}\n{remedy}") from None
     try:

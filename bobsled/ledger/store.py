@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from bobsled.contracts.evidence import LedgerHead
 from bobsled.errors import BobsledError, Refusal
 from bobsled.ledger.files import Files
 from bobsled.ledger.head import read_head, write_head
+from bobsled.ledger.room import DiskFull, has_room, naming_a_full_disk
 from bobsled.ledger.schema import GENESIS, StoredEvent, open_database
 
 _PAGE = 5000
@@ -29,6 +31,9 @@ class Ledger:
     """One process owns a ledger; any of its threads may use it."""
 
     def __init__(self, home: Path) -> None:
+        self.home = home
+        self.is_invalid = False
+        """DuckDB has given up on this connection, and only opening the file again shows what it holds."""
         self.files = Files(home / "files")
         self.head_path = home / "ledger.head"
         self.path = home / "ledger.duckdb"
@@ -44,6 +49,15 @@ class Ledger:
 
     def cursor(self) -> duckdb.DuckDBPyConnection:
         return self._connection.cursor()
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with naming_a_full_disk(self.home):
+            try:
+                yield
+            except duckdb.FatalException:
+                self.is_invalid = True
+                raise
 
     def close(self) -> None:
         with self._lock:
@@ -82,6 +96,8 @@ class Ledger:
     def require_writable(self) -> None:
         if self.loss:
             raise Refusal("ledger_behind", f"{self.loss} Nothing more is recorded until you decide. {LOSS_REMEDY}")
+        if not has_room(self.home):
+            raise DiskFull(self.home)
 
     def append_despite_loss(self, event: Event) -> None:
         """Record a loss or a restore, and take the ledger as it now stands."""
@@ -94,12 +110,14 @@ class Ledger:
         """Store rows that already continue the chain."""
         if not rows:
             return
-        with self._lock:
+        with self._lock, self.writing():
             values = [field for row in rows for field in row]
             self._writer.execute(f"INSERT INTO events VALUES {', '.join([_ROW] * len(rows))}", values)
             self.head = self.head.but(seq=rows[-1].seq, digest=rows[-1].digest)
             if not self.loss:
-                write_head(self.head_path, self.head)
+                # The rows are stored, so this must not pass for a failed append. A head that lags is harmless.
+                with suppress(OSError):
+                    write_head(self.head_path, self.head)
 
     def adopt_id(self, ledger_id: str) -> None:
         """Make this empty ledger the continuation of an exported one."""
