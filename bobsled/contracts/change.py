@@ -60,6 +60,8 @@ class Step(Record):
     trigger: str
     actor: str
     at: AwareDatetime
+    attempts: int = 0
+    """How many had been started by then. Times cannot say, because the clock can be set back."""
 
 
 class Landing(Record):

@@ -42,10 +42,8 @@ def start(handle: Handle, work: RunAgent) -> Lease | None:
     task = task_named(handle.change.tasks, work.task_id)
     ready_environment(handle.plant, handle.policy, handle.variables.values, task.spec.environment if task else None)
     availability = Availability(handle.plant, handle.policy, handle.variables.values)
-    # What other tasks' builders have done since must not hide this one's failures.
-    own = tuple(attempt for attempt in handle.change.attempts if attempt.task_id == work.task_id)
     try:
-        choice = availability.choose(handle.change.but(attempts=own), work.role, work.task_id)
+        choice = availability.choose(handle.change, work.role, work.task_id)
         if choice.pair:
             return _start(handle, work, choice.pair, choice.routing)
         problem = " ".join(choice.routing.passed_over)

@@ -112,9 +112,10 @@ def pause_on(store: Store, pair: Pair, runner: Runner) -> Pause | None:
 
 def _failed_tries(change: Change, role: AgentRole, task_id: str | None) -> list[Attempt]:
     """At this piece of work, since the change last moved other than by waiting. So `resume` tries every pair again."""
-    moves = [step.at for step in change.steps if step.trigger not in ("block", "quota_reset")]
-    failed = takewhile(lambda a: a.failure and (a.role, a.task_id) == (role, task_id), reversed(change.attempts))
-    return [attempt for attempt in failed if not moves or attempt.started_at >= moves[-1]]
+    earlier = max((step.attempts for step in change.steps if step.trigger not in ("block", "quota_reset")), default=0)
+    # What other tasks' builders have done since must not hide this one's failures.
+    own = [attempt for attempt in change.attempts[earlier:] if attempt.task_id == task_id]
+    return list(takewhile(lambda attempt: attempt.failure and attempt.role == role, reversed(own)))
 
 
 @dataclass

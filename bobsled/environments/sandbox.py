@@ -16,6 +16,7 @@ from bobsled.environments.execution import FIRST_PORT, ROOT, Command, Execution,
 from bobsled.environments.loop import ServiceLoop
 from bobsled.environments.processes import Family
 from bobsled.environments.supervision import Exit, Watch, supervise
+from bobsled.environments.tether import tethered_group
 from bobsled.environments.toolchain import own_interpreter, toolchain_variables
 from bobsled.environments.view import HostView
 from bobsled.errors import Refusal
@@ -90,6 +91,7 @@ class Sandbox(Execution):
             settings, status, channel = (_pair(stack) for _ in range(3))
             argv = [self._bubblewrap, "--args", str(settings[1].fileno()), "--json-status-fd", str(status[1].fileno())]
             passed = [settings[1], status[1], *([channel[1]] if command.services else [])]
+            group = stack.enter_context(tethered_group())
             with on_fewer_cores(self._caps):
                 process = subprocess.Popen(
                     [*argv, "--", *_listen_first(command, channel[1]), *command.argv],
@@ -99,7 +101,7 @@ class Sandbox(Execution):
                     stdout=subprocess.PIPE,
                     stderr=watch.stderr,
                     pass_fds=[end.fileno() for end in passed],
-                    start_new_session=True,
+                    process_group=group,
                 )
             stack.callback(process.kill)
             for end in passed:

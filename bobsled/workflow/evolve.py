@@ -47,7 +47,14 @@ def _offer(change: Change, payload: ev.Payload) -> dict[str, object]:
 def _lifecycle(change: Change, event: ev.Event) -> dict[str, object]:
     match event.payload:
         case ev.Transitioned(source=source, target=target, trigger=trigger):
-            step = Step(source=source, target=target, trigger=trigger, actor=event.actor, at=event.at)
+            step = Step(
+                source=source,
+                target=target,
+                trigger=trigger,
+                actor=event.actor,
+                at=event.at,
+                attempts=len(change.attempts),
+            )
             stage = change.stage if target == "blocked" or target in ENDED else target
             return {"state": target, "stage": stage, "gate": None, "blocked": None, "steps": (*change.steps, step)}
         case ev.Blocked(block=block):
