@@ -16,6 +16,8 @@ from bobsled.workflow.scope import owned_paths, trespasses
 from bobsled.workflow.standing import SATISFIED, check_statuses, missing_reviews, rules_with
 
 MIN_DIGEST_PREFIX = 12
+NO_PR_APPROVAL = "The pr gate has no approval for this candidate."
+"""Committed records of landings hold these very words, and audits look for them."""
 _GATES_BEFORE: dict[State, tuple[GateName, ...]] = {
     "draft_intent": (),
     "designing": ("intent",),
@@ -174,7 +176,7 @@ def pr_approved(change: Change, facts: Facts) -> str | None:
         exact = all(a.terms.binding == candidate.binding for a in approvals)
         if exact or all(a.queued and a.terms.patch == candidate.patch for a in approvals):
             return None
-    return "The pr gate has no approval for this candidate."
+    return NO_PR_APPROVAL
 
 
 def round_limit(change: Change, facts: Facts) -> int:
