@@ -6,7 +6,7 @@ from bobsled.errors import InvalidInput
 from bobsled.limits import LONGEST_TABLE_LINE, MOST_CELLS, in_mb
 
 # A title may start with a bracket too: "[Draft] Results".
-JSON_START = re.compile(r'\s*+(?:(?:#|//).*+\s*+)*+(\{|\[\s*+[]["{])')
+JSON_START = re.compile(r'\s*+(?:(?:#|//)[^\r\n]*+\s*+)*+(\{|\[\s*+[]["{])')
 SPREADSHEET_ERROR = re.compile(r"#(N/A|NV|[A-Z/0]+[!?]|#{3,})")
 """Never a comment. A row of hashes is what a column that is too narrow shows."""
 _LONG_LINE = re.compile(rf"(?<![^\r\n])[^\r\n]{{{LONGEST_TABLE_LINE + 1}}}")

@@ -126,7 +126,7 @@ def _is_comment(first: str) -> bool:
 def json_objects(text: str, whole: bool = True) -> Iterator[tuple[int, dict[str, object]]]:
     """The objects of JSON Lines or of one array, with their lines. Numbers stay as they were written."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    line, start, end, content = 1, 0, 0, re.compile(r"(?:#|//).*|[^\s,\[\]\ufeff]")
+    line, start, end, content = 1, 0, 0, re.compile(r"(?:#|//)[^\r\n]*|[^\s,\[\]\ufeff]")
     if (opening := JSON_START.match(text)) and opening[1][0] == "[" and whole and not text.rstrip().endswith("]"):
         raise BadLine(text.rstrip().count("\n") + 1, "the list has no closing `]`, so it was cut off. Export it again.")
     while found := content.search(text, end):

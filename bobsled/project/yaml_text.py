@@ -64,8 +64,8 @@ class YamlText:
         yaml.composer.warn_double_anchors = False
         try:
             root = yaml.compose(text)
-        # The parser asserts on a `%YAML` version that it does not know, and trips on an escape such as "\\U99999999".
-        except (YAMLError, AssertionError, ValueError, OverflowError) as error:
+        # The parser trips on a `%YAML` version that it does not know, and on an escape such as "\\U99999999".
+        except (YAMLError, AssertionError, LookupError, ValueError, OverflowError) as error:
             raise self._syntax_error(error, text) from None
         self._tag = yaml.composer.tag
         self.data: Any = self._plain(root, ()) if root else None

@@ -11,7 +11,7 @@ import pytest
 from bobsled import limits
 from bobsled.errors import Refusal
 from bobsled.git import diffs
-from tests.files.oversized import CHOSEN, committed
+from tests.files.oversized import CHOSEN, committed, saved
 
 ROOT = Path(__file__).parents[2]
 
@@ -44,6 +44,9 @@ def test_a_diff_too_large_for_an_agent_waits_for_a_person_who_gets_all_of_it(wor
     change = world.wait(world.new("--branch", "long", "--author", "person"), status=3)
     assert (change["blocked"]["reason"], change["attempts"]) == ("review", [])
     assert world.run("diff", change["id"]).stdout.endswith(text.replace("A line", "+A line"))
+    # Sent whole, this would be refused for the size of the request.
+    huge = saved("", world.root / "intent.md", 100 * limits.MB)
+    assert "over 1,000,000 bytes" in world.error("new", "X", "--intent", huge, status=2)["message"]
 
 
 def test_the_manual_lists_each_limit_with_its_value():

@@ -42,6 +42,12 @@ def test_a_variant_reads_as_the_clean_file_or_its_cause_is_named(tmp_path, kind)
     assert not wrong, "\n".join(map(str, wrong.items()))
 
 
+@pytest.mark.parametrize("text", ["%YAML 9.9\n---\n", "env: {}\n...\n%YAML 1.9\n---\n", 'a: "\\U99999999"', "a: \x1b"])
+def test_what_trips_the_yaml_parser_is_an_error_like_any_other(text):
+    with pytest.raises(InvalidInput, match="not valid YAML"):
+        ConfigFile(text.encode())
+
+
 def test_yaml_that_other_programs_write():
     text = r"""{"env": {"<<": [{"A": "1"}, {"A": "2", "B": "\ud83d\udc4d"}]}}"""
     assert ConfigFile(text.encode()).load({}).env == {"A": "1", "B": "\U0001f44d"}

@@ -1,7 +1,9 @@
 """The ledger's and the control plane's answers."""
 
-from bobsled.cli.render.console import line, table
+from bobsled.cli.render.console import console, heading, line, table
 from bobsled.client.transport import Json
+
+_NARROWEST_COLUMN = 8
 
 
 def verified(result: Json) -> None:
@@ -27,10 +29,14 @@ def accepted(result: Json) -> None:
 
 
 def rows(result: list[Json]) -> None:
-    if result:
+    if not result:
+        line("No rows.")
+    elif len(result[0]) * _NARROWEST_COLUMN <= console().width:
         table(list(result[0]), (list(row.values()) for row in result), whole=0)
     else:
-        line("No rows.")
+        for number, row in enumerate(result, 1):
+            heading(f"Row {number}")
+            table(("", ""), row.items())
 
 
 def stopped(result: Json) -> None:

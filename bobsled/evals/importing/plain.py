@@ -145,7 +145,7 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
 def json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     """Each value of JSON Lines, or of a JSON array, however it is laid out."""
     decoder, line, end = json.JSONDecoder(), 1, 0
-    start, visible = 0, re.compile(r"(?:#|//).*|[^\s\ufeff]")
+    start, visible = 0, re.compile(r"(?:#|//)[^\r\n]*|[^\s\ufeff]")
     while found := visible.search(text, end):
         line, start = line + text.count("\n", start, found.start()), found.start()
         if found[0].startswith(("#", "//")):
