@@ -49,7 +49,7 @@ def trust(path: Path | None) -> None:
 @common_options
 def adopt(commits: tuple[str, ...], reason: str, sign: bool, key: str | None) -> None:
     """Acknowledge commits that bypassed Bobsled or landed unverified, so that `audit` passes."""
-    from bobsled.records.audit import adopt as run
+    from bobsled.records.adopting import adopt as run
 
     emit(run(repo_path(), commits, reason, signer(repo_path(), key) if sign or key else None), "audit.adopted")
 

@@ -66,11 +66,9 @@ def _first_base(handle: Handle) -> str:
     return next((commit for commit in oldest_first if commit in bases), own.base)
 
 
-def _standing(change: Change) -> CommitStanding:
-    assert change.landing
-    if change.state == "cancelled" and not any(step.trigger == "deployed" for step in change.steps):
-        return "rejected"
-    return "unverified" if change.landing.unmet or change.landing.verified == "no" else "governed"
+def _standing(change: Change, otherwise: CommitStanding = "governed") -> CommitStanding:
+    is_rejected = change.state == "cancelled" and not any(step.trigger == "deployed" for step in change.steps)
+    return "rejected" if is_rejected else otherwise
 
 
 def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
@@ -80,11 +78,12 @@ def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
     ids = arrived.intersection(store.ids(handle.project.id))
     own = {change.id: change for change in store.changes(list(ids)) if change.landed}
     landings = {name: change.landing for name, change in own.items() if change.landing}
-    whole = {(landing.commit, landing.base): own[name] for name, landing in landings.items()}
+    # Whether a landing with something unmet is governed all the same is the audit's to say.
+    whole = {(landing.commit, landing.base): own[name] for name, landing in landings.items() if not landing.unmet}
     log = mirror.git("log", "--first-parent", "-z", "--format=%H %P%n%s", f"{since}..{commit}").decode(errors="replace")
     listed = [(*line.split()[:2], title) for line, _, title in (row.partition("\n") for row in log.split("\0") if row)]
     # The audit reads the whole first-parent line, which the usual release need not pay for.
-    if all(row[:2] in whole and _standing(whole[row[0], row[1]]) != "unverified" for row in listed):
+    if all(row[:2] in whole for row in listed):
         return tuple(
             Shipped(commit=found, title=title, standing=_standing(whole[found, base]), change_id=whole[found, base].id)
             for found, base, title in listed
@@ -96,8 +95,7 @@ def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
     for found in reversed(_audited(path, since, commit, frozenset(landings.items()), read)):
         change = own.get(found.change_id or "")
         standing: CommitStanding = "ungoverned" if found.status == "before_setup" else found.status
-        if change and (standing == "governed" or _standing(change) == "rejected"):
-            standing = _standing(change)
+        standing = _standing(change, standing) if change else standing
         shipped.append(
             Shipped(commit=found.commit.id, title=found.commit.subject, standing=standing, change_id=found.change_id)
         )

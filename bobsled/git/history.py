@@ -3,10 +3,11 @@
 import hashlib
 import os
 import secrets
+import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import batched
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
@@ -15,7 +16,7 @@ from bobsled.contracts.base import digest_bytes
 from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR
 from bobsled.errors import InvalidInput
 from bobsled.git.command import GitError, run_git, text_of
-from bobsled.git.mirror import Difference, Entry
+from bobsled.git.mirror import Difference, Entry, Mirror
 
 _FOLDER, _SUBMODULE = "40000", "160000"
 # So few requests fit in any pipe, so writing them never waits for their answers to be read.
@@ -45,14 +46,14 @@ def git_directory(path: Path) -> Path:
 
 
 class History:
-    def __init__(self, directory: Path, objects: Pipe, differences: Pipe) -> None:
-        self.directory = directory
+    def __init__(self, directory: Path, objects: Pipe, differences: Pipe, while_open: ExitStack) -> None:
+        self.directory, self._open = directory, while_open
         self._objects, self._differences = objects, differences
         # diff-tree repeats a line that names no object, which marks the end of each answer.
         self._end = f"-{secrets.token_hex(16)}\n".encode()
         self.tree = lru_cache(256)(self._tree)
         # Git reads the whole folder of records to answer either, so each is asked once.
-        self.difference, self._records_entry = cache(self._difference), cache(self._find_records)
+        self.difference, self.folder = cache(self._difference), cache(self._find_records)
 
     def git(self, *args: str, stdin: bytes = b"", allow: tuple[int, ...] = (0,)) -> str:
         return text_of(run_git(self.directory, "--git-dir=.", *args, stdin=stdin, allow=allow))
@@ -61,20 +62,21 @@ class History:
         arguments = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
         return self.git(*arguments, allow=(0, 1, 128)) or None
 
-    def line(self, *revisions: str, stdin: bytes = b"") -> list[Logged]:
+    def line(self, *revisions: str) -> list[Logged]:
         """The first-parent line, oldest first. `revisions` may end in `--` and paths."""
         layout = "--format=%H%x00%T%x00%P%x00%an <%ae>%x00%cI%x00%s%x00%(trailers:key=Bobsled-Change,valueonly)%x00"
         options = ("--first-parent", "--reverse", "--no-commit-header", layout)
-        fields = self.git("rev-list", *options, *revisions, stdin=stdin)
+        fields = self.git("rev-list", *options, *revisions)
         return [
             Logged(commit.strip(), tree, tuple(parents.split()), author, at, subject, claims.strip())
             for commit, tree, parents, author, at, subject, claims in batched(fields.split("\0")[:-1], 7)
         ]
 
-    def commits(self, ids: Iterable[str]) -> list[Logged]:
-        """Those of these commits that are here."""
-        wanted = "".join(f"{commit}\n" for commit in ids).encode()
-        return self.line("--no-walk", "--ignore-missing", "--stdin", stdin=wanted) if wanted else []
+    def ancestry(self, tips: Iterable[str], without: str) -> dict[str, list[str]]:
+        """The parents of each commit that leads to one of the tips, and not to `without`."""
+        asked = "".join(f"{name}\n" for name in (*tips, f"^{without}")).encode()
+        rows = map(str.split, self.git("rev-list", "--parents", "--stdin", stdin=asked).splitlines())
+        return {commit: parents for commit, *parents in rows}
 
     def branches(self, prefix: str) -> dict[str, str]:
         """The newest commit of each local or remote branch under a prefix, by the rest of its name."""
@@ -152,11 +154,14 @@ class History:
         return Entry(_FOLDER, header[0].decode()) if header[1] == b"tree" else None
 
     def has_records(self, commit: str, name: str) -> bool:
-        return self._records_entry(commit, name) is not None
+        return self.folder(commit, name) is not None
+
+    def record_entries(self, commit: str, name: str) -> dict[str, Entry]:
+        """The files in one folder of the records, by their paths inside it."""
+        return {path[1:]: entry for path, entry in self._walk("", self.folder(commit, name))}
 
     def records(self, commit: str, name: str) -> dict[str, bytes]:
-        """The files in one folder of the records, by their paths inside it."""
-        return self.read({path[1:]: entry for path, entry in self._walk("", self._records_entry(commit, name))})
+        return self.read(self.record_entries(commit, name))
 
     def content(self, commit: str) -> str:
         """The id that the commit's tree has without the records."""
@@ -168,6 +173,15 @@ class History:
                 del root[POLICY_DIR]
         return _tree_id(root, width)
 
+    @cached_property
+    def scratch(self) -> Mirror:
+        """For merges, which write objects. It borrows this repository's, and lasts as long as the history is open."""
+        path = Path(self._open.enter_context(tempfile.TemporaryDirectory()))
+        objects = self.git("rev-parse", "--path-format=absolute", "--git-path", "objects")
+        (path / "objects" / "info").mkdir(parents=True)
+        (path / "objects" / "info" / "alternates").write_bytes(os.fsencode(objects))
+        return Mirror(path, self.directory)
+
     def _difference(self, old: Logged | None, new: Logged) -> Difference:
         pipe, answer = self._differences, bytearray()
         assert pipe.stdout
@@ -178,10 +192,10 @@ class History:
             answer += more
         if answer == self._end:
             raise self._damaged(f"the tree of {new.id}, or of its parent")
-        return _difference_in(bytes(answer).removesuffix(self._end).partition(b"\n")[2])
+        return difference_in(bytes(answer).removesuffix(self._end).partition(b"\n")[2])
 
 
-def _difference_in(listing: bytes) -> Difference:
+def difference_in(listing: bytes) -> Difference:
     """As the mirror reads it, so that a patch has the same digest here."""
     changed = {n.decode(errors="backslashreplace"): entry + n for entry, n in batched(listing.split(b"\0")[:-1], 2)}
     content = {path: entry for path, entry in changed.items() if not f"{path}/".startswith(f"{RECORDS_DIR}/")}
@@ -206,4 +220,5 @@ def history_of(path: Path) -> Iterator[History]:
             Popen([*git, *command.split()], cwd=directory, env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
             for command in commands
         )
-        yield History(directory, *map(stack.enter_context, pipes))
+        objects, differences = map(stack.enter_context, pipes)
+        yield History(directory, objects, differences, stack)

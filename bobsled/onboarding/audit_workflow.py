@@ -14,7 +14,10 @@ TEXT = """\
 name: Bobsled
 
 on:
-  pull_request:
+  # This event runs the default branch's copy of this file, so a pull request cannot edit its own audit.
+  # Nothing of the pull request is checked out or run: its commits are only read.
+  pull_request_target:
+    types: [opened, synchronize, reopened, edited]
   merge_group:
   # Not on push: the records of a landing are pushed a moment after it.
   schedule:
@@ -47,14 +50,14 @@ jobs:
               ;;
           esac
 
-      # Depth 0 brings the whole history, and the bobsled-records branches.
+      # Depth 0 brings the whole history of every branch, the pull request's and bobsled-records/* among them.
       - uses: actions/checkout@v5
         with:
           fetch-depth: 0
           persist-credentials: false
 
       - name: Audit the pull request, all but the approval still to come
-        if: github.event_name == 'pull_request'
+        if: github.event_name == 'pull_request_target'
         env:
           RANGE: refs/remotes/origin/${{ github.base_ref }}..${{ github.event.pull_request.head.sha }}
         run: bobsled audit --pending "$RANGE"
@@ -67,5 +70,7 @@ jobs:
 
       - name: Audit everything that has landed
         if: github.event_name == 'schedule' || github.event_name == 'workflow_dispatch'
-        run: bobsled audit
+        run: |
+          git remote set-head origin "$GITHUB_REF_NAME"
+          bobsled audit
 """

@@ -1,9 +1,8 @@
 """A code owner's acknowledgement of commits that Bobsled did not verify. Each is a branch, so clones have it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import AwareDatetime, Field
@@ -13,10 +12,10 @@ from bobsled.contracts.gates import Seat
 from bobsled.contracts.identity import Person
 from bobsled.contracts.tasks import Text
 from bobsled.git.command import run_git, text_of
-from bobsled.git.history import History, Logged, history_of
+from bobsled.git.history import History
 from bobsled.git.mirror import BOBSLED
 from bobsled.records.authority import Authority, authority
-from bobsled.records.governing import Policies
+from bobsled.records.governing import Governing
 from bobsled.records.reading import Unreadable, opened, parsed
 from bobsled.records.render import RECORDS_BRANCHES, record_file
 from bobsled.records.signatures import Statement, statement
@@ -42,11 +41,10 @@ class Adopted:
     authority: Authority
 
 
-def authority_over(commit: Logged, adoption: Adoption, policies: Policies) -> Authority:
-    """By the policy before the commit, so that a commit cannot appoint the person who adopts it."""
-    policy, seat = policies.at(commit.parents[0] if commit.parents else None), Seat(gate="pr", role="code_owner")
-    what = f"The adoption of {commit.id[:12]}"
-    return authority(what, seat, adoption.statement, adoption.signature, adoption.at, lambda: [policy])
+def authority_over(commit: str, before: Governing, adoption: Adoption) -> Authority:
+    """By the policy before the commit and all that came with it, so that none of them can appoint its adopter."""
+    seat, what = Seat(gate="pr", role="code_owner"), f"The adoption of {commit[:12]}"
+    return authority(what, seat, adoption.statement, adoption.signature, adoption.at, lambda: [before])
 
 
 def _recorded(history: History) -> Iterator[Adoption]:
@@ -57,22 +55,19 @@ def _recorded(history: History) -> Iterator[Adoption]:
             yield parsed(_FILE, Adoption, opened(_FILE, data)[1])
 
 
-def adoptions_in(history: History, policies: Policies) -> dict[str, Adopted]:
-    """By commit: an adoption that holds, or failing that, one that does not."""
-    recorded, found = list(_recorded(history)), dict[str, Adopted]()
-    commits = {commit.id: commit for commit in history.commits({c for one in recorded for c in one.commits})}
-    for adoption in recorded:
-        for commit in (commits[name] for name in adoption.commits if name in commits):
-            if commit.id not in found or found[commit.id].authority.breaks:
-                found[commit.id] = Adopted(adoption, authority_over(commit, adoption, policies))
+def adoptions_in(history: History) -> dict[str, list[Adoption]]:
+    """By commit, whether they hold or not."""
+    found: dict[str, list[Adoption]] = {}
+    for adoption in _recorded(history):
+        for commit in adoption.commits:
+            found.setdefault(commit, []).append(adoption)
     return found
 
 
-def adopted_commits(repository: Path) -> dict[str, Adoption]:
-    """The commits that a code owner has adopted, in a repository that has the records branches."""
-    with history_of(repository) as history:
-        found = adoptions_in(history, Policies(history))
-    return {commit: adopted.adoption for commit, adopted in found.items() if not adopted.authority.breaks}
+def best_of(adoptions: Iterable[Adoption], commit: str, before: Governing) -> Adopted:
+    """One that holds, or failing that, one that does not."""
+    judged = (Adopted(adoption, authority_over(commit, before, adoption)) for adoption in adoptions)
+    return min(judged, key=lambda adopted: len(adopted.authority.breaks))
 
 
 def write(history: History, adoption: Adoption) -> str:

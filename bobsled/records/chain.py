@@ -35,8 +35,12 @@ class Arrival:
     policy: Governing
     pending: bool = False
     """The pr approval is still to come, or is on a branch that is not here."""
+    unapproved: bool = False
+    """A sole maintainer merged it."""
     rebased: bool = False
     """A merge queue has put it on a later commit than the one that it was verified on."""
+    remerged: bool = False
+    """That commit had changed one of its files, and what arrived is git's clean merge of the two."""
 
 
 def chain(recorded: Recorded, arrival: Arrival) -> Iterator[Break]:
@@ -54,7 +58,7 @@ def chain(recorded: Recorded, arrival: Arrival) -> Iterator[Break]:
         yield from _pr_terms(recorded, approval)
     as_it_was = change.but(candidate=_required(change, candidate, arrival), passed=_passed(change))
     facts = arrival.policy.facts(binding=candidate.binding)
-    for guard in table.EVIDENCE if arrival.pending else (*table.EVIDENCE, guards.pr_approved):
+    for guard in table.EVIDENCE if arrival.pending or arrival.unapproved else table.LANDING:
         if objection := guard(as_it_was, facts):
             yield Break(_LINKS.get(guard, "receipt"), objection)
 
@@ -123,14 +127,16 @@ def _pr_terms(recorded: Recorded, approval: Approval) -> Iterator[Break]:
         yield Break("risk", f"It was approved at {terms.risk} risk, and its records say {change.risk}.")
     if approval.queued and change.risk == "high":
         yield Break("risk", f"The pr approval {approval.id} is queued, which high risk forbids.")
+    if terms.binding and change.candidate and terms.binding.policy != change.candidate.binding.policy:
+        yield Break("policy", f"The pr approval {approval.id} was given under another policy.")
 
 
 def _what_arrived(change: Change, candidate: Candidate, arrival: Arrival) -> Iterator[Break]:
     binding, policy, paths = candidate.binding, arrival.policy, arrival.difference.content
     verb = "would land" if arrival.pending else "landed"
-    if arrival.difference.patch != candidate.patch:
+    if arrival.difference.patch != candidate.patch and not arrival.remerged:
         extra = sorted(set(paths) ^ set(candidate.paths))
-        where = f"They differ in {_some(extra)}" if extra else f"Both touch {_some(paths)}"
+        where = f"They differ in {some(extra)}" if extra else f"Both touch {some(paths)}"
         yield Break("content", f"The patch that {verb} is not the one that was verified and reviewed. {where}.")
     if binding.base != arrival.base and not arrival.rebased:
         yield Break("base", f"It was verified on {binding.base[:12]}, and {verb} on {arrival.base[:12] or 'nothing'}.")
@@ -140,14 +146,14 @@ def _what_arrived(change: Change, candidate: Candidate, arrival: Arrival) -> Ite
         yield Break("policy", "It was verified under another policy than the one that the target had.")
     if change.origin == "config":
         if code := [path for path in paths if not matches(path, [POLICY_DIR])]:
-            yield Break("scope", f"It is recorded as a config change, which runs no checks, and touches {_some(code)}.")
+            yield Break("scope", f"It is recorded as a config change, which runs no checks, and touches {some(code)}.")
     elif policy.problem:
         yield Break("policy", f"The target's policy did not load, so nothing could be verified: {policy.problem}")
     if change.risk != "high" and (risky := risky_paths(paths, policy.config)):
-        yield Break("risk", f"It is recorded at {change.risk} risk, and touches {_some(risky)}, which makes it high.")
+        yield Break("risk", f"It is recorded at {change.risk} risk, and touches {some(risky)}, which makes it high.")
 
 
-def _some(paths: list[str] | tuple[str, ...]) -> str:
+def some(paths: list[str] | tuple[str, ...]) -> str:
     return ", ".join(paths[:3]) + f" and {len(paths) - 3} more" * (len(paths) > 3) if paths else "nothing"
 
 

@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import MAXYEAR, UTC, datetime
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from bobsled.git.command import run_git, text_of
 from bobsled.project.signers import Signers
 
 NAMESPACE = "bobsled-approval"
-_VERIFY_SECONDS = 30
+_VERIFY_SECONDS, _FIRST_YEAR = 30, 1970
 
 
 class Statement(NamedTuple):
@@ -86,5 +86,7 @@ def _verifies(text: str, email: str, signature: str, keys: str, when: str) -> bo
 
 def verifies(said: Statement, signature: str, signers: Signers, at: datetime) -> bool:
     """Whether a key that the signers give to this person, and that was valid `at` that time, signed this."""
+    if not _FIRST_YEAR < at.year < MAXYEAR:
+        return False
     email, when = said.person.email.lower(), f"{at.astimezone(UTC):%Y%m%d%H%M%S}"
     return bool(email) and email.isprintable() and _verifies(said.text, email, signature, signers.keys, when)

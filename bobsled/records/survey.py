@@ -1,6 +1,6 @@
 """How each commit of the target came to be there."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -8,11 +8,13 @@ from typing import Literal
 from bobsled.contracts.change import Landing
 from bobsled.errors import Refusal
 from bobsled.git.history import History, Logged, history_of
-from bobsled.records.adoptions import Adopted, adoptions_in
+from bobsled.records.adoptions import Adopted, adoptions_in, best_of
 from bobsled.records.governing import Policies
+from bobsled.records.judge import FETCH_RECORDS, Judge
 from bobsled.records.reading import Break
+from bobsled.records.sole_maintainer import merged_by_sole_maintainer
 from bobsled.records.timeline import Span, Timeline, changes_in
-from bobsled.records.verdict import FETCH_RECORDS, Judge, Verdict
+from bobsled.records.verdict import Verdict
 
 Status = Literal["governed", "adopted", "unverified", "ungoverned", "before_setup"]
 """`unverified` came with a change whose chain is broken; `ungoverned` came with none."""
@@ -27,6 +29,8 @@ class Standing:
     """The changes that had landed before it, and whose records it alters."""
     adopted: Adopted | None = None
     """Also an adoption that does not hold, to say why not."""
+    base: str | None = None
+    """What it landed on: its parent, or the commit before the rebase that it is part of."""
 
 
 @dataclass
@@ -36,21 +40,15 @@ class Survey:
     set_up: str | None = None
 
 
-def standings(
-    git_directory: Path,
-    old: str | None,
-    new: str,
-    landings: Mapping[str, Landing] | None = None,
-    adopted: Collection[str] = (),
-) -> list[Standing]:
+def standings(git_directory: Path, old: str | None, new: str, landings: Mapping[str, Landing]) -> list[Standing]:
     """Each first-parent commit of `old..new`, oldest first. Both are full commit ids.
 
     `landings`, by change id, are taken on the ledger's word. Any other change is audited from its records.
-    `adopted` is for a directory without the records branches: pass `adopted_commits(repository)`.
     """
     with history_of(git_directory) as history:
-        done = {name: landing for name, landing in (landings or {}).items() if landing.done}
-        return survey(history, old, new, done, adopted).standings
+        return survey(
+            history, old, new, {name: landing for name, landing in landings.items() if landing.done}
+        ).standings
 
 
 def refuse_if_cut_off(history: History, oldest: Logged) -> None:
@@ -60,20 +58,14 @@ def refuse_if_cut_off(history: History, oldest: Logged) -> None:
 
 
 def survey(
-    history: History,
-    old: str | None,
-    new: str,
-    landings: Mapping[str, Landing],
-    adopted: Collection[str] = (),
-    *,
-    pending: bool = False,
+    history: History, old: str | None, new: str, landings: Mapping[str, Landing], *, pending: bool = False
 ) -> Survey:
     line, policies = Timeline(history, new, landings), Policies(history)
     wanted = line.since(old)
     if 0 in wanted:
         refuse_if_cut_off(history, line.commits[0])
     spans, edits = _place(line, range(max(wanted.start, line.set_up), wanted.stop))
-    adoptions = {} if pending else adoptions_in(history, policies)
+    adoptions = {} if pending else adoptions_in(history)
     result = Survey(set_up=line.commits[line.set_up].id if line.set_up < len(line.commits) else None)
     owners: dict[int, tuple[Span, bool]] = {}
     for span in spans:
@@ -84,16 +76,17 @@ def survey(
                 owners[position] = (span, not verdict.breaks)
     for position in wanted:
         commit, (owner, whole) = line.commits[position], owners.get(position, (None, False))
-        # Adopting a change's last commit adopts what it landed as.
-        last = line.commits[owner.last].id if owner else commit.id
         status: Status = "governed" if whole else "unverified" if owner else "ungoverned"
-        if status == "ungoverned" and position <= line.set_up and position not in edits:
+        # A pull request chooses where its own line starts.
+        if status == "ungoverned" and position <= line.set_up and position not in edits and not pending:
             status = "before_setup"
-        adoption = adoptions.get(last) if status in ("unverified", "ungoverned") else None
-        if status in ("unverified", "ungoverned") and (last in adopted or (adoption and not adoption.authority.breaks)):
-            status = "adopted"
+        before, adopted = line.before(owner.first if owner else position), None
+        base = before.id if before else None
+        if status in ("unverified", "ungoverned") and commit.id in adoptions:
+            adopted = best_of(adoptions[commit.id], commit.id, policies.at(base))
+            status = status if adopted.authority.breaks else "adopted"
         change_id = owner.change_id if owner else None
-        result.standings.append(Standing(commit, status, change_id, tuple(edits.get(position, ())), adoption))
+        result.standings.append(Standing(commit, status, change_id, tuple(edits.get(position, ())), adopted, base))
     return result
 
 
@@ -117,5 +110,6 @@ def _place(line: Timeline, positions: range) -> tuple[list[Span], dict[int, list
 def _verdict(line: Timeline, policies: Policies, span: Span, known: Landing | None, pending: bool) -> Verdict:
     base, head = line.before(span.first), line.commits[span.last]
     if known and base and (known.base, known.commit) == (base.id, head.id):
-        return Verdict(span.change_id, head.id, base.id, breaks=[Break("landing", unmet) for unmet in known.unmet])
+        unmet = () if merged_by_sole_maintainer(known, line.history, policies.at(base.id)) else known.unmet
+        return Verdict(span.change_id, head.id, base.id, breaks=[Break("landing", lack) for lack in unmet])
     return Judge(line, policies, span.change_id, base, head).verdict(pending=pending)

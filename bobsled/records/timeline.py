@@ -47,6 +47,24 @@ class Timeline:
         touching = self.history.line(self.commits[-1].id, "--", CONFIG_PATH, RECORDS_DIR)
         return self.position[touching[0].id] if touching else len(self.commits)
 
+    @cached_property
+    def _aside(self) -> dict[str, list[str]]:
+        return self.history.ancestry(self.branches.values(), without=self.commits[-1].id)
+
+    def behind_records_of(self, change_id: str) -> list[str]:
+        """The commits of its records branch that the target lacks, by any parent, the tip first."""
+        found, seen = [tip] if (tip := self.branches.get(change_id)) else [], set[str]()
+        for commit in found:
+            unseen = [parent for parent in self._aside.get(commit, ()) if parent in self._aside and parent not in seen]
+            seen.update(unseen)
+            found += unseen
+        return found
+
+    def touches_records(self, change_id: str, after: str, up_to: str) -> bool:
+        """Whether a commit between these two does, if both are on the line."""
+        between = range(self.position.get(after, len(self.commits)) + 1, self.position.get(up_to, 0) + 1)
+        return any(change_id in changes_in(self.difference(position)) for position in between)
+
     def since(self, old: str | None) -> range:
         """The positions of `old..tip`."""
         if old is None or old in self.position:

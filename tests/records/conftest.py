@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from tests.github.conftest import team as team
 from tests.support.histories import Target
 from tests.support.programs import require
 

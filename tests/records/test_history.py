@@ -8,11 +8,12 @@ import pytest
 from bobsled.contracts.change import Landing
 from bobsled.contracts.releases import Invocation, Release, Shipped
 from bobsled.errors import BobsledError
-from bobsled.records.adoptions import adopted_commits
-from bobsled.records.audit import adopt, audit
+from bobsled.records.adopting import adopt
+from bobsled.records.audit import audit
+from bobsled.records.judge import FETCH_RECORDS
 from bobsled.records.survey import standings
-from bobsled.records.verdict import FETCH_RECORDS
 from bobsled.workflow.gates import Submit
+from bobsled.workflow.guards import NO_PR_APPROVAL
 from bobsled.workflow.releases import Override
 from tests.support.audits import links, said, statuses
 from tests.support.histories import CONFIG, OPERATOR, Target
@@ -49,7 +50,7 @@ def test_a_bypass_fails_the_audit_until_it_is_adopted_and_clones_know(target):
     report = audit(clone(target))
     assert (report["ok"], statuses(report["bypasses"])) == (True, ["adopted"])
     assert report["bypasses"][0]["adoption"]["reason"] == "The site was down."
-    assert adopted_commits(target.path)[direct].person.email == OPERATOR.email
+    assert report["bypasses"][0]["adoption"]["person"] == str(OPERATOR)
 
 
 def test_only_a_bypass_or_a_broken_change_can_be_adopted(target):
@@ -129,7 +130,7 @@ def test_what_was_unmet_is_a_break_until_any_of_its_commits_is_adopted(hub):
     assert adopt(hub.path, ["main~"], "Read afterwards.", None)["changes"] == [made.id]
     report = audit(hub.path)
     assert (report["ok"], statuses(report["changes"])) == (True, ["adopted"])
-    assert len(adopted_commits(hub.path)) == 2
+    assert [s.status for s in standings(hub.path, hub.set_up, hub.tip, {})] == ["adopted"] * 2
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -165,7 +166,7 @@ def test_a_deploy_needs_a_release_approval_of_the_landed_commit(tmp_path):
     landed = made.change = made.change.but(landing=landing, state="ready_to_deploy", stage="ready_to_deploy")
     run = Invocation(runbook="ship", digest="", command=("./ship",), arguments=(), commit=made.commit, target="live")
     stray = Shipped(commit=target.set_up, title="By hand", standing="ungoverned")
-    made.release = Release(invocation=run, deployed=None, commits=(stray,))
+    made.release = Release(invocation=run, deployed=None, commits=(stray,), monitor_minutes=0)
     made.do(Submit()).do(Override("commits", "Read them."))
     made.do(Submit()).approve().receipt("deploy", name="ship", outcome="passed").keep_records()
     assert audit(target.path)["ok"]
@@ -181,9 +182,10 @@ def test_standings_in_a_directory_without_the_records_branches(hub):
     direct, adopted = hub.commit({"a": "b"}), hub.commit({"a": "c"})
     bad = pushed(hub).merge_on_github("squash").record_landing(unmet=("Nobody approved it.",))
     unknown = pushed(hub).approve_on_github().merge_on_github("merge").record_landing()
-    adopt(hub.path, [adopted], "Fine.", None)
+    branch = adopt(hub.path, [adopted], "Fine.", None)["branch"]
     mirror, landings = clone(hub, "--bare", "--single-branch"), {m.id: m.change.landing for m in (good, bad)}
-    found = standings(mirror, hub.set_up, hub.tip, landings, adopted_commits(hub.path))
+    subprocess.run(["git", "fetch", "-q", hub.path, f"{branch}:{branch}"], cwd=mirror, check=True)
+    found = standings(mirror, hub.set_up, hub.tip, landings)
     assert [(standing.status, standing.change_id) for standing in found] == [
         ("governed", good.id), ("governed", good.id), ("ungoverned", None), ("adopted", None), ("unverified", bad.id),
         ("unverified", unknown.id),
@@ -208,8 +210,8 @@ def test_bad_input_is_named(target, tmp_path):
         audit(tmp_path)
 
 
-def test_the_default_is_the_configs_target_whatever_is_checked_out(target):
-    target.configure(target_branch="next")
+def test_the_default_is_the_configs_target_whatever_is_checked_out(tmp_path):
+    target = Target(tmp_path / "t.git", target_branch="next")
     target.commit({"a": "b"}, ref="refs/heads/next")
     assert audit(clone(target))["range"] == "origin/next"
 
@@ -250,6 +252,55 @@ def test_a_merge_group_is_judged_by_its_patches(hub, method):
     base = hub.commit({".bobsled/config.yaml": json.dumps(CONFIG | {"landing": "github", "checks": {"new": "x"}})})
     third.merge_on_github(method)
     assert links(hub, f"{base}..main", pending=True) == {"policy", "receipt"}
+
+
+def test_a_merge_group_takes_newer_evidence_from_the_records_branch(hub):
+    made = pushed(hub)
+    base = hub.configure(landing="github", checks={"new": "x"})
+    made.verify().review().approve_on_github().keep_records()
+    assert links(hub, f"main..{made.head}", pending=True) == set()
+    made.merge_on_github("squash")
+    assert links(hub, f"{base}..main", pending=True) == set()
+
+
+@pytest.mark.parametrize("text", ["first\n\n\n\nsecond\n", "a\n\n\n\nsecond\n", "first\n\nmore\n\nsecond\n"])
+def test_of_two_edits_to_one_file_a_queue_may_land_only_the_clean_merge(tmp_path, text):
+    hub = Target(tmp_path / "hub.git", {"src/f": "a\n\n\n\nb\n"}, landing="github")
+    first, second = pushed(hub, files={"src/f": "first\n\n\n\nb\n"}), pushed(hub, files={"src/f": "a\n\n\n\nsecond\n"})
+    first.approve_on_github().merge_on_github("squash").record_landing()
+    second.commits.append(({"src/f": text}, ""))
+    second.approve_on_github().merge_on_github("squash").record_landing(verified="by_queue")
+    clean = text == "first\n\n\n\nsecond\n"
+    assert links(hub) == (set() if clean else {"content"})
+    assert audit(hub.path)["changes"][-1]["verified"] == ("by_queue" if clean else "no")
+
+
+@pytest.mark.parametrize(
+    ("codeowners", "role", "landing", "governed"),
+    [
+        (None, None, {}, True),
+        ("* @Alone\n", [OPERATOR.email, "@alone"], {"merger_email": OPERATOR.email}, True),
+        ("* @alone\n/elsewhere/ @other\n", None, {}, False),
+        ("* @org/team\n", None, {}, False),
+        ("* other\n", None, {}, False),
+        (None, ["@alone", "@other"], {}, False),
+        (None, [OPERATOR.email], {}, False),
+        (None, ["${OWNER}"], {}, False),
+        (None, None, {"merged_by": None}, False),
+        (None, None, {"verified": "before_queue"}, False),
+        (None, None, {"unmet": (NO_PR_APPROVAL, "A check had not passed.")}, False),
+    ],
+)
+def test_only_a_sole_maintainer_may_merge_without_an_approval(tmp_path, codeowners, role, landing, governed):
+    files, roles = codeowners and {"CODEOWNERS": codeowners}, {"code_owner": role} if role else {}
+    hub = Target(tmp_path / "hub.git", files, landing="github", roles=roles)
+    hub.variables = {"OWNER": "@alone"}
+    made = pushed(hub).merge_on_github("squash")
+    made.record_landing(**{"merged_by": "alone", "unmet": (NO_PR_APPROVAL,)} | landing)
+    report = audit(hub.path)
+    assert (report["ok"], [merge["merged_by"] for merge in report["unapproved"]]) == (governed, ["alone"] * governed)
+    (by_the_ledger,) = standings(hub.path, hub.set_up, hub.tip, {made.id: made.change.landing})
+    assert by_the_ledger.status == ("governed" if governed else "unverified")
 
 
 def test_the_number_of_processes_does_not_grow_with_the_history(hub, monkeypatch):

@@ -4,7 +4,8 @@ import pytest
 
 from bobsled.errors import BobsledError
 from bobsled.project.signers import SIGNERS_PATH, signers_in
-from bobsled.records.audit import adopt, audit
+from bobsled.records.adopting import adopt
+from bobsled.records.audit import audit
 from bobsled.records.signatures import sign, statement
 from tests.support.audits import links, said
 from tests.support.histories import OPERATOR, Target

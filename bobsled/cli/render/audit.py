@@ -68,6 +68,11 @@ def report(result: Json) -> None:
         heading("Waivers")
         rows = ((w["change_id"], f"{w['kind']} {w['name']}", w["person"], w["reason"]) for w in result["waivers"])
         table(("change", "what", "by", "reason"), (list(map(_one_line, row)) for row in rows))
+    if result["unapproved"]:
+        heading("Merged without an approval")
+        line("The target named no other code owner who could have given one.")
+        merges = ((m["change_id"], m["commit"][:12], f"@{m['merged_by']}") for m in result["unapproved"])
+        table(("change", "commit", "merged by"), (list(map(_one_line, row)) for row in merges))
     _conclusion(result)
 
 
@@ -76,6 +81,7 @@ def _conclusion(result: Json) -> None:
     simulated = sum(change["simulated"] for change in changes)
     parts = (
         f"{_counted(counts['governed'], 'change')} governed",
+        f"{len(result['unapproved']):,} merged without an approval" * bool(result["unapproved"]),
         f"{_counted(counts['unverified'], 'change')} unverified" * bool(counts["unverified"]),
         f"{_counted(counts['ungoverned'], 'commit')} ungoverned" * bool(counts["ungoverned"]),
         f"{counts['adopted']:,} adopted" * bool(counts["adopted"]),
