@@ -7,30 +7,14 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from benchmarks.audit_history import write_history
 from benchmarks.harness import BOBSLED, seconds
-from tests.support.histories import Target
 
 SIZES, REPEATS, TARGET = (0, 100, 1000), 3, 12
-_METHODS = ("merge", "squash", "rebase")
 
 
-def _history(target: Target) -> dict[int, str]:
-    """Every other change lands as it does locally, and the rest in GitHub's three ways."""
-    tips = {0: target.tip}
-    for number in range(1, max(SIZES) + 1):
-        made = target.start(lands_on="local" if number % 2 else "github").verify().review()
-        if number % 2:
-            made.approve().merge()
-        else:
-            made.push().approve_on_github().merge_on_github(_METHODS[number % 3]).record_landing()
-        if number in SIZES:
-            tips[number] = target.tip
-    target.git("gc", "--quiet")
-    return tips
-
-
-def _audit(target: Target, tip: str, size: int, trace: Path | None = None) -> None:
-    command = [BOBSLED, "audit", tip, "--json", "--repo", str(target.path)]
+def _audit(target: Path, tip: str, size: int, trace: Path | None = None) -> None:
+    command = [BOBSLED, "audit", tip, "--json", "--repo", str(target)]
     if trace:
         # Bobsled gives git a cleared environment but for PATH, so a stand-in there counts the starts.
         trace.mkdir()
@@ -43,8 +27,8 @@ def _audit(target: Target, tip: str, size: int, trace: Path | None = None) -> No
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as root:
-        target = Target(Path(root, "target.git"), landing="github")
-        tips = _history(target)
+        target = Path(root, "target.git")
+        tips = write_history(target, SIZES)
         rounds = [[seconds(lambda n=n: _audit(target, tips[n], n)) for n in SIZES] for _ in range(REPEATS)]
         took = dict(zip(SIZES, map(statistics.median, zip(*rounds, strict=True)), strict=True))
         print("\n| Changes | `audit --json` | Git processes |\n|---|---|---|")
