@@ -8,7 +8,7 @@ import os
 import shutil
 import subprocess
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,14 +37,14 @@ _LIFE_SECONDS = 30 * 86_400
 
 
 class Downloads:
-    def __init__(self, site: Site, home: Path, seen_home: str) -> None:
+    def __init__(self, site: Site, home: Path, seen_home: str, submodules: Iterable[str]) -> None:
+        """`submodules` are the commits of those that are checked out."""
         self._site = site
         self._home = home
         self._seen_home = seen_home
         # npm keeps an archive of the repository's own as if it were a download, and then never opens the file.
-        layout = layout_of(Path(site.mirror), site.commit)
-        settings = (site.environment.execution, site.setup, site.registries)
-        key = digest([site.source or site.mirror, *settings, layout.archives, sorted(layout.submodules.values())])
+        archives = [layout_of(Path(site.mirror), commit).archives for commit in (site.commit, *submodules)]
+        key = digest([site.source or site.mirror, site.environment.execution, site.setup, site.registries, archives])
         self._shelf = Path(site.data_home, "downloads", key[:24])
         self._kept, self._names = self._shelf / "kept", self._shelf / "names"
         # The home of a continued session has been an agent's.

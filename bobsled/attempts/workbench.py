@@ -96,7 +96,8 @@ class Workbench:
         """Run `setup`, and take note of what it did to the workspace."""
         failure, baseline = None, self.baseline
         if self.site.setup:
-            downloads = Downloads(self.site, self.folder.home, self.execution.seen(self._home))
+            seen_home = self.execution.seen(self._home)
+            downloads = Downloads(self.site, self.folder.home, seen_home, baseline.submodules.values())
             downloads.lend(log.note)
             failure = self.run_as_setup(self.setup_steps, log, self._context.cancel, timeout_seconds)
             if not failure:

@@ -1,6 +1,9 @@
 from pathlib import Path
 
+from tests.support.github.team import soak
 
+
+@soak
 def test_a_lost_log_and_then_a_lost_ledger_are_shown(world, tab):
     change = world.register().reach("pr", world.new("--quick"))
     Path(change["receipts"][0]["log"]).unlink()

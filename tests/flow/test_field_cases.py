@@ -5,6 +5,7 @@ import sys
 
 import pytest
 
+from tests.support.github.team import soak
 from tests.support.sites import write_program
 from tests.support.world import roles, until, verdict
 
@@ -17,6 +18,7 @@ for _ in range(200):
 """
 
 
+@soak
 def test_two_client_processes_make_one_chain_of_400_events(world):
     before = world.register().bob("ledger", "verify")["events"]
     argv = [sys.executable, "-c", _TRUST_OFTEN]
@@ -34,7 +36,7 @@ def test_a_reviewer_that_was_denied_five_times_has_not_reviewed(world):
     assert all(denial in change["blocked"]["message"] for denial in denials)
 
 
-@pytest.mark.parametrize(("status", "reason"), [(429, "quota"), (403, "login")])
+@pytest.mark.parametrize(("status", "reason"), [(429, "quota"), pytest.param(403, "login", marks=soak)])
 def test_a_reviewers_error_dressed_as_an_approval_keeps_the_gate_shut(world, status, reason):
     error = {"subtype": "success", "is_error": True, "api_error_status": status, "result": "The provider's words."}
     world.script(routine_review=verdict("approve") | {"model": "<synthetic>", "result": error})
