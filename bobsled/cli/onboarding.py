@@ -78,7 +78,7 @@ def interview(question: str | None, pairs: tuple[str, ...], file: BinaryIO | Non
 
 def _ask(talk: "Interview", question: "Question") -> None:
     """Each answer is saved at once, so Ctrl-C loses nothing."""
-    from bobsled.sdk.text import inert
+    from bobsled.text import inert
 
     emit(shown := talk.ask(question), "onboarding.question")
     while True:

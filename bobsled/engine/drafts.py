@@ -9,12 +9,12 @@ from bobsled.contracts.identity import Attempt
 from bobsled.contracts.names import ArtifactName
 from bobsled.contracts.outputs import Concern, Document, Output, Plan, QuickPlan
 from bobsled.contracts.tasks import TaskGraph, TaskSpec
+from bobsled.decoding import decoded
 from bobsled.engine.store import Store
 from bobsled.environments.redaction import spellings
 from bobsled.errors import InvalidInput
 from bobsled.limits import LARGEST_ARTIFACT
 from bobsled.project.policy import Policy
-from bobsled.project.snapshot import decoded
 from bobsled.project.yaml_text import YamlText
 from bobsled.records.artifacts import tasks_block, with_concerns, with_tasks
 from bobsled.workflow.building import Amend

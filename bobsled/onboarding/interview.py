@@ -117,7 +117,7 @@ def answers_in(name: str, source: bytes) -> dict[str, tuple[Answer, Origin]]:
     if not isinstance(yaml.data, dict):
         raise yaml.error((), "expected `question: answer` lines.")
     found: dict[str, tuple[Answer, Origin]] = {}
-    for key, answer in yaml.data.items():
+    for key, answer in yaml.validate(dict[str, Any], yaml.data).items():
         try:
             question = question_named(key)
         except InvalidInput as error:

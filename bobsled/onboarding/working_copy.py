@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from bobsled.decoding import decoded
 from bobsled.errors import InvalidInput
 from bobsled.git.user_repository import working_copy
-from bobsled.project.snapshot import decoded
 
 State = Literal["current", "missing", "outdated", "obsolete"]
 

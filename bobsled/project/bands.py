@@ -3,8 +3,9 @@
 from collections.abc import Collection
 
 from bobsled.contracts.bands import RULES, Band, BandsFile
+from bobsled.decoding import decoded
 from bobsled.errors import InvalidInput
-from bobsled.project.snapshot import BANDS_PATH, MISNAMED_BANDS, Snapshot, decoded
+from bobsled.project.snapshot import BANDS_PATH, MISNAMED_BANDS, Snapshot
 from bobsled.project.yaml_text import YamlText, texts
 
 

@@ -12,8 +12,8 @@ from typing import Any
 from ruamel.yaml.error import YAMLError
 
 from bobsled.contracts.names import CONFIG_PATH
+from bobsled.decoding import decoded
 from bobsled.errors import InvalidInput, Refusal
-from bobsled.project.snapshot import decoded
 from bobsled.project.yaml_spans import Span, comments, line_start, lines_of, spans, with_entry, without
 from bobsled.project.yaml_text import Place, YamlText
 

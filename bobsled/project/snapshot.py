@@ -11,8 +11,7 @@ from typing import Literal
 from bobsled.contracts.base import digest_bytes
 from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
 from bobsled.contracts.policies import PolicyFile, Rule
-from bobsled.decoding import decoded as decoded
-from bobsled.decoding import start_of, too_large
+from bobsled.decoding import decoded, start_of, too_large
 from bobsled.errors import InvalidInput
 from bobsled.git.mirror import Entry, Mirror
 from bobsled.git.sizes import sizes_of

@@ -1,5 +1,0 @@
-"""Moved to `bobsled.text`."""
-
-from bobsled.text import inert, inert_log
-
-__all__ = ["inert", "inert_log"]

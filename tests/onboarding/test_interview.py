@@ -1,0 +1,3 @@
+def test_a_leading_exclamation_mark_in_an_answer_is_not_dropped():
+    with pytest.raises(InvalidInput, match="leading `!`"):
+        answers_in("answers.yaml", b"checks: ! grep -r TODO .\n")
