@@ -4,6 +4,7 @@ import os
 import subprocess
 from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
+from typing import IO
 
 from bobsled.errors import Refusal
 
@@ -25,6 +26,7 @@ def run_git(
     user_config: bool = False,
     allow: Container[int] = (0,),
     timeout: float = _TIME_LIMIT_SECONDS,
+    stdout: IO[bytes] | int = subprocess.PIPE,
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `directory`. Only the user's own repository is run with `user_config`."""
     if user_config:
@@ -35,7 +37,9 @@ def run_git(
     argv = ["git", "-C", str(directory), *(part for setting in _INERT for part in ("-c", setting)), *args]
     environment = {"PATH": os.environ.get("PATH", os.defpath), **fixed, **settings, **(env or {})}
     try:
-        done = subprocess.run(argv, input=stdin, env=environment, capture_output=True, timeout=timeout)
+        done = subprocess.run(
+            argv, input=stdin, env=environment, stdout=stdout, stderr=subprocess.PIPE, timeout=timeout
+        )
     except FileNotFoundError:
         raise GitError("git is not on PATH. Install git 2.38 or later.") from None
     except subprocess.TimeoutExpired:
