@@ -10,6 +10,7 @@ from pathlib import Path
 from bobsled.contracts.edits import Edit
 from bobsled.contracts.names import RECORDS_DIR
 from bobsled.errors import Refusal
+from bobsled.git.command import run_git
 from bobsled.git.mirror import Entry, Mirror
 from bobsled.git.sizes import require_readable_change
 from bobsled.limits import LARGEST_CHANGED_FILES, LARGEST_DIFF, in_mb
@@ -84,7 +85,8 @@ def binary_paths(mirror: Mirror, old: str, new: str) -> tuple[str, ...]:
 def _output(mirror: Mirror, command: tuple[str, ...], *args: str) -> Iterator[Path]:
     """On disk, so that its size is known before it is loaded."""
     with tempfile.NamedTemporaryFile(dir=mirror.path, prefix="tmp_diff_") as file:
-        mirror.git(*command, f"--output={file.name}", *args)
+        # Not `--output`, which git refuses for a merge's combined diff.
+        run_git(mirror.path, *command, *args, stdout=file)
         yield Path(file.name)
 
 
