@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from bobsled.contracts.change import Change
 from bobsled.contracts.identity import Pause, Person
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
+from bobsled.engine.day_spend import DaySpend
 from bobsled.errors import BobsledError, InvalidInput, Refusal
 from bobsled.ledger.columns import event_rows
 from bobsled.ledger.store import Ledger
@@ -45,7 +47,7 @@ class Store:
         self.damage: str | None = None
         self._pauses: dict[str, Pause] = {}
         self._entries: dict[type[ev.Journalled], dict[str, Any]] = {}
-        self._recent: dict[str, tuple[str, datetime, Spend]] | None = None
+        self._today: DaySpend | None = None
         self._index: dict[str, str] = {}
         self._live: dict[str, Change] = {}
         self._ended: dict[str, Change] = {}
@@ -86,7 +88,7 @@ class Store:
         """Forget every cache and fold the whole ledger again."""
         with self.exclusive():
             self.repositories, self._index, self._live, self._ended = {}, {}, {}, {}
-            self._unsaved, self._pauses, self._recent, self.damage = Unsaved(), {}, None, None
+            self._unsaved, self._pauses, self._today, self.damage = Unsaved(), {}, None, None
             self._entries = {}
             self._replay(0)
             self.save(replace=True)
@@ -118,31 +120,33 @@ class Store:
                 change = evolve(self.change(event.change_id) if event.change_id in self._index else None, event)
                 self._index[change.id] = change.repository_id
                 self._live[change.id] = states[change.id] = change
-                if isinstance(event.payload, ev.AttemptFinished):
-                    self._count(change)
-
-    def _count(self, change: Change) -> None:
-        if self._recent is not None:
-            self._recent |= {a.id: (change.repository_id, a.ended_at, a.spend) for a in change.attempts if a.ended_at}
+                if self._today and isinstance(event.payload, ev.AttemptFinished):
+                    self._today.count(change)
 
     def spent_today(self, repository_id: str) -> Spend:
         """By the attempts of one repository that ended since local midnight."""
         midnight = now().astimezone().replace(hour=0, minute=0, second=0, microsecond=0)
         with self.changed:
-            if self._recent is None:
-                self._recent = {}
+            if self._today is None or self._today.midnight != midnight:
+                today = DaySpend(midnight)
                 for change in (*self.tables.changes_active_since(midnight), *self._live.values()):
-                    self._count(change)
-            self._recent = {key: entry for key, entry in self._recent.items() if entry[1] >= midnight}
-            spent = [spend for owner, _, spend in self._recent.values() if owner == repository_id]
+                    today.count(change)
+                self._today = today
+            spent = self._today.of(repository_id)
             incidents = (entry.incident for entry in self._journal(ev.IncidentMoved).values())
             diagnoses = (i.attempt for i in incidents if i.attempt and i.repository_id == repository_id)
-            return sum((*spent, *(a.spend for a in diagnoses if a.ended_at and a.ended_at >= midnight)), Spend())
+            return sum((a.spend for a in diagnoses if a.ended_at and a.ended_at >= midnight), spent)
 
     def entries[Entry: ev.Journalled](self, kind: type[Entry]) -> dict[str, Entry]:
         """The latest payload of one type for each key, in no fixed order."""
         with self.changed:
             return dict(self._journal(kind))
+
+    def entries_where[Entry: ev.Journalled](self, kind: type[Entry], path: str, value: str) -> list[Entry]:
+        """Those with this text at a dotted path. No others are parsed, so a long journal does not slow the start."""
+        with self.changed:
+            found = self._with_unsaved(kind, self.tables.entries_where(kind, path, value))
+        return [entry for entry in found.values() if attrgetter(path)(entry) == value]
 
     def entry[Entry: ev.Journalled](self, kind: type[Entry], key: str) -> Entry | None:
         with self.changed:
@@ -151,9 +155,12 @@ class Store:
     def _journal[Entry: ev.Journalled](self, kind: type[Entry]) -> dict[str, Entry]:
         """Read at its first use, so that a long journal does not slow the start."""
         if kind not in self._entries:
-            unsaved = [state for state in self._unsaved.states.values() if isinstance(state, kind)]
-            self._entries[kind] = {entry.key: entry for entry in (*self.tables.entries(kind), *unsaved)}
+            self._entries[kind] = self._with_unsaved(kind, self.tables.entries(kind))
         return self._entries[kind]
+
+    def _with_unsaved[Entry: ev.Journalled](self, kind: type[Entry], saved: list[Entry]) -> dict[str, Entry]:
+        unsaved = [state for state in self._unsaved.states.values() if isinstance(state, kind)]
+        return {entry.key: entry for entry in (*saved, *unsaved)}
 
     def pause_of(self, account: str) -> Pause | None:
         pause = self._pauses.get(account)

@@ -119,6 +119,10 @@ class Tables:
     def entries[Entry: Journalled](self, kind: type[Entry]) -> list[Entry]:
         return [kind.model_validate_json(state) for state in self._states("kind = ? ORDER BY id", kind.type)]
 
+    def entries_where[Entry: Journalled](self, kind: type[Entry], path: str, value: str) -> list[Entry]:
+        condition = "kind = ? AND json_extract_string(state, ?) = ? ORDER BY id"
+        return [kind.model_validate_json(state) for state in self._states(condition, kind.type, f"$.{path}", value)]
+
     def changes_active_since(self, moment: datetime) -> list[Change]:
         recent = "id IN (SELECT change_id FROM attempts WHERE ended_at >= ?::TIMESTAMPTZ AT TIME ZONE 'UTC')"
         return [Change.model_validate_json(state) for state in self._states(recent, moment.isoformat())]
