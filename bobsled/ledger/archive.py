@@ -10,6 +10,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from bobsled.contracts.base import Record, canonical_json
+from bobsled.contracts.events import PAYLOADS
 from bobsled.contracts.evidence import LedgerHead
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.ledger.files import Files
@@ -60,11 +61,21 @@ def _rows(folder: Path) -> Iterator[StoredEvent]:
             yield row
 
 
+def _require_known(row: StoredEvent, folder: Path) -> StoredEvent:
+    """An event that cannot be read could never be taken out again, and nothing could be recorded after it."""
+    try:
+        PAYLOADS[row.type, row.version].model_validate_json(row.payload)
+    except (KeyError, ValidationError):
+        what = f"Event {row.seq} of {folder} ({row.type}, version {row.version}) is from a newer Bobsled"
+        raise Refusal("newer_ledger", f"{what}. Nothing was imported. Upgrade Bobsled.") from None
+    return row
+
+
 def _checked(ledger: Ledger, folder: Path) -> Manifest:
     try:
         manifest = Manifest.model_validate_json((folder / "manifest.json").read_bytes())
         check_version(manifest.schema_version, folder)
-        digests = [GENESIS, *(row.digest for row in _rows(folder))]
+        digests = [GENESIS, *(_require_known(row, folder).digest for row in _rows(folder))]
     except (OSError, ValidationError):
         message = f"{folder} is not a whole export. Name a folder that `bobsled ledger export` made."
         raise InvalidInput("invalid_input", message) from None

@@ -6,6 +6,7 @@ from bobsled.contracts import events as ev
 from bobsled.contracts.evidence import LedgerHead
 from bobsled.contracts.tasks import Text
 from bobsled.contracts.views import Row
+from bobsled.engine import effects
 from bobsled.engine.core import Engine
 from bobsled.engine.store import new_event
 from bobsled.errors import BobsledError, Refusal
@@ -64,10 +65,13 @@ def ledger_import(engine: Engine, folder: Path) -> Row:
             if ledger.loss is None:
                 _record_loss(engine, f"Restored {added} events from an export.", expected=read_head(ledger.head_path))
         store.rebuild()
+    if added:
+        # What was under way when the export was made is not under way here.
+        effects.recover(store)
     engine.scheduler.recover()
     return {
         "events": added,
-        "problem": ledger.loss and f"{ledger.loss} {LOSS_REMEDY}",
+        "problem": f"{ledger.loss} {LOSS_REMEDY}" if ledger.loss else store.damage,
         "head": ledger.head.model_dump(),
     }
 
