@@ -25,7 +25,7 @@ test-openhands: setup $(OPENHANDS)/installed
 	BOBSLED_TEST_OPENHANDS=1 $(BIN)/pytest tests/environments/test_openhands.py
 
 soak: setup
-	BOBSLED_SOAK=1 $(BIN)/pytest -s tests/analysis/test_racing.py tests/github tests/files tests/flow/test_field_cases.py tests/dashboard/test_losses.py
+	BOBSLED_SOAK=1 $(BIN)/pytest -s tests/analysis/test_racing.py tests/github tests/files tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/load
 
 lint: setup
 	$(BIN)/ruff check .
