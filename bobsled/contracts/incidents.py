@@ -57,7 +57,7 @@ class Incident(Record):
 
 
 WatchStatus = Literal["healthy", "breached", "recovering", "no_data", "learning", "gaps"]
-"""`recovering` had no signal, and an earlier incident is still open. The last three are missing data."""
+"""`recovering` had no signal, and is not back from an earlier incident. The last three are missing data."""
 
 
 class Watched(Record):

@@ -35,7 +35,9 @@ def diagnose(watch: Watch, incident: Incident) -> None:
     """Raises, having called no model, if it cannot be made now."""
     plant, policy, store = watch.plant, watch.policy, watch.plant.store
     ready_environment(plant, policy, watch.variables)
-    with plant.capacity.hold(claim_for(f"incident {incident.id}", watch.repository.id, policy.config)):
+    claim = claim_for(f"incident {incident.id}", watch.repository.id, policy.config)
+    # It only reads, and a runbook that needs an exclusive resource must not wait for a model.
+    with plant.capacity.hold(replace(claim, demand=claim.demand.but(exclusive=frozenset()))):
         if plant.stopping.is_set():
             return
         pair, routing = _choose(watch)

@@ -74,7 +74,7 @@ def _continue(watch: Watch, incident: Incident, result: "Evaluation", has_room: 
             return incident
         note = "The rule or the data has changed, and no longer shows this breach."
         return update(store, incident.id, lambda i: i.but(closed_at=end, note=note))
-    fields = measures(result, breach)
+    fields = measures(result, breach) | ({"note": ""} if breach.is_open else {})
     # An edited rule raises no incident that is over.
     if (breach.is_open or not incident.closed_at) and not incident.over_budget:
         tier = highest(incident.tier, *band.tiers_reached(breach.strength))
@@ -100,7 +100,11 @@ def _open(watch: Watch, name: str, result: "Evaluation", breach: "Breach", now: 
 
     store, band, repository_id = watch.plant.store, result.band, watch.repository.id
     tier = band.tiers_reached(breach.strength)[-1]
-    before = [run for run in moves_in(calls_on(store, repository_id)) if run[0].started_at <= breach.start]
+    # A release that failed may be the cause. A rollback that failed has left the cause in place.
+    moves = (
+        (e, c) for e, c in moves_in(calls_on(store, repository_id)) if c.purpose == "release" or e.state == "completed"
+    )
+    before = [(effect, call) for effect, call in moves if effect.started_at <= breach.start]
     commit = before[-1][1].deploys if before else None
     released = {call.deploys: effect.change_id for effect, call in before if call.purpose == "release"}
     fields = {

@@ -57,9 +57,13 @@ def is_due(store: Store, change: Change) -> bool:
     return not any(effect.state == "pending" and effect.started_at < window.end for effect, _ in runs)
 
 
-def _of_production(bands: dict[str, Band]) -> dict[str, Band]:
+def _is_production(metric: str) -> bool:
     """Bobsled's own measurements and GitHub's say nothing about a running service."""
-    return {name: band for name, band in bands.items() if not band.metric.startswith(OWN_PREFIXES)}
+    return not metric.startswith(OWN_PREFIXES)
+
+
+def _of_production(bands: dict[str, Band]) -> dict[str, Band]:
+    return {name: band for name, band in bands.items() if _is_production(band.metric)}
 
 
 def _unwatched(window: Window, **more: object) -> Maintenance:
@@ -95,14 +99,18 @@ def maintenance_of(store: Store, change: Change, look: Callable[[], Watch]) -> M
         watched(name, watch.evaluate(band, window.end), window.start, window.end, incident_open=name in still_open)
         for name, band in _of_production(watch.bands).items()
     )
-    if not (bands or rolled_back):
+    # Editing or removing a band takes its signals away, and not what happened.
+    shown = {band.band for band in bands if band.status == "breached"}
+    unshown = [i for i in during if i.opened_at > window.start and i.band not in shown and _is_production(i.metric)]
+    if not (bands or rolled_back or unshown):
         return _unwatched(window, incidents=ids)
     statuses, said = {band.status for band in bands}, [_said(band) for band in bands if band.status != "healthy"]
+    said += [f"Incident {i.id} opened on {i.band}, whose band or data has changed since." for i in unshown]
     if cut := window.cut_by:
         said.insert(0, "It was rolled back." if rolled_back else f"{(cut.deploys or '')[:12]} replaced it early.")
     outcomes = {
         "rolled_back": rolled_back,
-        "breached": "breached" in statuses,
+        "breached": shown or unshown,
         "unknown": window.cut_by or statuses & _MISSING.keys(),
         "recovering": "recovering" in statuses,
         "healthy": True,
@@ -117,4 +125,4 @@ def _said(band: Watched) -> str:
         return f"The band {band.band} {_MISSING[band.status]}, which is not health."
     if band.status == "breached":
         return f"The band {band.band} was breached at {band.signals:,} of {band.points:,} points."
-    return f"The band {band.band} had no signal, and its incident was still open."
+    return f"The band {band.band} had no signal, and was not yet back from an earlier incident."

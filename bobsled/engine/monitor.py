@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -12,6 +13,7 @@ from bobsled.contracts.bands import TIERS, Tier
 from bobsled.contracts.incidents import Incident
 from bobsled.engine import diagnosis, incidents, maintenance, remedies
 from bobsled.engine.metric_book import MetricBook
+from bobsled.engine.notices import about
 from bobsled.engine.plant import Plant
 from bobsled.engine.proposals import propose
 from bobsled.engine.scheduler import Scheduler
@@ -33,6 +35,8 @@ class _Post:
     checking: threading.Lock = field(default_factory=threading.Lock)
     moved: set[str] = field(default_factory=set)
     """The metrics with points that no check has seen."""
+    waiting: dict[str, datetime | None] = field(default_factory=dict)
+    """For each metric, when a point that was dated in the future is due."""
 
 
 class Monitor:
@@ -75,6 +79,10 @@ class Monitor:
             self._has_looked = True
             for repository in [r for r in list(store.repositories.values()) if r.trust]:
                 self._run(f"start of {repository.id}", partial(self._check_quietly, repository.id, None))
+        for repository_id, post in self._posts.copy().items():
+            if due := frozenset(metric for metric, at in post.waiting.copy().items() if at and at <= now()):
+                post.waiting |= dict.fromkeys(due)
+                self._hear(repository_id, due)
         for change in store.unfinished():
             if maintenance.is_due(store, change):
                 self._run(f"window of {change.id}", partial(self._complete, change.id))
@@ -89,12 +97,13 @@ class Monitor:
     ) -> tuple[Watch, dict[str, "Evaluation"]]:
         """Judge the bands of these metrics, or all; record what that changes, and start the responses that are due."""
         self._plant.store.require_writable()
-        with self._post(repository_id).checking:
+        with (post := self._post(repository_id)).checking:
             watch, moment, results = self.watch(repository_id), now(), {}
             incidents.close_unwatched(watch, moment)
             for name, band in watch.bands.items():
                 if metrics is None or band.metric in metrics:
                     results[name] = watch.evaluate(band, moment)
+                    post.waiting[band.metric] = results[name].next_point_at
                     incidents.follow(watch, name, results[name], moment)
             for incident in incidents.incidents_of(self._plant.store, repository_id):
                 self._respond(watch, incident, results.get(incident.band))
@@ -211,7 +220,7 @@ class Monitor:
             self._scheduler.settle(handle)
         if record.outcome != "healthy":
             with suppress(BobsledError):
-                said = f"{change.title} was deployed, and its outcome is {record.outcome}. {record.summary}"
+                said = about(change, f"was deployed, and its outcome is {record.outcome}") + f". {record.summary}"
                 self.watch(change.repository_id).notify(
                     "maintenance", said, change_id=change_id, outcome=record.outcome
                 )

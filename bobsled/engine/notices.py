@@ -1,4 +1,4 @@
-"""The optional `notify` command, run when a gate opens, a change blocks, or production needs a look."""
+"""The optional `notify` command, run when a gate opens, a change blocks, a deploy fails, or production needs a look."""
 
 import json
 import logging
@@ -15,27 +15,34 @@ _PASSED_ON = ("HOME", "LANG", "DISPLAY", "WAYLAND_DISPLAY", "DBUS_SESSION_BUS_AD
 
 
 def occasion(change: Change) -> object:
-    """Differs for each opening of a gate and each block; None when nobody is needed."""
-    return change.gate.digest if change.gate else (len(change.steps), change.blocked.reason) if change.blocked else None
+    """Differs for each opening of a gate, each block and a failure; None when nobody is needed."""
+    news = _news(change)
+    return change.gate.digest if change.gate else news and (len(change.steps), news)
+
+
+def _news(change: Change) -> tuple[str, str] | None:
+    """The event, and what to say of the change."""
+    if change.gate:
+        return "gate", f"waits at the {change.gate.name} gate"
+    if change.blocked:
+        return "blocked", f"is blocked: {change.blocked.reason}"
+    return ("failed", "failed to deploy") if change.state == "failed" else None
+
+
+def about(change: Change, what: str) -> str:
+    return f"{change.title} {what}{' (simulated)' * change.simulated}"
 
 
 def notify(command: tuple[str, ...], change: Change, path: str) -> None:
-    what = (
-        f"waits at the {change.gate.name} gate"
-        if change.gate
-        else f"is blocked: {change.blocked and change.blocked.reason}"
-    )
-    notice = {
-        "event": "gate" if change.gate else "blocked",
-        "change_id": change.id,
-        "repository": change.repository,
-        "message": f"Bobsled: {inert(change.title)} {what}{' (simulated)' * change.simulated}",
-    }
-    send(command, notice, path)
+    if news := _news(change):
+        event, what = news
+        notice = {"event": event, "change_id": change.id, "repository": change.repository}
+        send(command, notice | {"message": about(change, what)}, path)
 
 
 def send(command: tuple[str, ...], notice: dict[str, str], path: str) -> None:
     """It runs outside the sandbox, so it gets the notice as data and never as arguments."""
+    notice = notice | {"message": f"Bobsled: {inert(notice['message'])}"}
     env = {name: os.environ[name] for name in _PASSED_ON if name in os.environ} | {"PATH": path}
     env |= {f"BOBSLED_{key.upper()}": value.replace("\0", "") for key, value in notice.items()}
 

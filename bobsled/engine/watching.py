@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from bobsled.analysis.bands.evaluation import Evaluation
 
 HAND_OVER = "Then run `bobsled bands check`, which hands its variables to the control plane."
+_YEAR = 366 * 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,19 @@ class Watch:
     def evaluate(self, band: Band, now: datetime) -> "Evaluation":
         from bobsled.monitoring.breaches import evaluate_until  # numpy is slow to load, and most never need it.
 
-        return evaluate_until(*self.book.series(self.repository.id, band.metric), band, now)
+        pace = self._paces.get(band.metric, timedelta.max)
+        return evaluate_until(*self.book.series(self.repository.id, band.metric), band, now, pace)
+
+    @cached_property
+    def _paces(self) -> dict[str, timedelta]:
+        """Judged by its own gaps alone, a source that mostly fails would pass for a slow one."""
+        try:
+            sources = self.target.config_file.load(self.variables).metrics
+        except BobsledError:
+            return {}
+        return {
+            name: timedelta(seconds=min(max(s.every_seconds, s.timeout_seconds), _YEAR)) for name, s in sources.items()
+        }
 
     @cached_property
     def policy(self) -> Policy:
@@ -64,7 +77,7 @@ class Watch:
         except BobsledError:
             return
         if own.config.notify and trust and own.privileged_digests["notify"] == trust.values.get("notify"):
-            notice = {"event": event, "repository": self.repository.path, "message": f"Bobsled: {message}"}
+            notice = {"event": event, "repository": self.repository.path, "message": message}
             notices.send(own.config.notify, notice | {k: v or "" for k, v in more.items()}, self.path or os.defpath)
 
 

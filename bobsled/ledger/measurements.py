@@ -7,6 +7,7 @@ from bobsled.contracts.change import Change
 
 Measurement = tuple[str, datetime, float | None]
 _DECISIONS = ("approve", "landed", "rework", "edit", "reject")
+_ON_GITHUB = ("merged", "closed")
 
 
 def measurements(change: Change) -> Iterator[Measurement]:
@@ -48,7 +49,7 @@ def _gate_waits(change: Change) -> Iterator[Measurement]:
         if step.source.startswith("awaiting_"):
             gate = step.source.split("_")[1]
             waited[gate] = waited.get(gate, 0) + (step.at - entered).total_seconds()
-            if step.trigger in _DECISIONS:
+            if step.trigger in _DECISIONS or (gate == "pr" and step.trigger in _ON_GITHUB):
                 yield f"{gate}_wait_seconds", step.at, waited.pop(gate)
         entered = step.at
 
@@ -57,8 +58,10 @@ def _deploys(change: Change) -> Iterator[Measurement]:
     deploys = [r for r in change.receipts if r.kind == "deploy" and r.outcome in ("passed", "failed")]
     for deploy in deploys:
         yield "deploy_failed", deploy.ended_at, deploy.outcome == "failed"
-    if first := next((deploy for deploy in deploys if deploy.outcome == "passed"), None):
-        yield "deploy_lead_time_seconds", first.ended_at, (first.ended_at - change.created_at).total_seconds()
+    live = [deploy.ended_at for deploy in deploys if deploy.outcome == "passed"]
+    live += [step.at for step in change.steps if step.trigger == "released_with_later"]
+    for at in live[:1]:
+        yield "deploy_lead_time_seconds", at, (at - change.created_at).total_seconds()
 
 
 def _runs(change: Change) -> Iterator[Measurement]:

@@ -1,6 +1,7 @@
 """What a band's evaluation means now: for its last incident, for a new one, and for a deploy's window."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -13,10 +14,13 @@ from bobsled.contracts.incidents import Incident, Watched, WatchStatus
 _BEFORE, _AT_EACH_END = 100, 100
 
 
-def evaluate_until(times: Integers, values: Floats, band: Band, now: datetime) -> Evaluation:
+def evaluate_until(
+    times: Integers, values: Floats, band: Band, now: datetime, pace: timedelta = timedelta.max
+) -> Evaluation:
     """A point dated in the future waits for its time."""
     count = np.searchsorted(times, microseconds(now), "right")
-    return evaluate(times[:count], values[:count], band)
+    waiting = moment(times[count]) if count < len(times) else None
+    return replace(evaluate(times[:count], values[:count], band), pace=pace, next_point_at=waiting)
 
 
 def breach_of(incident: Incident, result: Evaluation) -> Breach | None:
@@ -91,7 +95,7 @@ def watched(name: str, result: Evaluation, start: datetime, end: datetime, *, in
         ("no_data", first >= stop),
         ("learning", not len(judged)),
         ("gaps", gap > result.longest_silence),
-        ("recovering", incident_open),
+        ("recovering", incident_open or result.status() == "shifted"),
     )
     return Watched(
         band=name,

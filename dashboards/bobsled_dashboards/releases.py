@@ -111,9 +111,12 @@ def _deploy(change: Json) -> Content:
     receipt = next((receipt for receipt in change["receipts"] if receipt["kind"] == "deploy"), None)
     until = release["monitor_until"]
     output = receipt and receipt["log"] and to_change(change["id"], "Its output", tab="output", log=receipt["id"])
+    deploys = {"view": "operations", "repo": change["repository_id"], "tab": "deploys"}
     lines = (
         invocation(release["invocation"]),
         receipt and row("Ended", moment(receipt["ended_at"]), output),
+        change["state"] == "failed"
+        and row("It may have got part of the way.", link("a", "See what is deployed, or roll back", deploys)),
         until and row("The bands are watched until", moment(until)),
         _incidents(change) if not change["maintenance"] else None,
     )

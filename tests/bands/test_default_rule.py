@@ -64,3 +64,11 @@ def test_a_new_metric_is_watched_after_a_short_baseline():
     values[40:] *= 20
     result = evaluate(np.arange(60) * 10**5, values, BAND.but(baseline=20))
     assert result.breaches.first.tolist() == [40]
+
+
+def test_an_outage_that_the_rule_has_got_used_to_is_not_health_for_a_day():
+    def status(hours_down):
+        values = np.concatenate((100 + np.arange(4 * 1440) % 7, np.zeros(hours_down * 60)))
+        return evaluate(np.arange(len(values)) * 60 * 10**6, values, Band(metric="m")).status()
+
+    assert [status(hours) for hours in (0, 2, 6, 24, 30)] == ["healthy", "breached", "shifted", "shifted", "healthy"]

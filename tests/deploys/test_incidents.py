@@ -283,3 +283,50 @@ def test_bands_come_from_the_target_and_an_idle_monitor_does_nothing(plane, monk
     with pytest.raises(BobsledError, match=r"bands\.yaml"):
         plane.check()
     assert plane.incidents() == []
+
+
+def test_a_value_near_the_largest_float_is_an_incident_like_any_other(plane):
+    plane.configure()
+    plane.band(max=0.001)
+    plane.add(1e308)
+    assert (plane.check()[0]["status"], len(plane.incidents())) == ("breached", 1)
+
+
+def test_a_source_that_seldom_answers_does_not_vouch_for_the_time_between(plane):
+    plane.configure(metrics={"m": {"command": ["false"], "every_seconds": 60}})
+    plane.band(stale_minutes=None)
+    plane.add(1, start=-3000)
+    plane.add(1, start=-6)
+    assert plane.check()[0]["status"] == "stale"
+    plane.add(1, start=-4)
+    assert plane.check()[0]["status"] == "healthy"
+
+
+def test_a_point_from_a_clock_that_is_ahead_is_judged_when_its_time_comes(plane):
+    plane.configure()
+    plane.band()
+    plane.engine.monitor.keep_house()
+    plane.engine.metrics.add(plane.id, "m", now() + timedelta(seconds=1), 99)
+    until(lambda: plane.engine.monitor.keep_house() or plane.incidents(), seconds=20)
+
+
+def test_after_a_rollback_that_failed_an_incident_names_the_release_that_is_still_live(plane, witness):
+    plane.configure(deploy={"runbook": "ship"}, runbooks={"ship": witness.runbook("ship")})
+    plane.band()
+    _, bad = plane.deployed(), plane.deployed()
+    witness.answers["ship"] = 1
+    terms = plane.ask(releases.rollback_terms, plane.env)
+    assert plane.ask(releases.rollback, plane.env, terms["digest"])["state"] == "failed"
+    plane.add(99)
+    assert plane.incidents()[0]["release_commit"] == bad
+
+
+def test_an_incident_that_opens_again_forgets_why_it_closed(plane):
+    plane.configure()
+    plane.band()
+    plane.add(99)
+    plane.band(metric="another")
+    plane.check()
+    plane.band()
+    plane.check()
+    assert [(incident["state"], incident["note"]) for incident in plane.incidents()] == [("open", "")]

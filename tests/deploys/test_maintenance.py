@@ -104,3 +104,25 @@ def test_a_diagnosis_that_a_crash_cut_off_is_collected_and_not_made_again(world)
     (incident,) = world.bob("incidents", "list")["incidents"]
     assert (incident["attempt"]["outcome"], incident["proposal_state"]) == ("interrupted", "awaiting_intent_approval")
     assert world.sql("select runner, simulated from incidents") == [{"runner": "maker", "simulated": True}]
+
+
+def test_loosening_a_band_undoes_no_breach_and_a_failed_deploy_is_announced(world, witness):
+    told = world.root / "told"
+    world.register(
+        {"tell.sh": TELL} | bands(),
+        deploy={"runbook": "ship"},
+        runbooks={"ship": witness.runbook("ship")},
+        notify=["sh", "-c", f'echo "$BOBSLED_EVENT $BOBSLED_MESSAGE" >> {told}'],
+    )
+    first = world.approve(landed(world))
+    until(lambda: world.bob("show", first["id"])["state"] == "monitoring")
+    add(world, 99, datetime.now(UTC))
+    world.bob("bands", "check")
+    world.bob("repo", "adopt", world.commit(bands(max=500)), "--reason", "Too strict.")
+    world.approve(landed(world))
+    assert world.wait(first)["maintenance"]["outcome"] == "breached"
+
+    witness.answers["ship"] = 1
+    assert "bobsled rollback" in world.run("wait", world.approve(landed(world))["id"]).stdout
+    until(lambda: "\nfailed " in told.read_text(), seconds=10)
+    assert all("(simulated)" in said for said in told.read_text().splitlines() if not said.startswith("incident"))

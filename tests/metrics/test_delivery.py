@@ -69,6 +69,19 @@ def test_deploys_failures_and_restores(desk, change):
     assert quiet["time_to_restore"]["unknown"] == 1
 
 
+def test_a_merge_on_github_ends_the_wait_and_a_change_in_a_later_release_is_deployed(desk, change):
+    change("merged", 0).submit(1).move(3, "merged", "ready_to_deploy").move(9, "released_with_later", "completed")
+    change("closed", 0).submit(1).move(5, "closed", "cancelled")
+    change("replanned", 0).move(1, "submit", "awaiting_plan_approval").move(9, "closed", "cancelled")
+    assert values(desk.show()["delivery"]) == {
+        "lead_time": 3 * HOUR,
+        "lead_time_to_deploy": 9 * HOUR,
+        "pr_gate_wait": 3 * HOUR,
+        "first_pass_rate": 1,
+        "rework": 0,
+    }
+
+
 def test_listeners_hear_of_bobsleds_own_measurements_once(desk, change):
     heard = []
     desk.engine.metrics.listeners.append(lambda repository, names: heard.append(names))

@@ -17,9 +17,10 @@ from bobsled.analysis.bands.envelope import envelope
 from bobsled.analysis.bands.track import Floats, Integers, Track, level
 from bobsled.contracts.bands import TIERS, Band, Tier
 
-Status = Literal["no_data", "stale", "learning", "breached", "healthy"]
+Status = Literal["no_data", "stale", "learning", "breached", "shifted", "healthy"]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MINUTE = 60 * 10**6
+_SHIFTED_FOR = timedelta(days=1)
 _CLASSIC = {
     "fixed": classic.fixed,
     "3sigma": classic.three_sigma,
@@ -81,6 +82,10 @@ class Evaluation:
     """What to chart. Empty while the baseline is incomplete."""
     signal_rows: Integers
     signal_strengths: Floats
+    pace: timedelta = timedelta.max
+    """The longest that its source should take between points, if that is known."""
+    next_point_at: datetime | None = None
+    """Of one that is dated in the future, and so not judged yet."""
 
     @cached_property
     def signal_tiers(self) -> Integers:
@@ -128,6 +133,7 @@ class Evaluation:
             over_budget=bool(found.over_budget[n]),
         )
 
+    @np.errstate(over="ignore", invalid="ignore")
     def restored_at(self, incident: Breach) -> datetime | None:
         """When, after its last signal, the metric was first back within the limits that the incident began under.
 
@@ -150,7 +156,11 @@ class Evaluation:
             return "stale"
         if len(self.times) <= self.band.points_to_learn:
             return "learning"
-        return "breached" if any(incident.is_open for incident in self.incidents(1)) else "healthy"
+        if any(incident.is_open for incident in self.incidents(1)):
+            return "breached"
+        # The default rule gets used to a lasting outage as it does to any shift.
+        recent = (i for i in self.incidents(24) if moment(self.times[-1]) - i.end < _SHIFTED_FOR)
+        return "shifted" if any(self.restored_at(incident) is None for incident in recent) else "healthy"
 
     @cached_property
     def longest_silence(self) -> timedelta:
@@ -159,9 +169,10 @@ class Evaluation:
             return timedelta(minutes=self.band.stale_minutes)
         steps = np.diff(np.unique(self.times[-100:]))
         usual = float(np.quantile(steps, 0.5, method="lower")) if len(steps) else 0
-        return timedelta(microseconds=max(5 * usual, _MINUTE))
+        return max(5 * min(timedelta(microseconds=usual), self.pace), timedelta(minutes=1))
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def evaluate(times: ArrayLike, values: ArrayLike, band: Band) -> Evaluation:
     """`times` are datetime64 in UTC, or microseconds since 1970, in any order. Points that share a time all count."""
     at, value = _in_order(times, values)

@@ -9,6 +9,8 @@ Floats = NDArray[np.float64]
 Integers = NDArray[np.int64]
 # Differences this small, relative to the limit, come from rounding.
 _ROUNDING = 1e-12
+# Some exporters send the largest float for "unknown", and a record cannot hold infinity.
+_STRONGEST = 1e12
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,7 @@ class Track:
                 excess, width, size = abs(self.statistic[rows] - limit), abs(limit - self.center[rows]), abs(limit)
                 # A metric that never varied has no width. The least change must not count as infinitely strong.
                 unit = np.where(width > size * _ROUNDING, width, np.where(size > 0, size, 1))
-                found[rows] = np.where(excess > size * _ROUNDING, 1 + excess / unit, 0)
+                found[rows] = np.where(excess > size * _ROUNDING, np.fmin(1 + excess / unit, _STRONGEST), 0)
         return found
 
 

@@ -31,6 +31,12 @@ def after_landing(change: Json) -> None:
         eval_offer(cause)
     if change["released_with"]:
         line(change["released_with"])
+    if change["state"] == "failed":
+        line(
+            "The deploy failed, and may have got part of the way. ",
+            text(f"{program()} rollback", "cyan"),
+            " shows the way back.",
+        )
     if (release := change["release"]) and release["monitor_until"]:
         until = minute(release["monitor_until"])
         line(f"Deployed to {release['invocation']['target']}. The bands are watched until {until}.")
