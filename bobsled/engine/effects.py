@@ -28,9 +28,13 @@ def effect_named(store: Store, effect_id: str) -> Effect | None:
 
 
 def record(store: Store, effect: Effect, person: Person | None = None) -> Effect:
-    effect = effect if effect.is_open else effect.but(ended_at=effect.ended_at or now())
+    effect = _stamped(effect)
     store.append([new_event(ev.EffectMoved(effect=effect), person)])
     return effect
+
+
+def _stamped(effect: Effect) -> Effect:
+    return effect if effect.is_open else effect.but(ended_at=effect.ended_at or now())
 
 
 def begin(store: Store, effect: Effect) -> None:
@@ -46,7 +50,11 @@ def carry_out(store: Store, effect: Effect, do: Callable[[], Effect]) -> Effect:
     try:
         outcome = do()
     finally:
-        outcome = record(store, outcome)
+        outcome = _stamped(outcome)
+        with store.changed:
+            # Were this lost to a full disk, the effect would stay pending with nothing under way.
+            store.ledger.owed.append(new_event(ev.EffectMoved(effect=outcome)))
+            store.append([])
     return outcome
 
 

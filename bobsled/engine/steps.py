@@ -9,11 +9,13 @@ from bobsled.engine.branch import commit_records, observe
 from bobsled.engine.drafts import amendment
 from bobsled.engine.github import offering
 from bobsled.engine.handle import Handle
+from bobsled.engine.maintenance import complete_if_unwatched
 from bobsled.engine.store import Store
 from bobsled.engine.work import integrate, save_unfinished
 from bobsled.engine.workspaces import sweep
 from bobsled.errors import BobsledError
 from bobsled.git.user_repository import RefMoved
+from bobsled.ledger.room import DiskFull, has_room
 from bobsled.workflow.due import Chore, Slow, due
 from bobsled.workflow.gates import Submit
 from bobsled.workflow.holds import Follow, QuotaReset
@@ -66,6 +68,10 @@ def advance(handle: Handle) -> list[Slow]:
 
 
 def _advance(handle: Handle) -> list[Slow]:
+    if handle.plant.store.ledger.owed:
+        handle.plant.store.append([])
+    if handle.change.state == "monitoring":
+        complete_if_unwatched(handle)
     if handle.change.ended:
         return []
     if quota_is_back(handle.plant.store, handle.change):
@@ -105,13 +111,26 @@ def tidy(handle: Handle) -> None:
     """While a change waits or after it ends, bring its records up to date and clear away what it no longer needs."""
     change = handle.change
     waits = change.blocked or change.gate or change.state == "monitoring" or (change.offered and "pr" in change.passed)
-    if (waits or change.ended) and not change.running:
-        # If the branch cannot be written now, the next step will say why; the ledger has it all.
-        with suppress(BobsledError):
-            if change.landed or ((branch := handle.branches.get(change.branch)) and branch.commit == change.head):
-                commit_records(handle)
+    recorded = (waits or change.ended) and not change.running and _record_if_possible(handle)
     if change.ended:
         save_unfinished(handle)
     if change.at_rest:
-        handle.variables.discard()
         sweep(handle.plant, change)
+        # While these are there, each start tries the records again.
+        if recorded or not change.landed:
+            handle.variables.discard()
+
+
+def _record_if_possible(handle: Handle) -> bool:
+    """If the branch cannot be written now, the next step will say why; the ledger has it all."""
+    change = handle.change
+    try:
+        if change.landed or ((branch := handle.branches.get(change.branch)) and branch.commit == change.head):
+            commit_records(handle)
+    except DiskFull:
+        raise
+    except BobsledError:
+        if not has_room(handle.plant.home):
+            raise DiskFull(handle.plant.home) from None
+        return False
+    return True

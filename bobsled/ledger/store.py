@@ -34,6 +34,8 @@ class Ledger:
         self.home = home
         self.is_invalid = False
         """DuckDB has given up on this connection, and only opening the file again shows what it holds."""
+        self.owed: list[Event] = []
+        """Outcomes of what cannot be undone. They go in ahead of the next append that succeeds."""
         self.files = Files(home / "files")
         self.head_path = home / "ledger.head"
         self.path = home / "ledger.duckdb"
@@ -84,6 +86,7 @@ class Ledger:
         """Store the events, durably, all or none. Returns those that were not already there."""
         with self._lock:
             self.require_writable()
+            events = [*self.owed, *events]
             try:
                 self.extend(self._chained(events))
             except duckdb.ConstraintException:
@@ -91,7 +94,8 @@ class Ledger:
                 known = {row[0] for row in self._writer.execute(query, [[e.id for e in events]]).fetchall()}
                 events = [event for event in events if event.id not in known]
                 self.extend(self._chained(events))
-            return list(events)
+            self.owed.clear()
+            return events
 
     def require_writable(self) -> None:
         if self.loss:
