@@ -1,6 +1,7 @@
 """A change's branch in the user's repository: what people did to it, and Bobsled's commits on it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from bobsled.contracts.base import digest, digest_bytes
@@ -11,10 +12,13 @@ from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import Handle
 from bobsled.engine.messages import record_message
 from bobsled.errors import InvalidInput, Refusal
-from bobsled.git.user_repository import Branch
+from bobsled.git.user_repository import Branch, UserRepository
+from bobsled.ledger.room import has_room
 from bobsled.records.render import artifact_paths, folder_of, render
 from bobsled.workflow.landing import MoveBranch
 from bobsled.workflow.rework import AdoptCommits
+
+_DELIVERIES = 4
 
 
 def own_ref(handle: Handle) -> str:
@@ -30,10 +34,38 @@ def send(handle: Handle, commit: str, known: Sequence[str]) -> None:
     handle.project.user.receive(handle.mirror.pack(commit, known))
 
 
+def deliver(handle: Handle, commit: str, known: Sequence[str], move_ref: Callable[[], None]) -> None:
+    """Send a commit, and move a ref to it. In between nothing names it, so `git gc --prune=now` may take it."""
+    for tries_left in reversed(range(_DELIVERIES)):
+        with room_in(handle.project.user):
+            send(handle, commit, known)
+            try:
+                move_ref()
+                break
+            except Refusal:
+                if handle.project.user.resolve(commit) or not tries_left:
+                    raise
+
+
+@contextmanager
+def room_in(user: UserRepository) -> Iterator[None]:
+    """Git does not always say that the disk is full, and would leave a checkout half updated."""
+
+    def require_room() -> None:
+        if user.path.exists() and not has_room(user.path):
+            raise Refusal("repository", f"The disk that holds {user.path} is full. Free some space there.") from None
+
+    require_room()
+    try:
+        yield
+    except Refusal:
+        require_room()
+        raise
+
+
 def publish(handle: Handle, commit: str) -> None:
     branch = handle.branches[handle.change.branch]
-    send(handle, commit, [branch.commit, handle.target.commit])
-    handle.project.user.advance(branch, commit)
+    deliver(handle, commit, [branch.commit, handle.target.commit], lambda: handle.project.user.advance(branch, commit))
     handle.branches[branch.name] = replace(branch, commit=commit)
 
 
@@ -41,8 +73,7 @@ def save_work(handle: Handle, name: str, commit: str) -> None:
     """Give work that is not on the branch a ref in the user's repository."""
     ref = f"refs/bobsled/saved/{handle.id}/{name}"
     if (old := handle.project.user.resolve(ref)) != commit:
-        send(handle, commit, [handle.target.commit])
-        handle.project.user.set_ref(ref, commit, old)
+        deliver(handle, commit, [handle.target.commit], lambda: handle.project.user.set_ref(ref, commit, old))
 
 
 def commit_records(handle: Handle) -> None:
@@ -64,11 +95,10 @@ def commit_records(handle: Handle) -> None:
     # An audit may need the head that was merged, and GitHub may delete the change's own branch.
     parents = [parent, change.head] if change.landed and not handle.mirror.contains(parent, change.head) else [parent]
     commit = handle.mirror.commit_for_user(f"refs/records/{change.id}", message, parents, files=files).id
-    send(handle, commit, parents)
     if branch:
-        user.advance(branch, commit)
+        deliver(handle, commit, parents, lambda: user.advance(branch, commit))
     else:
-        user.set_ref(f"refs/heads/{name}", commit, None)
+        deliver(handle, commit, parents, lambda: user.set_ref(f"refs/heads/{name}", commit, None))
     handle.note(MoveBranch(change.head, records))
 
 
@@ -90,8 +120,10 @@ def observe(handle: Handle) -> None:
     change, mirror = handle.change, handle.mirror
     branch = handle.branches.get(change.branch)
     if branch is None:
-        send(handle, change.head, [handle.target.commit])
-        handle.project.user.set_ref(f"refs/heads/{change.branch}", change.head, None)
+        ref = f"refs/heads/{change.branch}"
+        deliver(
+            handle, change.head, [handle.target.commit], lambda: handle.project.user.set_ref(ref, change.head, None)
+        )
         handle.branches[change.branch] = Branch(change.branch, change.head, None)
         return
     if mirror.fetch(branch.commit) == change.head:

@@ -6,7 +6,7 @@ from bobsled.contracts import events as ev
 from bobsled.contracts.change import Change, Landing
 from bobsled.contracts.names import POLICY_DIR
 from bobsled.contracts.paths import matches
-from bobsled.engine.branch import commit_records, send
+from bobsled.engine.branch import commit_records, deliver
 from bobsled.engine.handle import Handle
 from bobsled.engine.messages import work_message
 from bobsled.engine.store import Store, new_event
@@ -46,8 +46,7 @@ def land(handle: Handle) -> None:
         commit = handle.mirror.commit_for_user(ref, message, parents, tree=tree, author=approver).id
         handle.submit(StartLanding(Landing(commit=commit, base=target.commit)))
         try:
-            send(handle, commit, parents)
-            handle.project.user.advance(target, commit)
+            deliver(handle, commit, parents, lambda: handle.project.user.advance(target, commit))
         except BobsledError:
             reconcile(handle)
             if not handle.change.landed:

@@ -252,6 +252,9 @@ class Scheduler:
                     if self.settle(handle, lane) != work:
                         return True
                 if self._plant.stopping.is_set() or (lease := _start(handle, work)) is None:
+                    if handle.change.ended:
+                        # Under this lock, so that nobody sees it ended before its records are committed.
+                        self.settle(handle, lane)
                     return True
                 handle.leases.append(lease)
                 with self._lock:
