@@ -18,10 +18,9 @@ from bobsled.environments.logs import Log
 from bobsled.environments.redaction import Redactor, spellings
 from bobsled.errors import BobsledError
 from bobsled.git.harvest import harvest
+from bobsled.limits import AGENT_LOG_AT_EACH_END
 from bobsled.runners.adapter import Adapter, Event
 from bobsled.runners.registry import adapter_for
-
-_KEPT_AT_EACH_END = 16 << 20
 
 
 class _Begun(Record):
@@ -55,7 +54,7 @@ def run_agent(request: AgentRequest, context: Context) -> AgentResult:
         write_whole(folder.request, begun.model_dump_json())
         with (
             Transcript(folder.transcript, redactor) as transcript,
-            Log(folder.raw_log, redactor, _KEPT_AT_EACH_END) as log,
+            Log(folder.raw_log, redactor, AGENT_LOG_AT_EACH_END) as log,
         ):
             adapter = adapter_for(request, context.secrets)
             bench = Workbench(request.site, context, request.role, writable=request.profile != "read_only")

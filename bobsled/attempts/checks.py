@@ -17,8 +17,8 @@ from bobsled.environments.logs import Log
 from bobsled.environments.supervision import Exit, Watch, describe
 from bobsled.errors import Refusal
 from bobsled.git.command import GitError
+from bobsled.limits import COMMAND_LOG_AT_EACH_END
 
-_KEPT_AT_EACH_END = 1 << 20
 _SETUP_SECONDS = 30 * 60
 _CANNOT_EXECUTE = (126, 127)
 
@@ -105,7 +105,7 @@ class _Checks:
 
     def _new_log(self) -> Log:
         # Outside the run's own part of the folder, so that a rerun there keeps the earlier receipts' logs.
-        return Log(self._folder.directory / f"check-{os.urandom(6).hex()}.log", self._redactor, _KEPT_AT_EACH_END)
+        return Log(self._folder.directory / f"check-{os.urandom(6).hex()}.log", self._redactor, COMMAND_LOG_AT_EACH_END)
 
     def _result(
         self, name: str, check: Check, outcome: CheckOutcome, ended: Exit, started: datetime, log: Path

@@ -7,10 +7,10 @@ from typing import Any, Self
 
 from bobsled.contracts.attempts import AgentEvent
 from bobsled.environments.redaction import Redactor
+from bobsled.limits import LARGEST_TRANSCRIPT
 from bobsled.runners.adapter import Event
 
 _LONGEST_TEXT = 8000
-_LARGEST_FILE = 64 << 20
 
 
 class Transcript:
@@ -19,7 +19,7 @@ class Transcript:
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self._redactor = redactor
         self._file = path.open("ab", buffering=0)
-        self._room = _LARGEST_FILE
+        self._room = LARGEST_TRANSCRIPT
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:

@@ -46,10 +46,15 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(_WILDCARDS.get(piece) or re.escape(piece) for piece in pieces) + "(?:/.*)?", re.DOTALL)
 
 
-def may_overlap(first: str, second: str) -> bool:
-    """Whether two patterns could name one path. Past a wildcard, they are taken to."""
-    stems = sorted((re.split(r"[*?]", f"{pattern}/".removeprefix("./"))[0] for pattern in (first, second)), key=len)
-    return stems[1].startswith(stems[0])
+@lru_cache(maxsize=4096)
+def _stems(patterns: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(re.split(r"[*?]", f"{pattern}/".removeprefix("./"))[0] for pattern in patterns)
+
+
+def may_overlap(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
+    """Whether a pattern of each could name one path. Past a wildcard, they are taken to."""
+    ours, theirs = _stems(first), _stems(second)
+    return any(stem.startswith(theirs) for stem in ours) or any(stem.startswith(ours) for stem in theirs)
 
 
 def matches(path: str, patterns: Iterable[str]) -> bool:

@@ -62,7 +62,7 @@ def policies_for(handle: Handle, work: RunAgent) -> Iterator[str]:
     paths = (".",) if drafting else candidate.paths if candidate else owned_paths(change)
     roles = {work.role, *(DRAFTER.values() if work.quick else ())}
     for name, file in handle.policy.files.items():
-        on_paths = not file.paths or any(may_overlap(path, pattern) for path in paths for pattern in file.paths)
+        on_paths = not file.paths or may_overlap(paths, file.paths)
         if on_paths and roles.intersection(file.roles or roles):
             yield name
 

@@ -17,8 +17,8 @@ from bobsled.contracts.base import digest_bytes
 from bobsled.git import lfs
 from bobsled.git.checkout import Baseline, Checkout
 from bobsled.git.command import joined, paths_of, text_of
+from bobsled.limits import LARGEST_HARVESTED_FILE, in_mb
 
-_LARGEST_FILE = 100 << 20
 _MOST_REFUSALS = 50
 _LONGEST_COINCIDENCE = 32
 _ENCRYPTS = re.compile("crypt|sops|secret|agenix|vault", re.IGNORECASE)
@@ -146,8 +146,8 @@ class _Harvester:
             return "it is a nested git repository; remove its .git folder"
         if path in self._special:
             return "it is a FIFO, a socket or a device, which git cannot store"
-        if found.st_size > _LARGEST_FILE and filter_name != "lfs":
-            return f"it is larger than {_LARGEST_FILE >> 20} MB"
+        if found.st_size > LARGEST_HARVESTED_FILE and filter_name != "lfs":
+            return f"it is larger than {in_mb(LARGEST_HARVESTED_FILE)}"
         if stat.S_ISLNK(found.st_mode):
             if file.name.lower() == ".gitmodules":
                 return "git does not allow it to be a symlink"

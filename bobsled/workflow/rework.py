@@ -61,11 +61,12 @@ def repair(d: Decision, trigger: str, summary: str, *feedback: Feedback) -> None
 
 
 def block_on_rounds(d: Decision, cause: str, task_id: str | None = None) -> None:
-    name = d.change.id
+    # `rework` would cut the other tasks' builders off.
+    name, steer = d.change.id, "resume" if task_id else "rework"
     d.block(
         "rework_limit",
         f"{cause} Grant one more with `bobsled resume {name}`, "
-        f"steer it with `bobsled rework {name} --comment TEXT`, or end it with `bobsled cancel {name}`.",
+        f"steer it with `bobsled {steer} {name} --comment TEXT`, or end it with `bobsled cancel {name}`.",
         task_id=task_id,
     )
 

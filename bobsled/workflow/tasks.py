@@ -1,6 +1,6 @@
 """Task state: its own fold, and which tasks may be worked on at once."""
 
-from itertools import count, product
+from itertools import count
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.paths import may_overlap
@@ -36,7 +36,7 @@ def lineage(tasks: tuple[Task, ...], task: Task) -> list[TaskSpec]:
 
 
 def overlap(first: TaskSpec, second: TaskSpec) -> bool:
-    return any(may_overlap(*pair) for pair in product(first.owned_paths, second.owned_paths))
+    return may_overlap(first.owned_paths, second.owned_paths)
 
 
 def in_hand(tasks: tuple[Task, ...]) -> list[Task]:

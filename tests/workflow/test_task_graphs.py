@@ -49,7 +49,7 @@ PATTERNS = joined("a", "ab", "b", "*", "a*", "**", "?b")
 
 @given(PATTERNS, PATTERNS, joined("a", "ab", "b", "bb"))
 def test_patterns_that_share_a_path_are_never_taken_for_disjoint(first, second, path):
-    assert may_overlap(first, second) or not (matches(path, [first]) and matches(path, [second]))
+    assert may_overlap((first,), (second,)) or not (matches(path, [first]) and matches(path, [second]))
 
 
 @given(st.lists(st.tuples(PATTERNS, st.sets(st.integers(0, 7))), min_size=1, max_size=8))
