@@ -67,6 +67,7 @@ def _sections(client: Client, change: Json) -> Iterator[Content]:
     about = soft(f"{change['id']} · {name_of(change['repository'])} · {change['target']}")
     yield tag("header", tag("h1", change["title"]), tag("div.under", row(labels_of(change), about)))
     yield change["blocked"] and banner("bad", change["blocked"]["message"])
+    yield (on_github := words.on_github(change)) and banner("waiting", map(said, on_github))
     yield _summary(change)
     yield _approvals(change)
     yield evidence.to_know(change)

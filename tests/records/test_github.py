@@ -1,8 +1,11 @@
 """Audits of what the engine landed through the real gh, on a simulated GitHub."""
 
+import json
 import subprocess
+from types import SimpleNamespace
 
 import pytest
+from bobsled_dashboards.dossier import dossier
 
 from bobsled.records.audit import audit
 from tests.support.audits import statuses
@@ -73,9 +76,22 @@ def test_a_sole_maintainer_adopts_nothing_and_overrides_nothing(team):
     report = team.audit()
     assert (broken(report), report["ok"]) == ([], True)
     assert [(row["change_id"], row["merged_by"]) for row in report["unapproved"]] == [(own["id"], "robot")]
+    page = dossier(SimpleNamespace(call=team.do), own)
+    assert all(words in page for words in ("robot merged it on GitHub", "The pr gate has no approval"))
 
     other = team.bring({"src/b.txt": "b\n"})
     fake.merge(number(other), "squash", by="colleague")
     other = team.poll(other)
     assert statuses(team.audit()["changes"]) == ["governed", "unverified"]
     assert [commit["standing"] for commit in other["gate"]["release"]["commits"]] == ["unverified", "governed"]
+
+
+@soak
+def test_a_sole_maintainer_merges_a_config_change(team):
+    team.fake.protection_available = False
+    team.register("push", files={"CODEOWNERS": "* @robot\n"})
+    change = team.bring({".bobsled/config.yaml": json.dumps(team.world.config | {"checks": {"test": ["true"]}})})
+    team.fake.merge(number(change), "rebase", by="robot")
+    assert team.poll(change)["origin"] == "config"
+    report = team.audit()
+    assert (broken(report), report["ok"], len(report["unapproved"])) == ([], True, 1)

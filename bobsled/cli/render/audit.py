@@ -80,8 +80,8 @@ def _conclusion(result: Json) -> None:
     changes, counts = result["changes"], Counter(row["status"] for row in (*result["changes"], *result["bypasses"]))
     simulated = sum(change["simulated"] for change in changes)
     parts = (
-        f"{_counted(counts['governed'], 'change')} governed",
-        f"{len(result['unapproved']):,} merged without an approval" * bool(result["unapproved"]),
+        f"{_counted(counts['governed'], 'change')} governed"
+        + f" ({len(result['unapproved']):,} merged without an approval)" * bool(result["unapproved"]),
         f"{_counted(counts['unverified'], 'change')} unverified" * bool(counts["unverified"]),
         f"{_counted(counts['ungoverned'], 'commit')} ungoverned" * bool(counts["ungoverned"]),
         f"{counts['adopted']:,} adopted" * bool(counts["adopted"]),
