@@ -1,5 +1,6 @@
 """Runs git with no hooks, no prompts, no inherited repository and a time limit."""
 
+import errno
 import os
 import subprocess
 from collections.abc import Container, Iterable, Mapping
@@ -10,6 +11,8 @@ from bobsled.errors import Refusal
 
 _TIME_LIMIT_SECONDS = 600
 _INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+# Git 3 is to change both defaults. The mirror is bare, and a checkout's git folder is laid out by hand.
+_OWN = ("safe.bareRepository=all", "init.defaultRefFormat=files")
 _USER_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
 
 
@@ -34,7 +37,7 @@ def run_git(
     else:
         settings = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     fixed = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0"}
-    argv = ["git", "-C", str(directory), *(part for setting in _INERT for part in ("-c", setting)), *args]
+    argv = ["git", "-C", str(directory), *configured(*_INERT, *(() if user_config else _OWN)), *args]
     environment = {"PATH": os.environ.get("PATH", os.defpath), **fixed, **settings, **(env or {})}
     try:
         done = subprocess.run(
@@ -42,6 +45,10 @@ def run_git(
         )
     except FileNotFoundError:
         raise GitError("git is not on PATH. Install git 2.38 or later.") from None
+    except OSError as error:
+        if error.errno != errno.E2BIG:
+            raise
+        raise GitError(f"git {_verb(args)} cannot be given {len(args):,} names at once. Split the change.") from None
     except subprocess.TimeoutExpired:
         raise GitError(f"git {_verb(args)} did not finish within {timeout:g} seconds in {directory}.") from None
     if done.returncode not in allow:
@@ -49,8 +56,12 @@ def run_git(
     return done
 
 
+def configured(*settings: str) -> tuple[str, ...]:
+    return tuple(word for setting in settings for word in ("-c", setting))
+
+
 def _verb(args: tuple[str, ...]) -> str:
-    return _verb(args[2:]) if args[0] == "-c" else args[0]
+    return next((word for word in args if not word.startswith("-") and "=" not in word), args[0])
 
 
 def text_of(done: subprocess.CompletedProcess[bytes]) -> str:

@@ -6,12 +6,14 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from pathlib import Path
 from typing import Self
 
-from bobsled.git.command import run_git, text_of
+from bobsled.git.command import configured, run_git, text_of
 
 _LARGEST_POINTER = 1024
+_MOST_ARGUMENTS = 1000
 _POINTER = re.compile(rb"version https://git-lfs\.\S+\r?\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\r?\nsize \d+\s*")
 
 
@@ -76,8 +78,8 @@ def upload(mirror: Path, working_copy: Path, url: str, env: Mapping[str, str], r
     asked = (("config", "lfs.url"), ("config", "--file=.lfsconfig", "lfs.url"))
     servers = filter(None, (text_of(run_git(working_copy, *one, user_config=True, allow=(0, 1))) for one in asked))
     settings = (f"lfs.storage={store.folder.parent}", f"remote.upload.url={url}", *(f"lfs.url={s}" for s in servers))
-    options = (word for setting in settings[:3] for word in ("-c", setting))
-    run_git(mirror, *options, "lfs", "push", "--object-id", "upload", *digests, env=env)
+    for batch in batched(digests, _MOST_ARGUMENTS):
+        run_git(mirror, *configured(*settings[:3]), "lfs", "push", "--object-id", "upload", *batch, env=env)
 
 
 def _digest_of(file: Path) -> str:

@@ -11,14 +11,18 @@ from pathlib import Path
 from bobsled.contracts.base import digest_bytes
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import RECORDS_DIR
-from bobsled.git.command import GitError, paths_of, run_git, text_of
+from bobsled.git.command import GitError, configured, paths_of, run_git, text_of
 from bobsled.git.signing import signed_commit, signs_commits
 
 BOBSLED = Person(name="Bobsled", email="bobsled@localhost")
 # An agent's .gitattributes must not hide a diff or rewrite bytes.
 _NEUTRAL_ATTRIBUTES = "* -text -filter -ident -working-tree-encoding !diff !merge\n"
 _CACHED = 1024
-FETCH_OPTIONS = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow")
+# What the user has set for strangers' repositories must not stop a copy of their own into the mirror.
+LOCAL_FETCH = (
+    *("--git-dir=.", *configured("protocol.file.allow=always", "protocol.version=2", "fetch.fsckObjects=false")),
+    *("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"),
+)
 # fast-import would wait for the disk to hold a pack that it then takes apart.
 _LOOSE = ("-c", "fastimport.unpackLimit=1000000", "-c", "core.fsync=-pack")
 _UNUSED_FOR = "30.days.ago"
@@ -107,10 +111,10 @@ class Mirror:
             if has_whole(self.path, commit):
                 self._present.add(commit)
                 return commit
-            wanted = (*FETCH_OPTIONS, str(self._source), f"+{commit}:refs/fetched")
+            wanted = (*LOCAL_FETCH, str(self._source), f"+{commit}:refs/fetched")
             # The user's settings say which repositories of other owners are safe to read.
             try:
-                run_git(self.path, "fetch", *wanted, user_config=True)
+                run_git(self.path, *wanted, user_config=True)
             except GitError:
                 self._refuse_partial_clone()
                 raise

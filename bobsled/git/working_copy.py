@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from bobsled.git.command import paths_of, run_git, text_of
-from bobsled.git.mirror import FETCH_OPTIONS, has_whole
+from bobsled.git.mirror import LOCAL_FETCH, has_whole
 
 _fetching = threading.Lock()
 
@@ -37,5 +37,5 @@ def fetch_submodule(mirror: Path, clone: Path | None, commit: str) -> bool:
             return True
         if clone is None:
             return False
-        wanted = (*FETCH_OPTIONS, str(clone), f"+{commit}:refs/submodules/{commit}")
-        return run_git(mirror, "fetch", *wanted, user_config=True, allow=(0, 1, 128)).returncode == 0
+        wanted = (*LOCAL_FETCH, str(clone), f"+{commit}:refs/submodules/{commit}")
+        return run_git(mirror, *wanted, user_config=True, allow=(0, 1, 128)).returncode == 0
