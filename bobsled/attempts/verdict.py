@@ -23,6 +23,7 @@ _SIGNS: dict[FailureKind, str] = {
         r"|(been|was|are) rate.limited|(hit|reached) your [\w' -]{0,20}limit|usage.limit.(has been )?(reached|exceeded)"
         r"|insufficient_quota|(?<!disk )quota.exceeded|exceeded your [\w ]{0,20}quota|you have no quota"
         r"|credit balance is too low|out of (credits|extra usage)|billing_(error|hard_limit_reached)|too many requests"
+        r"|hit your spend cap"
     ),
     "login": (
         r"authentication.(error|failed|required)|(failed to|not|could not) authenticated?|no authentication information"
@@ -32,6 +33,12 @@ _SIGNS: dict[FailureKind, str] = {
         r"overloaded_error|(is|are|currently|error:) overloaded|^overloaded$|high demand|at capacity|server_error"
     ),
 }
+_TOO_LONG = re.compile(
+    r"prompt is too long|input exceeds the (maximum length|context window)|context_length_exceeded"
+    r"|maximum context length|ran out of room in the model's context|exceeds the model's prompt budget",
+    re.IGNORECASE,
+)
+_SHORTEN = "That is more than it can read at once. Route to one with a larger context, or split the change."
 _STATUSES: dict[int, FailureKind] = {401: "login", 403: "login", 402: "quota", 429: "quota"}
 
 
@@ -101,6 +108,8 @@ class Verdict:
             return self._reported_error(f"it {account}.{complaint}")
         if self.request.runner.uses_login and _by_words(complaint):
             return self._reported_error(self._quote(stderr.recent, from_end=True).strip('"'))
+        if _TOO_LONG.search(complaint):
+            return self.failure("runner_error", f"refused the prompt.{complaint} {_SHORTEN}")
         if not stdout.heard:
             return self.failure("runner_error", f"{account} with no output.{complaint} Check that it can sign in.")
         kind: FailureKind = "incomplete_output" if ended.code == 0 else "runner_error"
@@ -118,7 +127,7 @@ class Verdict:
             "login": self._login_remedy(),
             "quota": "Resume when the limit has reset, or route to another runner.",
             "overload": "The provider is unavailable; resume later.",
-        }.get(kind, "Check the route's model and the raw log.")
+        }.get(kind, _SHORTEN if _TOO_LONG.search(message) else "Check the route's model and the raw log.")
         failure = self.failure(
             kind, f"failed{f' with HTTP {status}' if status else ''}: {self._quote(message)} {remedy}"
         )

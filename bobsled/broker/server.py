@@ -52,6 +52,9 @@ class McpServer:
         return types.CallToolResult(content=[types.TextContent(text=outcome.text)], is_error=outcome.failed)
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
+        # The specification asks for this of every server. Only a web page sends one, and none has business here.
+        if "origin" in request.headers:
+            return web.Response(status=403, text="The broker serves no web page.")
         given = request.headers.get("authorization", "").encode(errors="replace")
         if not hmac.compare_digest(given, self._authorization):
             return web.Response(status=401, text="This is not the run's token.")

@@ -16,7 +16,7 @@ from bobsled.contracts.names import Profile
 from bobsled.environments.redaction import Redactor
 from bobsled.environments.supervision import Exit
 
-# Codex cuts a result that is much longer.
+# In bytes, as Codex counts: it takes the middle out of a result that is much longer.
 _LONGEST_RESULT = 30_000
 _LONGEST_WORD = 100_000
 _SEARCH_SECONDS = 60
@@ -246,6 +246,6 @@ def _fitting(rows: list[str]) -> list[str]:
     """As many rows as a result has room for, and at least the start of one."""
     room = _LONGEST_RESULT
     for count, row in enumerate(rows):
-        if (room := room - len(row) - 1) < 0:
-            return rows[:count] or [f"{row[:_LONGEST_RESULT]}[cut]"]
+        if (room := room - len(encoded := _encoded(row)) - 1) < 0:
+            return rows[:count] or [f"{encoded[:_LONGEST_RESULT].decode(errors='ignore')}[cut]"]
     return rows

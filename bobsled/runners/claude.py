@@ -68,6 +68,8 @@ class ClaudeAdapter(Adapter):
         ]
         # The default of ten retries takes three minutes to report a spent quota.
         env = {"CLAUDE_CONFIG_DIR": state, "CLAUDE_CODE_MAX_RETRIES": "4", **dict.fromkeys(_QUIET, "1")}
+        # Otherwise each `@path` in the prompt, which quotes diffs and other agents' words, brings in that file.
+        env["CLAUDE_CODE_DISABLE_ATTACHMENTS"] = "1"
         if stage.broker:
             self._has_broker = True
             servers = stage.broker.as_mcp_config(timeout=self.broker_seconds * 1000, alwaysLoad=True)
@@ -94,8 +96,10 @@ class ClaudeAdapter(Adapter):
             case "rate_limit_event", _:
                 limit = event["rate_limit_info"]
                 self.reading.resets_at = moment(limit.get("resetsAt")) if limit.get("status") == "rejected" else None
-            case "system", "status":
+            case ("system", "status") | ("tool_progress", _):
                 pass
+            case "system", "compact_boundary":
+                yield Event("lifecycle", "The conversation filled the model's context, and was summarized.")
             case "assistant", _:
                 self.reading.saw_model(event["message"].get("model"))
                 for block in event["message"]["content"]:

@@ -178,6 +178,8 @@ class CodexAdapter(Adapter):
                     self.reading.denials.append(str(item["command"]))
                 data = {"exit_code": item.get("exit_code"), "output": item.get("aggregated_output")}
                 yield Event("tool", f"The command ended with status {item.get('exit_code')}.", data)
+            case "file_change" if item.get("status") in ("failed", "declined"):
+                yield Event("error", f"A patch was not applied: {', '.join(c['path'] for c in item['changes'])}")
             case "file_change":
                 for change in item["changes"]:
                     yield Event("file", f"{change['kind']} {change['path']}", {"path": change["path"]})

@@ -15,9 +15,8 @@ from urllib.parse import urlsplit
 import aiohttp
 from aiohttp import web
 
-from bobsled.environments.hosts import HostRule
 from bobsled.environments.http import serving_http
-from bobsled.environments.outbound import proxy_for, tls_context
+from bobsled.environments.outbound import route_to
 from bobsled.environments.redaction import Redactor
 from bobsled.runners import resets
 from bobsled.runners.traffic import ReplyReader, Traffic, Upstream
@@ -137,18 +136,11 @@ class Relay:
 async def _post(
     session: aiohttp.ClientSession, url: str, request: web.BaseRequest, body: bytes, headers: list[tuple[str, str]]
 ) -> aiohttp.ClientResponse:
-    scheme, place = urlsplit(url).scheme, HostRule.of_url(url)
-    proxy = proxy_for(scheme, place.host, place.port or 0)
-    # Through a tunnel, only the proxy may see its login. Without one, it reads the request itself.
-    login = proxy.headers if proxy else {}
     return await session.post(
         url,
         params=request.query,
         data=io.BytesIO(body),
-        headers=headers if scheme == "https" else [*headers, *login.items()],
-        proxy=proxy.url if proxy else None,
-        proxy_headers=login if scheme == "https" else None,
-        ssl=tls_context(),
+        **route_to(url, headers),
         # A redirect would take the key to another host.
         allow_redirects=False,
     )

@@ -201,3 +201,14 @@ def test_a_broker_that_cannot_start_fails_the_attempt(yard: Yard, monkeypatch: p
     failure = yard.run("call('list'); done()", profile="brokered").failure
     assert failure.kind == "environment"
     assert "could not use the broker: ZeroDivisionError" in failure.message
+
+
+def test_a_web_page_is_turned_away(yard: Yard):
+    script = """
+        import http.client, urllib.parse
+        broker = http.client.HTTPConnection(urllib.parse.urlsplit(task["broker"]["url"]).netloc)
+        headers = {"Authorization": "Bearer " + task["broker"]["token"], "Origin": "https://page.test"}
+        broker.request("POST", "/mcp", "{}", headers)
+        done(str(broker.getresponse().status))
+    """
+    assert yard.run(script).output["summary"] == "403"

@@ -145,15 +145,28 @@ def test_codex_reaches_the_broker_without_javascript_too(yard: Yard, model: Scri
     assert yard.diff(yard.run(runner(model, "codex"), model="gpt-5.5", profile="brokered")) == {"new.txt": "A"}
 
 
-@each_cli
-def test_the_brokers_longest_result_reaches_the_model_whole(yard: Yard, model: ScriptedModel, cli: str):
+@pytest.mark.parametrize(("cli", "words"), [*((cli, "some words") for cli in CLIS), ("codex", "文字" * 9)])
+def test_the_brokers_longest_result_reaches_the_model_whole(yard: Yard, model: ScriptedModel, cli: str, words: str):
     """A CLI may cut a long result, or move it to a file that a brokered agent has no tool to read."""
-    yard.commit(
-        {"long.py": "".join(f"value_{number} = compute({number}, 'some words')\n" for number in range(1, 2000))}
-    )
+    yard.commit({"long.py": "".join(f"value_{number} = compute({number}, '{words}')\n" for number in range(1, 2000))})
     model.script(MODELS[cli], Read("long.py"), Answer({"summary": "Read."}))
     assert yard.run(runner(model, cli), model=MODELS[cli], profile="brokered").output
     told = model.requests[-1].text
     following = int(re.search(r"go on with first_line=(\d+)", told)[1])
     assert following > 300
     assert [number for number in range(1, following) if f"value_{number} =" not in told] == []
+
+
+def test_claude_reads_no_file_for_being_named_in_the_prompt(yard: Yard, model: ScriptedModel):
+    yard.commit({"notes.txt": "NEVER-ASKED-FOR\n"})
+    model.script(MODELS["claude"], Answer(APPROVAL))
+    assert yard.run(runner(model, "claude"), model=MODELS["claude"], prompt="+ # See @notes.txt", **REVIEW).output
+    assert "NEVER-ASKED-FOR" not in model.requests[-1].text
+
+
+@pytest.mark.parametrize(("cli", "length"), [("codex", 1_100_000), ("copilot", 600_000)])
+def test_a_prompt_that_the_cli_itself_refuses_has_a_remedy(yard: Yard, model: ScriptedModel, cli: str, length: int):
+    model.script(MODELS[cli], Answer(APPROVAL))
+    result = yard.run(runner(model, cli), model=MODELS[cli], prompt="word " * (length // 5), **REVIEW)
+    assert "split the change" in result.failure.message
+    assert model.requests == []

@@ -133,3 +133,11 @@ def test_strict_schemas_require_every_key_and_allow_a_question(kind: OutputKind)
     assert "question" in schema["properties"]
     assert all({"type": "null"} in part["anyOf"] for part in schema["properties"].values())
     assert '"default"' not in json.dumps(schema)
+
+
+def test_codex_failed_patch_is_no_edit_and_its_spend_cap_is_a_quota(yard: Yard):
+    patch = {"type": "file_change", "status": "failed", "changes": [{"kind": "update", "path": "hello.txt"}]}
+    capped = {"type": "turn.failed", "error": {"message": "You hit your spend cap set in your workspace."}}
+    result = yard.run(printing(yard, "codex", {"type": "item.completed", "item": patch}, capped))
+    assert result.failure.kind == "quota"
+    assert [event.type for event in events_of(result) if "hello.txt" in event.text] == ["error"]
