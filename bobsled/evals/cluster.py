@@ -1,5 +1,6 @@
 """Runs jobs on a Dask cluster. No secret is sent: a worker has its own keys, sign-ins, data folder and sandbox."""
 
+import asyncio
 import os
 import secrets
 import threading
@@ -28,6 +29,8 @@ _CONNECT_SECONDS = 10
 _POLL_SECONDS = 0.5
 _running: dict[str, threading.Event] = {}
 """On a worker: what cancels each of its jobs."""
+_withdrawn: set[str] = set()
+"""On a worker: the tasks that were cancelled before they began."""
 _sound_at: dict[str, float] = {}
 """On a worker: its `Place.sound_at`, which outlives each job."""
 
@@ -79,18 +82,24 @@ class Cluster:
         return dict(self._client.nthreads())
 
     def _choose(self, job: Job) -> str:
-        """One that has an earlier call to collect, or else the least busy."""
+        """One that has an earlier call to collect, or else the least busy of those that take work."""
         holds, workers = self._client.run(_holds, job.id, on_error="ignore"), self._workers()
         if not workers:
             raise ConnectionError("it has no workers left")
+        # One that is short of memory, or retiring, stays on the list and starts nothing.
+        awake = self._client.sync(self._client.scheduler.ncores_running)
+
+        def rank(name: str) -> tuple[bool, bool, float]:
+            return holds.get(name) is not True, name not in awake, self._load[name] / workers[name]
+
         with self._choosing:
-            worker = min(workers, key=lambda name: (holds.get(name) is not True, self._load[name] / workers[name]))
+            worker = min(workers, key=rank)
             self._load[worker] += 1
         return worker
 
     def _perform_on(self, worker: str, job: Job) -> Outcome:
         key = f"bobsled-{job.id[:12]}-{uuid.uuid4().hex[:8]}"
-        future = self._client.submit(_work, job, self._settings, key=key, workers=[worker], allow_other_workers=False)
+        future = self._client.submit(_work, job, self._settings, key, key=key, workers=[worker])
         ended = threading.Event()
         future.add_done_callback(lambda _: ended.set())
         try:
@@ -100,7 +109,9 @@ class Cluster:
                         outcome: Outcome = future.result(timeout=_CONNECT_SECONDS)
                         return outcome
                 elif self._cancel.is_set():
-                    self._client.run(_cancel, job.id, workers=[worker], on_error="ignore")
+                    began = self._client.run(_cancel, job.id, key, workers=[worker], on_error="ignore").get(worker)
+                    if began is False and not future.done():
+                        return no_outcome(Failure(kind="cancelled", message=f"It was cancelled on {worker}."))
             return no_outcome(Failure(kind="interrupted", message=f"The worker {worker} was lost during the call."))
         finally:
             future.cancel()
@@ -122,12 +133,20 @@ def _holds(job_id: str) -> bool:
     return was_begun(data_home(), job_id)
 
 
-def _cancel(job_id: str) -> None:
+def _cancel(job_id: str, task: str) -> bool:
+    """Whether the job is under way. If not, Dask may yet start it, and it must then stop by itself."""
+    _withdrawn.add(task)
     if cancel := _running.get(job_id):
         cancel.set()
+    return cancel is not None
 
 
-def _forget(job_id: str) -> None:
+async def _forget(job_id: str) -> None:
+    # `Client.run` calls this on the worker's event loop, where a slow removal would stop its heartbeats.
+    await asyncio.to_thread(_remove, job_id)
+
+
+def _remove(job_id: str) -> None:
     home = data_home()
     if (folder := folder_of(home, job_id)).exists():
         # Workers on one machine share a data folder, and one of them is enough.
@@ -136,11 +155,13 @@ def _forget(job_id: str) -> None:
             folder.with_suffix(".lock").unlink()
 
 
-def _work(job: Job, settings: _Settings) -> Outcome:
+def _work(job: Job, settings: _Settings, task: str) -> Outcome:
     home, runtime = data_home(), Runtime(secrets.token_bytes(32))
     for folder in (home, home / "work"):
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     cancel = _running.setdefault(job.id, threading.Event())
+    if task in _withdrawn:
+        cancel.set()
     try:
         policy, path = _ready(job, settings), os.environ.get("PATH", os.defpath)
         # A call that outlived its control plane is waited for, and then collected.

@@ -3,10 +3,14 @@
 import json
 import subprocess
 import sys
-from contextlib import ExitStack
+import threading
+from contextlib import ExitStack, closing
+from types import SimpleNamespace
 
 import pytest
 
+from bobsled.evals.cluster import Cluster
+from bobsled.project.snapshot import Snapshot
 from tests.support.history import SOLVE, journal, results, with_fixes
 from tests.support.world import BOBSLED, until
 
@@ -64,3 +68,29 @@ def test_a_cluster_gives_the_same_results_on_its_own_keys_with_a_worker_killed(w
     assert (remote, sum(row["resolved"] for row in remote)) == (local, 2)
     assert ["was lost" in row["message"] for row in journal(world, "void")] == [True]
     assert len(journal(world, "started")) == 4 + 5
+
+
+@pytest.mark.timeout(60)
+def test_a_paused_worker_is_passed_over_and_does_not_hold_up_a_cancel(tmp_path, monkeypatch):
+    from distributed import LocalCluster, Status
+
+    monkeypatch.setenv("BOBSLED_HOME", str(tmp_path))
+    policy = SimpleNamespace(config=SimpleNamespace(secret_names=list), snapshot=Snapshot({}, "test"))
+    job, cancel = SimpleNamespace(id="0" * 64), threading.Event()
+    loopback = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0"}
+    how = {"processes": False, "memory_limit": 0, "local_directory": str(tmp_path), **loopback}
+    with (
+        LocalCluster(n_workers=2, **how) as local,
+        closing(Cluster(local.scheduler_address, policy, {}, cancel)) as cluster,
+    ):
+
+        def pause(worker):
+            worker.loop.add_callback(setattr, worker, "status", Status.paused)
+            until(lambda: local.scheduler.workers[worker.address].status == Status.paused)
+
+        first, second = local.workers.values()
+        pause(first)
+        assert {cluster._choose(job) for _ in range(3)} == {second.address}
+        pause(second)
+        cancel.set()
+        assert cluster.perform(job).agent.failure.kind == "cancelled"
