@@ -4,6 +4,8 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from decimal import Decimal
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
@@ -14,13 +16,16 @@ from bobsled.client.transport import Client
 from bobsled.errors import InvalidInput
 from bobsled.sdk.formulas import without_formulas
 
+_SETTINGS = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+
 
 @contextmanager
 def executed(client: Client, query: str, parameters: Sequence[object] = ()) -> Iterator[duckdb.DuckDBPyRelation]:
     names = client.call("tables")["tables"]
     words = set(re.findall(r"\w+", query.lower()))
     listing = words & {"tables", "duckdb_tables", "duckdb_views", "duckdb_columns", "information_schema"}
-    with duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False}) as copies:
+    # Left to itself, DuckDB spills a large query to `.tmp` in the current folder, which is the user's repository.
+    with TemporaryDirectory() as spill, duckdb.connect(config={**_SETTINGS, "temp_directory": spill}) as copies:
         for name in names:
             if name in words or listing:
                 copies.register(name, pyarrow.ipc.open_stream(client.raw("table", name=name)).read_all())
@@ -44,12 +49,20 @@ def rows(client: Client, query: str) -> list[dict[str, Any]]:
         table = result.to_arrow_table()
     if repeated := [name for name in table.column_names if table.column_names.count(name) > 1]:
         raise InvalidInput("sql", f"Two columns are named {repeated[0]}. Rename one with AS.")
-    # DuckDB sums integers into decimals, which would otherwise be printed as strings.
-    numbers = [
-        field.with_type(pyarrow.float64() if field.type.scale else pyarrow.int64())
-        if pyarrow.types.is_decimal(field.type)
-        else field
-        for field in table.schema
-    ]
-    plain = table.cast(pyarrow.schema(numbers)).to_pylist()
+    try:
+        plain = _with_numbers(table.to_pylist())
+    except OverflowError:
+        raise InvalidInput("sql", "A date is infinite, or outside the years 1 to 9999. Cast it to VARCHAR.") from None
     return list(json.loads(to_json(plain, bytes_mode="hex", inf_nan_mode="null", fallback=str)))
+
+
+def _with_numbers(value: object) -> object:
+    """DuckDB sums integers into 128-bit decimals, which would otherwise be printed as strings."""
+    match value:
+        case Decimal():
+            return float(value) if value.as_tuple().exponent else int(value)
+        case dict():
+            return {key: _with_numbers(item) for key, item in value.items()}
+        case list() | tuple():
+            return list(map(_with_numbers, value))
+    return value
