@@ -44,23 +44,27 @@ class Broker:
         self._profile = profile
         self._shop = shop
         self._oversight = oversight
+        self._closed = False
         self._stop = threading.Event()
+        """That of the call under way."""
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="bobsled-broker")
         self._idle_since: float | None = 0.0
 
-    def submit(self, name: str, arguments: dict[str, Any]) -> Future[Outcome]:
-        return self._worker.submit(self._call, name, arguments)
+    def submit(self, name: str, arguments: dict[str, Any], stop: threading.Event) -> Future[Outcome]:
+        """Setting `stop` ends the call's command, which would otherwise hold up every later call."""
+        return self._worker.submit(self._call, name, arguments, stop)
 
     def active_at(self) -> float:
         return time.monotonic() if (since := self._idle_since) is None else since
 
     def close(self) -> None:
         """Ends any command, and returns once nothing can write to the workspace."""
+        self._closed = True
         self._stop.set()
         self._worker.shutdown(cancel_futures=True)
 
-    def _call(self, name: str, arguments: dict[str, Any]) -> Outcome:
-        self._idle_since = None
+    def _call(self, name: str, arguments: dict[str, Any], stop: threading.Event) -> Outcome:
+        self._stop, self._idle_since = stop, None
         try:
             outcome = Outcome(self._carry_out(name, self._understood(name, arguments)))
         except Denied as denial:
@@ -87,8 +91,8 @@ class Broker:
 
     def _carry_out(self, name: str, tool: Tool) -> str:
         action = self._admit(name, tool)
-        if self._stop.is_set():
-            raise Failed("The run has ended.")
+        if self._closed or self._stop.is_set():
+            raise Failed("The run has ended, or the call was cancelled.")
         path, tell = next(iter(action.paths), "."), self._oversight.tell
         if tool.event == "command":
             tell("command", shlex.join(action.argv), {"brokered": True})

@@ -3,13 +3,16 @@
 import asyncio
 import hmac
 import inspect
+import json
 import socket
+import threading
 from collections.abc import Callable, MutableMapping
-from contextlib import AbstractAsyncContextManager
+from contextlib import AbstractAsyncContextManager, suppress
 from typing import Any
 
 from aiohttp import web
 from mcp import types
+from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
@@ -27,6 +30,8 @@ class McpServer:
         self._broker = broker
         self._authorization = f"Bearer {token}".encode()
         self._on_listed = on_listed
+        self._stops: dict[object, threading.Event] = {}
+        """For each call that has no result yet, by its request's id."""
         self._server: Server[Any] = Server(
             "bobsled", version=__version__, on_list_tools=self._list_tools, on_call_tool=self._call_tool
         )
@@ -47,9 +52,23 @@ class McpServer:
         ]
         return types.ListToolsResult(tools=tools)
 
-    async def _call_tool(self, _context: object, params: types.CallToolRequestParams) -> types.CallToolResult:
-        outcome = await asyncio.wrap_future(self._broker.submit(params.name, params.arguments or {}))
+    async def _call_tool(
+        self, context: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        self._stops[context.request_id] = stop = threading.Event()
+        try:
+            outcome = await asyncio.wrap_future(self._broker.submit(params.name, params.arguments or {}, stop))
+        finally:
+            # In the newest protocol, a client cancels by hanging up.
+            stop.set()
+            self._stops.pop(context.request_id, None)
         return types.CallToolResult(content=[types.TextContent(text=outcome.text)], is_error=outcome.failed)
+
+    def _heed_cancellation(self, body: bytes) -> None:
+        """The older protocols' way. With no sessions the SDK ignores it, but this server has only one client."""
+        with suppress(ValueError, LookupError, TypeError, RecursionError):
+            if b"cancelled" in body and (message := json.loads(body))["method"] == "notifications/cancelled":
+                self._stops[message["params"]["requestId"]].set()
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
         # The specification asks for this of every server. Only a web page sends one, and none has business here.
@@ -63,7 +82,9 @@ class McpServer:
         manager = StreamableHTTPSessionManager(
             self._server, json_response=True, stateless=True, max_request_body_size=_LARGEST_REQUEST
         )
-        exchange = _Exchange(request, await request.clone(client_max_size=_LARGEST_REQUEST).read())
+        body = await request.clone(client_max_size=_LARGEST_REQUEST).read()
+        self._heed_cancellation(body)
+        exchange = _Exchange(request, body)
         async with manager.run():
             await manager.handle_request(exchange.scope, exchange.receive, exchange.send)
         return exchange.response()

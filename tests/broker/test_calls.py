@@ -212,3 +212,27 @@ def test_a_web_page_is_turned_away(yard: Yard):
         done(str(broker.getresponse().status))
     """
     assert yard.run(script).output["summary"] == "403"
+
+
+@pytest.mark.parametrize(
+    "cancel", ["first.close()", "post(method='notifications/cancelled', params={'requestId': 77})"]
+)
+def test_a_cancelled_command_does_not_hold_up_the_next_call(yard: Yard, cancel: str):
+    script = f"""
+        import http.client, os, time, urllib.parse
+        def post(**message):
+            broker = http.client.HTTPConnection(urllib.parse.urlsplit(task["broker"]["url"]).netloc)
+            headers = dict.fromkeys(["Accept", "Content-Type"], "application/json")
+            headers["Authorization"] = "Bearer " + task["broker"]["token"]
+            broker.request("POST", "/mcp", json.dumps(dict(message, jsonrpc="2.0")), headers)
+            return broker
+        slow = dict(name="run", arguments=dict(argv=["sh", "-c", "touch begun; sleep 600"]))
+        first = post(id=77, method="tools/call", params=slow)
+        while not os.path.exists("begun"):
+            time.sleep(0.02)
+        kept = {cancel}
+        done(call("list"))
+    """
+    result = yard.run(script, profile="brokered", timeout_seconds=30)
+    assert result.output, result.failure
+    assert "begun" in result.output["summary"]
