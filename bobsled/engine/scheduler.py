@@ -21,6 +21,7 @@ from bobsled.engine.runbooks import claim_on
 from bobsled.engine.shipping import waiting_for_release
 from bobsled.engine.workspaces import discard, sites_in_use
 from bobsled.errors import BobsledError
+from bobsled.git.command import GitError
 from bobsled.ledger.room import DiskFull, naming_a_full_disk
 from bobsled.workflow.due import RunAgent, RunDeploy, Slow, due
 from bobsled.workflow.guards import release_approval
@@ -310,6 +311,12 @@ class Scheduler:
                 self._block(handle, error, task_id)
 
     def _block(self, handle: Handle, error: Exception, task_id: str | None) -> None:
+        if isinstance(error, GitError):
+            # Whichever git command met it first, a repository that is gone is told of in the same words.
+            try:
+                handle.project.user.branches(handle.change.target)
+            except GitError as cause:
+                error = cause
         if isinstance(error, BobsledError):
             reason = "config" if error.exit_status == 2 else _REASONS.get(error.code, "environment")
             message = error.message
