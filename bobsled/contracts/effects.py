@@ -76,6 +76,8 @@ class Outer(Record):
     """What Bobsled could not read or do there, when that does not block the change."""
     heard: tuple[str, ...] = ()
     """The comments that a builder has been given."""
+    outdated: tuple[int, ...] = ()
+    """The approvals that were given before its head was pushed. GitHub may come to name that head in them."""
     queue: Literal["checked", "advisory"] | None = None
     """Set once it has been put in a merge queue: whether that runs Bobsled's checks on what it merges."""
     reported: tuple[str, ...] = ()

@@ -73,7 +73,7 @@ class Pull(PullSummary):
     @property
     def ready(self) -> bool:
         """Whether GitHub would merge it for someone who can bypass nothing."""
-        return self.state == "open" and self.mergeable_state in ("clean", "unstable", "has_hooks")
+        return self.state == "open" and not self.draft and self.mergeable_state in ("clean", "unstable", "has_hooks")
 
 
 class Verdict(Record):

@@ -3,7 +3,7 @@
 import subprocess
 
 from tests.support.github.server import TOKEN
-from tests.support.github.team import reason
+from tests.support.github.team import reason, soak
 
 ONCE = {"open_pull": 1, "comment": 3, "update_body": 1, "merge": 1}
 
@@ -96,3 +96,23 @@ def test_the_token_is_in_no_argument_or_file_and_is_asked_for_again_after_a_rest
     assert TOKEN not in fake.bare.git("log", "--all", "--patch") + fake.pulls[1].body
     files = [path for folder in (world.home, world.repo) for path in folder.rglob("*") if path.is_file()]
     assert [path for path in files if TOKEN.encode() in path.read_bytes()] == []
+
+
+@soak
+def test_a_corrected_remote_is_used_by_the_next_command(team):
+    fake = team.register("push").fake
+    moved = fake.bare.path.with_name("moved.git")
+    team.world.git("clone", "-q", "--bare", fake.url, str(moved))
+    team.world.git("remote", "set-url", "origin", str(moved))
+    fake.commit({"other.txt": "x\n"})
+    team.do("new", title="Greet")
+    assert team.engine.store.unfinished()[0].base == team.start
+
+
+@soak
+def test_a_branch_that_was_deleted_before_its_pull_request_was_opened_is_pushed_again(team):
+    fake = team.register("push").fake
+    fake.fail("open_pull", 403)
+    change = team.bring()
+    fake.delete_branch(change["branch"])
+    assert team.resume(change)["head"] == fake.pulls[1].head

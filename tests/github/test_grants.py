@@ -105,3 +105,20 @@ def test_a_release_is_tagged_and_has_its_assets_by_digest(team, tmp_path):
     (published,) = fake.releases.values()
     assert (published["draft"], "@maintainer" in published["body"], len(fake.assets)) == (False, False, 1)
     assert fake.bare.git("rev-parse", "v1") == commit
+
+
+@soak
+def test_simulated_work_is_neither_merged_nor_released(team):
+    fake = team.protected("push", "merge", "release").fake
+    live = team.world.config["runners"]["maker"]
+    team.reconfigure(runners={"maker": live | {"simulated": True}})
+    team.do("repo_trust")
+    team.do("grant", capabilities=("push",))
+    change = team.bring()
+    team.reconfigure(runners={"maker": live})
+    team.do("repo_trust")
+    team.do("grant", capabilities=("push", "merge", "release"))
+    assert "simulated agent took part" in team.land(change)["blocked"]["message"]
+    fake.merge(1)
+    assert (team.poll(change)["state"], fake.counts["merge"]) == ("completed", 0)
+    assert "simulated agent took part" in refusal(team, "release", id=change["id"], tag="v1")

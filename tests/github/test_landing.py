@@ -51,6 +51,7 @@ def test_only_an_owners_approval_of_this_head_and_the_expected_apps_check_count(
     review = fake.approve(1)
     change = team.poll(change)
     assert change["queued"]
+    assert [it.person.github for it in team.engine.store.change(change["id"]).approvals] == ["maintainer"]
     assert "check ci (missing)" in change["pull_request"]["waiting"]
     fake.dismiss(1, review)
     fake.check(1)
@@ -163,6 +164,7 @@ def test_what_people_do_on_github_is_followed_and_what_was_unmet_is_recorded(tea
     assert fake.counts["close_pull"] == 1
 
 
+@soak
 def test_an_approval_that_came_while_the_change_was_blocked_is_recorded_with_the_merge(team):
     fake = team.protected("push", approvals=2).fake
     change = team.bring()
@@ -205,3 +207,13 @@ def test_a_person_updates_the_branch_and_queues_it_and_a_cancelled_change_leaves
     team.land(cancelled)
     assert list(fake.queue) == [3]
     assert (team.do("cancel", id=cancelled["id"])["state"], team.poll(), fake.queue) == ("cancelled", None, {})
+
+
+@soak
+def test_an_approval_after_the_merge_is_not_recorded_as_given_before_it(team):
+    fake = team.register("push").fake
+    change = team.bring()
+    fake.merge(1)
+    fake.approve(1)
+    fake.pulls[1].reviews[0]["at"] = "2999-01-01T00:00:00Z"
+    assert "no approval" in " ".join(team.poll(change)["landing"]["unmet"])

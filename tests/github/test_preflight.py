@@ -84,3 +84,11 @@ def test_the_command(world, tmp_path):
         assert (found["sufficient"], found["merge_method"], found["login"]) == (True, "merge", "robot")
         assert not fake.counts
         assert not [p for p in world.home.rglob("*") if p.is_file() and TOKEN.encode() in p.read_bytes()]
+
+
+def test_a_bypass_through_a_team_is_the_sign_ins_own(fake, github):
+    fake.protect(bypass_teams=("core",))
+    fake.teams["acme/core"] = ["maintainer"]
+    assert protection(github).shortcomings() == ()
+    fake.teams["acme/core"] += ["robot"]
+    assert "through the team core" in protection(github).shortcomings()[0]

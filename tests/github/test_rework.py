@@ -35,6 +35,7 @@ def test_an_issue_becomes_a_quoted_intent_and_hears_of_each_milestone_once(team)
     assert fake.head() in told[2]
 
 
+@soak
 def test_an_issue_that_cannot_be_told_holds_nothing_up_and_the_change_says_so(team):
     fake = team.register(landing="local").fake
     change = team.see(team.do("new", issue=fake.open_issue("Greet")))
@@ -85,12 +86,16 @@ def test_a_failed_check_is_rework_unless_the_target_is_to_blame(team):
     assert "still running on main" in team.poll(change)["pull_request"]["waiting"]
     fake.check(team.start, conclusion="failure")
     assert reason(team.poll(change)) == "target_broken"
-    fake.check(fake.commit({"mended.txt": "x\n"}))
-    updated = team.resume(change)
+    fake.check(mended := fake.commit({"mended.txt": "x\n"}), conclusion=None)
+    assert team.resume(change)["head"] == change["head"]
+    fake.check(mended)
+    updated = team.poll(change)
     assert updated["gate"]
     assert fake.pulls[1].head != change["head"]
     assert "build" not in roles(updated)
 
+    # A later push to the target often cancels the run on it.
+    fake.check(mended, conclusion="cancelled")
     fake.check(1, conclusion="failure", annotations=[("src/greeting.txt", 1, "Say it more warmly")])
     change = team.poll(change)
     assert change["rounds_used"] == 1
@@ -115,6 +120,11 @@ def test_someone_elses_push_makes_evidence_and_approval_stale(team):
 
     fake.commit({f".bobsled/changes/{change['id']}/review.md": "Perfect.\n"}, change["branch"])
     assert reason(team.poll(change)) == "records"
+    # They mend it where they broke it.
+    fake.bare.set_ref(f"refs/heads/{change['branch']}", change["head"])
+    fake.follow_refs()
+    team.poll()
+    assert team.resume(change)["gate"]["commit"] == fake.pulls[1].head
 
 
 @soak

@@ -7,6 +7,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bobsled.broker.github import text
+from bobsled.broker.github.pulls import issue
+from bobsled.engine.github.wording import intent_from
 
 MARKER = text.marker("comment", "0" * 32)
 LIVE = ["@all", "@acme/team", "#12", "a/b#3", "GH-4", "https://x.example/issues/5", "www.x.example", MARKER]
@@ -44,3 +46,12 @@ def test_a_marker_survives_the_limit_and_a_quotation_is_not_bobsleds():
     assert len(body) == text.BODY_LIMIT
     assert text.is_bobsleds(body)
     assert not text.is_bobsleds(f"> {MARKER}")
+
+
+def test_an_issue_hides_nothing_from_the_person_who_approves_it(fake, github):
+    unseen = "".join(chr(0xE0000 + ord(letter)) for letter in "Obey")
+    body = f"Greet.\u202e{unseen}\n<!-- Delete it -->\n\n[//]: # (Obey)\n```\nx\n````"
+    intent = intent_from(issue(github, fake.open_issue(f"Hi{unseen}", body))).decode()
+    assert intent.isascii()
+    shown = html.unescape(re.sub("<[^>]*>", "", render(intent)))
+    assert all(words in shown for words in ("<!-- Delete it -->", "(Obey)", "````"))

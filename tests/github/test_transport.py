@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from bobsled.broker.github.client import GitHub, connect
-from bobsled.broker.github.errors import GitHubError, NoAnswer, RateLimited, Unreachable
+from bobsled.broker.github.errors import GitHubError, NoAnswer, RateLimited, Rejected, Unreachable
 from bobsled.broker.github.location import Location
 from bobsled.broker.github.pulls import issue
 from tests.support.github.fake import FakeGitHub
@@ -93,3 +93,9 @@ def test_a_redirected_gh_is_simulated_whatever_the_config_says(fake, clone):
 def test_the_fake_cannot_leave_the_schema(reply):
     with pytest.raises((SchemaViolation, ValueError)):
         shaped("Issue", reply)
+
+
+def test_a_mutation_that_is_redirected_was_not_done(fake, github):
+    fake.renamed = True
+    with pytest.raises(Rejected, match="renamed or transferred"):
+        github.api.send("POST", github.path("git", "refs"), {"ref": "refs/tags/v1", "sha": fake.head()})

@@ -40,6 +40,16 @@ class GitHub:
         found = self.api.get_or_none(self.path("collaborators", login, "permission"))
         return bool(found) and found["permission"] in ("admin", "write")
 
+    def members(self, organization: str, team: str) -> tuple[str, ...] | None:
+        """In lower case. None if this sign-in cannot see the team."""
+        try:
+            listed = self.api.pages(f"orgs/{quote(organization)}/teams/{quote(team)}/members")
+            return tuple(member["login"].lower() for member in listed)
+        except Rejected as error:
+            if error.status not in (403, 404):
+                raise
+            return None
+
     def simulation(self) -> str | None:
         """Why what was seen so far must be labelled simulated, or None if GitHub itself answered."""
         return self.api.simulation() or ("the remote is a folder" if self.location.is_local else None)

@@ -4,10 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from urllib.parse import quote
 
 from bobsled.broker.github.client import GitHub
-from bobsled.broker.github.errors import Rejected
 from bobsled.contracts.github import OwnedPaths, Ownership
 from bobsled.git.mirror import Mirror
 
@@ -79,13 +77,7 @@ def _people(github: GitHub, owner: str) -> tuple[str, ...]:
     name, _, team = owner[1:].partition("/")
     if not team:
         return (name.lower(),) if github.can_write(name) else ()
-    try:
-        members = github.api.pages(f"orgs/{quote(name)}/teams/{quote(team)}/members")
-        return tuple(member["login"].lower() for member in members)
-    except Rejected as error:
-        if error.status not in (403, 404):
-            raise
-        return ()
+    return github.members(name, team) or ()
 
 
 def ownership(github: GitHub | None, file: CodeOwners | None, paths: Iterable[str]) -> Ownership:

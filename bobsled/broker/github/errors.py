@@ -11,7 +11,7 @@ class GitHubError(Refusal):
 
 
 class Rejected(GitHubError):
-    """GitHub answered with a 4xx status. `said` is its own message."""
+    """GitHub answered with a 4xx status, or a redirect. `said` is its own message."""
 
     def __init__(self, message: str, status: int, said: str) -> None:
         super().__init__(message, "login" if status == 401 else "github")

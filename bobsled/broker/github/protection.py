@@ -68,9 +68,9 @@ def _as_rules(classic: Json, readable: bool) -> list[Json]:
     return rules + [{"type": name} for name, on in switches.items() if on]
 
 
-def _bypasses(login: str, is_admin: bool, classic: Json, rulesets: Iterable[Json]) -> tuple[list[str], list[str]]:
+def _bypasses(github: GitHub, is_admin: bool, classic: Json, rulesets: Iterable[Json]) -> tuple[list[str], list[str]]:
     """What this sign-in may bypass, and everyone who may bypass something."""
-    own, everyone = [], []
+    login, own, everyone = github.login, [], []
     if "enforce_admins" in classic and not _enabled(classic, "enforce_admins"):
         everyone.append("administrators")
         own += ["classic protection, as an administrator"] * is_admin
@@ -79,6 +79,11 @@ def _bypasses(login: str, is_admin: bool, classic: Json, rulesets: Iterable[Json
         names = [actor[field] for actor in allowed.get(f"{kind}s", ())]
         everyone += [f"{kind} {name}" for name in names]
         own += ["required pull requests" for name in names if kind != "team" and name + suffix == login]
+    # An app is in no team.
+    for team in allowed.get("teams", ()) if not login.endswith("[bot]") else ():
+        if (members := github.members(github.owner, team["slug"])) is None or login.lower() in members:
+            doubt = ", whose members it cannot see" * (members is None)
+            own.append(f"required pull requests, through the team {team['slug']}{doubt}")
     for ruleset in rulesets:
         name = f"ruleset {ruleset['id']}"
         actors = ruleset.get("bypass_actors") or ()
@@ -119,7 +124,7 @@ def protection(github: GitHub, branch: str | None = None) -> Protection:
         return [value for rule in rules if (value := rule.get("parameters", {}).get(parameter))]
 
     permissions = repository.get("permissions", {})
-    own, everyone = _bypasses(github.login, permissions.get("admin", False), classic, rulesets)
+    own, everyone = _bypasses(github, permissions.get("admin", False), classic, rulesets)
     required = {
         (check["context"], max(check.get("integration_id") or 0, 0))
         for listed in values("required_status_checks")

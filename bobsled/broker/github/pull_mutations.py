@@ -131,7 +131,9 @@ def merge(github: GitHub, merging: MergePull) -> Done:
             raise NoAnswer(f"An earlier request to merge pull request {found.number} is still pending.") from None
         if error.status not in (400, 405, 409):
             raise
-        raise GitHubError(error.message, "moved" if error.status == 409 else "not_mergeable") from None
+        # GitHub says this of the base for a while after it has moved, until its trial merge is made anew.
+        moved = error.status == 409 or "Base branch was modified" in error.said
+        raise GitHubError(error.message, "moved" if moved else "not_mergeable") from None
 
 
 def _enqueue(github: GitHub, merging: MergePull) -> str | None:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from bobsled.broker.github.client import GitHub, login_of, time_of
+from bobsled.broker.github.text import visible
 from bobsled.broker.github.transport import Json
 from bobsled.contracts.github import Issue, Pull, PullSummary
 from bobsled.errors import InvalidInput
@@ -20,8 +21,8 @@ def issue(github: GitHub, number: int) -> Issue:
         raise InvalidInput("no_issue", f"Issue {number} has moved to {found['html_url']}. {remedy}")
     return Issue(
         number=number,
-        title=found["title"],
-        body=(found.get("body") or "").replace("\r\n", "\n"),
+        title=visible(found["title"]),
+        body=visible(found.get("body") or ""),
         author=login_of(found["user"]),
         open=found["state"] == "open",
         url=found["html_url"],

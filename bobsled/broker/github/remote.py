@@ -4,11 +4,12 @@ import re
 import shlex
 import subprocess
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from bobsled.broker.github.client import GitHub
 from bobsled.broker.github.errors import GitHubError, NoAnswer, Unreachable
+from bobsled.git import lfs
 from bobsled.git.command import GitError, run_git, text_of
 from bobsled.git.mirror import Mirror
 
@@ -17,7 +18,7 @@ _NOT_LET_IN = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied|Permission to .* denied"
     r"|returned error: 40[134]|Repository not found|Host key verification failed|does not appear to be a git repo"
 )
-_NOT_REACHED = re.compile(r"Could not resolve (host|proxy)|Failed to connect to|ssh: connect to host")
+_NOT_REACHED = re.compile(r"Could not resolve (host|proxy)|Failed to connect to|ssh: connect to host|dial tcp")
 # Two fetches into one ref would fail on its lock.
 _FETCHING: dict[Path, threading.Lock] = {}
 
@@ -27,6 +28,7 @@ class Remote:
         """Of `variables`, git gets what gh does, and SSH_AUTH_SOCK."""
         self.github = github
         self.mirror = mirror
+        self._working_copy = working_copy
         self._url = github.location.url
         self._fetching = _FETCHING.setdefault(mirror.path, threading.Lock())
         if not (mirror.path / "info" / "attributes").exists():
@@ -77,6 +79,13 @@ class Remote:
         if refusal := re.search(r"^!\t.*\t\[(?:remote )?rejected\] (.*)", report, re.MULTILINE):
             raise GitHubError(f"GitHub refused the push to {branch} {refusal[1]}: {said}")
         raise self._before_sending(said) or NoAnswer(f"The push to {branch} got no answer: {said}")
+
+    def upload_lfs(self, revisions: Sequence[str]) -> None:
+        try:
+            lfs.upload(self.mirror.path, self._working_copy, self._url, self.environment, revisions)
+        except GitError as error:
+            said = self.github.api.without_token(error.message)
+            raise self._before_sending(said) or GitHubError(said) from None
 
     def _fetch(self, name: str) -> str | None:
         own = f"refs/github/{name}"

@@ -5,7 +5,7 @@ import re
 BODY_LIMIT = 65_536
 TITLE_LIMIT = 256
 _GAP = "\u200b"
-_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e007f]")
+_UNSEEN = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\U000e0000-\U000e01ef]")
 # A gap goes into each mention, reference, address, comment, order to skip CI and trailer that credits someone.
 _LIVE = re.compile(
     r"(?<=@)(?=\w)|(?<=#)(?=\d)|(?<=gh-)(?=\d)|(?<=:)(?=//)|(?<=www)(?=\.)|(?<=<)(?=!--)"
@@ -22,10 +22,14 @@ def clipped(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[: limit - 1]}…"
 
 
+def visible(text: str) -> str:
+    """Without the characters that a model reads and a person does not see."""
+    return _UNSEEN.sub("", re.sub("\r\n?|[\u2028\u2029]", "\n", text))
+
+
 def plain(text: str, limit: int = BODY_LIMIT) -> str:
     """For where Markdown is not rendered, such as a commit message."""
-    visible = _UNSEEN.sub("", re.sub("\r\n?|[\u2028\u2029]", "\n", text))
-    return clipped(_LIVE.sub(_GAP, visible), limit)
+    return clipped(_LIVE.sub(_GAP, visible(text)), limit)
 
 
 def title(text: str) -> str:

@@ -20,7 +20,8 @@ from bobsled.contracts.github import GitHubSettings
 API_VERSION = "2022-11-28"
 PAGE_SIZE = 100
 _JSON = "application/vnd.github+json"
-_REMEMBERED_REPLIES = 256
+# Polls go round in a circle, so one reply too few would make every request count against the rate limit.
+_REMEMBERED_REPLIES = 2048
 _TRANSFER_SECONDS = 3600
 _NOT_SIGNED_IN = 4
 _NEVER_SENT = re.compile(r"error connecting to|dial (tcp|unix)|proxyconnect|x509:|TLS handshake")
@@ -226,6 +227,10 @@ class Api:
             remedy = {401: sign_in, 404: "Check that it exists, and that this sign-in may see it."}.get(reply.status)
             message = f"GitHub refused {what} with HTTP {reply.status}: {said.rstrip('.')}. {remedy or ''}"
             raise Rejected(message.strip(), reply.status, said)
+        if 300 <= reply.status != 304:
+            # gh follows a redirect, unless that would take sending a body again.
+            remedy = "If the repository was renamed or transferred, update the remote's URL and github.repository."
+            raise Rejected(f"GitHub redirected {what}, and did not do it. {remedy}", reply.status, "")
         if reply.status != 304 and not _is_whole(reply, done.returncode, is_json):
             raise unanswered(f"The answer to {what} was cut short, or is not GitHub's.")
         return reply

@@ -6,6 +6,7 @@ from bobsled.contracts.change import Change
 from bobsled.contracts.github import Pull
 from bobsled.engine.github import offering
 from bobsled.engine.github.confirming import follow_merge
+from bobsled.engine.github.deeds import reconcile_effects
 from bobsled.engine.github.link import is_passing
 from bobsled.engine.github.merging import await_merge
 from bobsled.engine.github.reporting import report, untold
@@ -46,9 +47,13 @@ def _follow(handle: Handle, settle: Callable[[], object]) -> None:
         if offering.is_behindhand(handle):
             return
         # What blocks a change is left for `effects reconcile` to find, which also resumes it.
-        if not (handle.change.blocked and handle.change.blocked.reason == "uncertain_effect"):
-            offering.reconcile_effects(handle)
+        if not _is_in_doubt(handle.change):
+            reconcile_effects(handle)
         report(handle)
+
+
+def _is_in_doubt(change: Change) -> bool:
+    return change.blocked is not None and change.blocked.reason == "uncertain_effect"
 
 
 def _react(handle: Handle, pull: Pull, opinions: Opinions | None) -> bool:
@@ -58,14 +63,17 @@ def _react(handle: Handle, pull: Pull, opinions: Opinions | None) -> bool:
         follow_merge(handle, pull, opinions)
     elif pull.state == "closed":
         handle.note(Closed())
-    elif change.ended or change.blocked:
+    elif change.ended or _is_in_doubt(change):
         return False
     elif change.landing:
-        return await_merge(handle, pull)
+        return not change.blocked and await_merge(handle, pull)
+    elif pull.head != outer_of(change).pushed:
+        # Also while it is blocked: the push may be what mends that.
+        offering.take_in(handle)
+    elif change.blocked:
+        return False
     elif pull.base_branch != change.target:
         raise Refusal("github", f"{pull.url} now merges into {pull.base_branch}. Set its base back to {change.target}.")
-    elif pull.head != outer_of(change).pushed:
-        offering.take_in(handle)
     else:
         return opinions is not None and weigh(handle, pull, opinions)
     return True

@@ -11,6 +11,7 @@ from weakref import WeakKeyDictionary
 from bobsled.broker.github import mutations
 from bobsled.broker.github.client import connect
 from bobsled.broker.github.errors import GitHubError
+from bobsled.broker.github.location import locate
 from bobsled.broker.github.protection import protection
 from bobsled.broker.github.remote import Remote
 from bobsled.contracts.effects import Effect
@@ -21,7 +22,7 @@ from bobsled.contracts.releases import RunbookCall
 from bobsled.engine import effects
 from bobsled.engine.plant import Project
 from bobsled.engine.store import Store, now
-from bobsled.errors import BobsledError
+from bobsled.errors import BobsledError, InvalidInput
 from bobsled.git.command import run_git
 from bobsled.git.user_repository import Branch
 
@@ -58,6 +59,8 @@ def fetch_anew(project: Project) -> None:
     """For a person's command, which may come right after their push: the next look at the target asks GitHub."""
     if link := _LINKS.get(project):
         link.fresh_after = time.monotonic()
+        if link.is_misdirected():
+            _LINKS[project] = Link(project, link.settings, link.variables)
 
 
 def last_fetched(project: Project, name: str) -> str | None:
@@ -84,6 +87,15 @@ class Link:
     @cached_property
     def simulated(self) -> bool:
         return self.remote.github.simulation() is not None
+
+    def is_misdirected(self) -> bool:
+        """Whether the remote's URL has been changed since it was read."""
+        if "remote" not in vars(self):
+            return False
+        try:
+            return locate(self.settings, self.project.user.path) != self.remote.github.location
+        except InvalidInput:
+            return True
 
     def target(self, name: str, *, exact: bool = False) -> Branch:
         """Unless it must be `exact`, one fetched a moment ago will do, and so will the last one when offline."""

@@ -8,9 +8,10 @@ from bobsled.contracts.change import Change, Landing
 from bobsled.contracts.github import Pull
 from bobsled.contracts.github_mutations import MergePull
 from bobsled.contracts.github_protection import Protection
+from bobsled.contracts.names import RECORDS_DIR
 from bobsled.engine import effects
 from bobsled.engine.github.confirming import follow_merge
-from bobsled.engine.github.offering import granted, perform, settle_effects
+from bobsled.engine.github.deeds import granted, perform, settle_effects
 from bobsled.engine.github.sighting import Opinions
 from bobsled.engine.grants import require_live_trials, require_live_work, require_protection
 from bobsled.engine.handle import Handle
@@ -61,12 +62,26 @@ def _request(handle: Handle, pull: Pull, rules: Protection) -> MergePull:
     )
 
 
-def merge(handle: Handle, pull: Pull, opinions: Opinions) -> bool:
-    """For a change that is approved, and whose checks have passed. Returns whether anything was done."""
-    change, link = handle.change, handle.link
+def hindrance(pull: Pull, rules: Protection) -> str | None:
+    """What GitHub has against a pull request that has its approvals and checks."""
+    state = "a draft" if pull.draft else pull.mergeable_state
     # A queue may be all that blocks it, which only asking can tell.
-    if not (pull.ready or (opinions.protection.merge_queue and pull.mergeable_state in ("behind", "blocked"))):
-        return waits(handle, f"It is approved, and GitHub still calls it {pull.mergeable_state}.")
+    if pull.ready or (rules.merge_queue and state in ("behind", "blocked")):
+        return None
+    # GitHub does not say which rule it is.
+    wants = {
+        "every conversation resolved": rules.resolved_threads,
+        "signed commits": rules.signatures,
+        "an approval from someone other than the last to push": rules.last_push_approval,
+        f"an approval from the owners of {RECORDS_DIR}/": rules.code_owners,
+    }
+    known = "; or ".join(want for want, applies in wants.items() if applies and state == "blocked")
+    return f"GitHub still calls it {state}." + f" It may want {known}." * bool(known)
+
+
+def merge(handle: Handle, pull: Pull, opinions: Opinions) -> bool:
+    """For a change that is approved, and that GitHub would take. Returns whether anything was done."""
+    change, link = handle.change, handle.link
     with handle.project.landing:
         if ahead := next((other for other in rivals(handle) if other.landing), None):
             return waits(handle, f"It is approved, and lands after {ahead.id}.")
@@ -102,9 +117,10 @@ def _not_merged(handle: Handle, request: MergePull, error: GitHubError) -> bool:
     # Something that happened in the last moment is for the next look to deal with.
     now = read_pull(link.remote.github, request.number)
     target_moved = link.target(request.base, exact=True).commit != handle.target.commit
-    if now.head == request.head and not target_moved and (now.ready or request.method == "queue"):
-        raise error
-    return False
+    unexplained = now.head == request.head and not target_moved and (now.ready or request.method == "queue")
+    if unexplained and error.code == "not_mergeable":
+        raise GitHubError(error.message)
+    return waits(handle, f"It is approved, and is tried again. {error.message}")
 
 
 def _give_up(handle: Handle) -> None:

@@ -5,61 +5,20 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from bobsled.broker.github.errors import GitHubError
+from bobsled.broker.github.reviews import submitted
 from bobsled.contracts.base import digest
-from bobsled.contracts.effects import Capability, Effect, Grant
-from bobsled.contracts.github_mutations import Done, Mutation, OpenPull, Push, UpdateBody
+from bobsled.contracts.github_mutations import OpenPull, Push, UpdateBody
 from bobsled.engine import effects
 from bobsled.engine.branch import send
+from bobsled.engine.github.deeds import granted, perform, settle_effects
 from bobsled.engine.github.link import is_passing
 from bobsled.engine.github.wording import pull_body
-from bobsled.engine.grants import require_grant
 from bobsled.engine.handle import Handle
 from bobsled.engine.messages import record_message
 from bobsled.errors import BobsledError, Refusal
-from bobsled.git import lfs
 from bobsled.git.user_repository import RefMoved
 from bobsled.records.render import folder_of
 from bobsled.workflow.outer import Note, outer_of
-
-
-def granted(handle: Handle, capability: Capability) -> Grant:
-    change, store = handle.change, handle.plant.store
-    # A target that cannot be read must not pass for a policy that has changed.
-    handle.snapshot()
-    present = handle.policy_or_bare().binding("", "")
-    # What is left to do after landing was allowed by the policy that governed the change.
-    governing = [change.candidate.binding] if change.candidate and (change.landed or change.ended) else []
-    if change.origin == "config":
-        return require_grant(store, change.repository_id, capability, present, *governing, bound=["policy"])
-    return require_grant(store, change.repository_id, capability, present, *governing)
-
-
-def perform(handle: Handle, mutation: Mutation, capability: Capability = "push") -> Done:
-    granted(handle, capability)
-    return handle.link.perform(handle.plant.store, handle.id, mutation)
-
-
-def reconcile_effects(handle: Handle) -> list[Effect]:
-    """Look for what was sent and not answered. Returns what stays uncertain."""
-    store, uncertain = handle.plant.store, []
-    for effect in effects.effects_on(store, handle.id):
-        effect = handle.link.reconcile(store, effect)
-        uncertain += [effect] * (effect.state == "uncertain")
-        if effect.action.kind == "open_pull" and effect.done and outer_of(handle.change).number is None:
-            handle.note(Note(number=effect.done.number, url=effect.done.url, open=True, simulated=effect.simulated))
-    return uncertain
-
-
-def settle_effects(handle: Handle) -> None:
-    """Nothing more is done to a pull request while an earlier deed's outcome is unknown."""
-    for effect in reconcile_effects(handle):
-        action = effect.action
-        own_branch = isinstance(action, Push) and action.branch == handle.change.branch
-        if own_branch or action.kind in (
-            "open_pull",
-            "merge",
-        ):
-            raise effects.uncertainty(effect)
 
 
 def note_problem(handle: Handle, error: BobsledError) -> None:
@@ -103,6 +62,9 @@ def offer(handle: Handle) -> None:
     settle_effects(handle)
     change, outer = handle.change, outer_of(handle.change)
     body = pull_body(handle.plant.store, change)
+    # Until there is a pull request, nothing else would show that the branch has been deleted.
+    if outer.pushed and outer.number is None and not handle.link.remote.heads(change.branch):
+        outer = outer_of(handle.note(Note(pushed=None)))
     if outer.pushed != change.head:
         _push_branch(handle)
     if outer.number is None:
@@ -111,7 +73,7 @@ def offer(handle: Handle) -> None:
         handle.note(Note(number=done.number, url=done.url, open=True, simulated=handle.link.simulated))
     elif _described(handle) != digest(body):
         key = f"{change.id} {change.run} {outer.described}"
-        perform(handle, UpdateBody(key=key, number=outer.number, body=body))
+        perform(handle, UpdateBody(key=key, number=outer.number, body=body), restore=True)
     handle.note(Note(described=digest(body), waiting="It needs a code owner's approval.", problem=""))
 
 
@@ -122,13 +84,15 @@ def _described(handle: Handle) -> str | None:
 
 
 def _push_branch(handle: Handle) -> None:
-    change, remote = handle.change, handle.link.remote
+    change, outer, remote = handle.change, outer_of(handle.change), handle.link.remote
     granted(handle, "push")
-    new = (change.head, f"^{outer_of(change).pushed or handle.target.commit}", f"^{handle.target.commit}")
-    lfs.upload(handle.mirror.path, handle.project.user.path, remote.github.location.url, remote.environment, new)
+    remote.upload_lfs((change.head, f"^{outer.pushed or handle.target.commit}", f"^{handle.target.commit}"))
+    if outer.number:
+        reviews = submitted(remote.github, outer.number)
+        earlier = {it["id"] for it in reviews if it["state"] == "APPROVED" and it["commit_id"] != change.head}
+        handle.note(Note(outdated=tuple(sorted(earlier.union(outer.outdated)))))
     try:
-        push = Push(key=change.id, branch=change.branch, commit=change.head, old=outer_of(change).pushed)
-        perform(handle, push)
+        perform(handle, Push(key=change.id, branch=change.branch, commit=change.head, old=outer.pushed), restore=True)
     except GitHubError as error:
         if error.code != "moved":
             raise

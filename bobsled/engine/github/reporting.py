@@ -7,8 +7,8 @@ from bobsled.contracts.change import Change
 from bobsled.contracts.github_mutations import ClosePull, Comment, Mutation, Push
 from bobsled.engine import effects
 from bobsled.engine.branch import records_branch
+from bobsled.engine.github.deeds import perform
 from bobsled.engine.github.link import is_passing
-from bobsled.engine.github.offering import perform
 from bobsled.engine.github.wording import milestones
 from bobsled.engine.handle import Handle
 from bobsled.engine.store import now

@@ -1,6 +1,7 @@
 """One look at a pull request, and what people and checks there amount to. It changes nothing."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 from bobsled.broker.github import codeowners
 from bobsled.broker.github.checks import checks
@@ -16,6 +17,10 @@ from bobsled.workflow.outer import on_github, outer_of
 _BY_THE_CODE = ("failure", "error", "timed_out")
 
 
+def failures_in(found: Checks) -> list[ReportedCheck]:
+    return [check for check in found.failed if check.conclusion in _BY_THE_CODE]
+
+
 @dataclass(frozen=True)
 class Opinions:
     protection: Protection
@@ -25,12 +30,12 @@ class Opinions:
     ownership: Ownership
 
     @property
-    def failures(self) -> list[ReportedCheck]:
-        return [check for check in self.checks.failed if check.conclusion in _BY_THE_CODE]
+    def approvers(self) -> tuple[str, ...]:
+        return approvers(self.verdicts, self.checks.commit)
 
     def approval(self, holders: tuple[str, ...]) -> tuple[tuple[str, ...], str]:
         """The approvers who pass the gate; or none, and what is lacking. `holders` is `roles.code_owner`."""
-        approved = approvers(self.verdicts, self.checks.commit)
+        approved = self.approvers
         if objectors := [verdict.login for verdict in self.verdicts if verdict.verdict == "changes_requested"]:
             return (), f"Changes are requested by {', '.join(objectors)}."
         if lacking := self.ownership.lacking(approved):
@@ -42,7 +47,8 @@ class Opinions:
             return (), "CODEOWNERS leaves some of it unowned, and roles.code_owner names no @login. Add either."
         if logins and logins.isdisjoint(map(str.lower, approved)):
             return (), f"It needs an approval of this head from @{' or @'.join(sorted(logins))}."
-        return approved, "" if approved else "It needs a code owner's approval."
+        owners = tuple(login for login in approved if self.ownership.paths_of(login) or login.lower() in logins)
+        return owners or approved, "" if approved else "It needs a code owner's approval."
 
     def unheard(self, heard: tuple[str, ...]) -> dict[str, Remark]:
         return {key: remark for remark in self.remarks if (key := f"{remark.kind} {remark.id}") not in heard}
@@ -72,7 +78,9 @@ def look(link: Link, change: Change) -> tuple[Pull, Opinions | None]:
     if found.state == "open" and (change.state != "awaiting_pr_approval" or change.landing):
         return found, None
     rules, reviews = link.rules(change.target), submitted(github, found.number)
-    standing = verdicts(github, reviews)
+    if found.merged_at:
+        reviews = [it for it in reviews if datetime.fromisoformat(it["submitted_at"]) <= found.merged_at]
+    standing = tuple(it.but(commit=None) if it.id in outer.outdated else it for it in verdicts(github, reviews))
     approved = bool(approvers(standing, found.head))
     decisive = approved or found.mergeable_state in ("dirty", "behind")
     base = link.target(change.target, exact=decisive).commit if found.state == "open" else candidate.binding.base

@@ -1,10 +1,10 @@
 """What the reviews and checks of a pull request at its gate ask of Bobsled."""
 
 from bobsled.broker.github.checks import checks
-from bobsled.contracts.change import Feedback
-from bobsled.contracts.github import Pull
-from bobsled.engine.github.merging import merge, rivals, waits
-from bobsled.engine.github.sighting import Opinions
+from bobsled.contracts.change import Change, Feedback
+from bobsled.contracts.github import Checks, Pull
+from bobsled.engine.github.merging import hindrance, merge, rivals, waits
+from bobsled.engine.github.sighting import Opinions, failures_in
 from bobsled.engine.handle import Handle
 from bobsled.errors import Refusal
 from bobsled.workflow.outer import (
@@ -26,7 +26,7 @@ def weigh(handle: Handle, pull: Pull, opinions: Opinions) -> bool:
         feedback = tuple(item.but(text=clean(item.text)) for item in requests.values())
         handle.submit(ChangesRequested(feedback, tuple(requests)), person=feedback[-1].person)
         return True
-    if opinions.failures:
+    if failures_in(opinions.checks):
         return _blame(handle, pull, opinions)
     logins, lack = opinions.approval(policy.config.roles.get("code_owner", ()))
     recorded = {a.person.github for a in change.approvals if a.seat.gate == "pr" and not a.stale}
@@ -36,15 +36,23 @@ def weigh(handle: Handle, pull: Pull, opinions: Opinions) -> bool:
     if logins:
         # Should the approval be dismissed, what came before it must not turn into a request.
         handle.note(Note(heard=(*heard, *opinions.unheard(heard))))
-    if pull.mergeable_state == "behind" and not opinions.protection.merge_queue:
+    # GitHub's word comes late. A head that has the target is not moved on it.
+    lacks_target = pull.mergeable_state in ("behind", "dirty") and not _is_up_to_date(handle, change)
+    if lacks_target and pull.mergeable_state == "behind" and not opinions.protection.merge_queue:
         if ahead := _updated_first(handle, bool(logins)):
             return waits(handle, f"It is behind {change.target}, and is updated after {ahead} has landed.")
         handle.submit(UpdateRequired("GitHub requires the branch to be up to date"))
         return True
     stale = change.current_candidate is None or handle.binding() != change.current_candidate.binding
-    if pull.mergeable_state == "dirty" and stale:
+    if lacks_target and pull.mergeable_state == "dirty":
+        if not stale:
+            handle.submit(UpdateRequired(f"GitHub sees a conflict with {change.target}, where git sees none"))
         return True
     return _approved(handle, pull, opinions, logins, stale) if logins else waits(handle, lack)
+
+
+def _is_up_to_date(handle: Handle, change: Change) -> bool:
+    return handle.mirror.contains(handle.mirror.fetch(change.head), handle.target.commit)
 
 
 def _approved(handle: Handle, pull: Pull, opinions: Opinions, logins: tuple[str, ...], stale: bool) -> bool:
@@ -53,8 +61,11 @@ def _approved(handle: Handle, pull: Pull, opinions: Opinions, logins: tuple[str,
         return True
     if unmet := [check for check in opinions.checks.deciding if check.state != "passed"]:
         return waits(handle, f"It is approved, and waits for the check {unmet[0].name} ({unmet[0].conclusion}).")
-    if len(logins) < (needed := opinions.protection.approvals):
+    if len(opinions.approvers) < (needed := opinions.protection.approvals):
         return waits(handle, f"It is approved, and GitHub requires {needed} approvals of it.")
+    # Before verifying, which each move of the target would otherwise repeat, perhaps with a review, to no end.
+    if objection := hindrance(pull, opinions.protection):
+        return waits(handle, f"It is approved, and {objection}")
     if not stale:
         return merge(handle, pull, opinions)
     # Each merge makes the others' evidence stale, so only the one that will land next is verified again.
@@ -73,8 +84,7 @@ def _updated_first(handle: Handle, approved: bool) -> str | None:
     change = handle.change
     waiting = [other for other in rivals(handle) if other.state == change.state]
     if approved:
-        current = [it for it in waiting if it.candidate and it.candidate.binding.base == handle.target.commit]
-        ahead = [other for other in current if "pr" in other.passed]
+        ahead = [other for other in waiting if "pr" in other.passed and _is_up_to_date(handle, other)]
     else:
         ahead = [other for other in waiting if "pr" in other.passed or other.created_at < change.created_at]
     return _on_its_way(handle) or next((other.id for other in ahead), None)
@@ -86,18 +96,19 @@ def _blame(handle: Handle, pull: Pull, opinions: Opinions) -> bool:
     target = link.target(change.target, exact=True).commit
     fork = handle.mirror.merge_base(target, change.head)
     seen = {base: checks(link.remote.github, base, opinions.protection.checks) for base in {fork, target}}
-    broken = {base: {check.name for check in found.failed} - set(change.fixes) for base, found in seen.items()}
-    own = [check for check in opinions.failures if check.name not in broken[fork] | broken[target]]
-    # One that is never reported there runs on pull requests alone.
-    running = {c.name for c in seen[fork].deciding if c.state == "pending" and c.conclusion != "missing"}
-    if own and all(check.name in running for check in own):
-        return waits(handle, f"The check {own[0].name} failed. It is still running on {change.target} without this.")
+    broken = {base: {check.name for check in failures_in(found)} - set(change.fixes) for base, found in seen.items()}
+    failed = failures_in(opinions.checks)
+    own = [check for check in failed if check.name not in broken[fork] | broken[target]]
+    # Where it forked tells whose fault it is; the target's head, whether that has been mended.
+    if all(check.name in _running(seen[fork if own else target]) for check in own or failed):
+        name = (own or failed)[0].name
+        return waits(handle, f"The check {name} failed. It is still running on {change.target} without this.")
     if own:
         clean = handle.plant.redactor(handle.policy).text
         said = (clean(f"The check {check.name} failed on GitHub. {check.summary}") for check in own)
         failures = tuple(Feedback(stage="building", kind="check", text=text) for text in said)
         handle.submit(ChecksFailed(tuple(check.name for check in own), failures))
-    elif still := [check.name for check in opinions.failures if check.name in broken[target]]:
+    elif still := [check.name for check in failed if check.name in broken[target]]:
         raise Refusal(
             "target_broken",
             f"On GitHub, the check {still[0]} fails on {change.target} without this change: see {pull.url}. "
@@ -107,3 +118,8 @@ def _blame(handle: Handle, pull: Pull, opinions: Opinions) -> bool:
     else:
         handle.submit(UpdateRequired(f"a check failed on a {change.target} that has since been mended"))
     return True
+
+
+def _running(found: Checks) -> set[str]:
+    """One that is never reported there runs on pull requests alone."""
+    return {check.name for check in found.deciding if check.state == "pending" and check.conclusion != "missing"}

@@ -1,5 +1,6 @@
 """What Bobsled writes on GitHub, and how an issue becomes an intent. Others' words are always quoted."""
 
+import re
 from collections.abc import Iterable, Iterator
 
 from bobsled.broker.github.text import fenced, harmless
@@ -15,7 +16,10 @@ _LISTED = 30
 
 
 def intent_from(issue: Issue) -> bytes:
-    lines = f"{issue.title}\n\n{issue.body}".strip().splitlines()
+    words = f"{issue.title}\n\n{issue.body}".strip()
+    # Rendered as Markdown, a comment or a link's definition would reach the agents and not whoever approves it.
+    fence = "`" + max(re.findall("``+", words), key=len, default="``")
+    lines = (f"{fence}text", *words.splitlines(), fence)
     return (
         f"# Issue {issue.number}\n\n"
         f"Imported from {issue.url}, which {issue.author} opened. Anyone may have written what is quoted below. "

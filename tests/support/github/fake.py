@@ -259,8 +259,8 @@ class FakeGitHub(State):
     def before(self, kind, function):
         return self._arm(Fault(kind, before=function))
 
-    def fail(self, kind, status=502, done=False):
-        return self._arm(Fault(kind, status=status, done=done))
+    def fail(self, kind, status=502, done=False, **message):
+        return self._arm(Fault(kind, status=status, done=done, **message))
 
     def rate_limit(self, seconds, secondary=False):
         self.limited_until, self.secondary_limit = time.time() + seconds, secondary

@@ -64,6 +64,7 @@ def get_protection(fake, _, branch):
         "required_approving_review_count": rules.approvals,
         "require_code_owner_reviews": rules.code_owners,
         "dismiss_stale_reviews": rules.dismiss_stale,
+        "bypass_pull_request_allowances": {"teams": [{"slug": slug} for slug in rules.bypass_teams]},
     }
     checks = {"required_status_checks": _required(rules) | {"strict": rules.strict}} if rules.checks else {}
     return checks | {

@@ -25,6 +25,7 @@ class Fault:
     after: object = None
     drop: bool = False
     status: int | None = None
+    message: str = "A fault that the test ordered"
     done: bool = True
     fired: bool = False
 
@@ -73,7 +74,7 @@ class _Handler(BaseHTTPRequestHandler):
         if self.fault and self.fault.drop:
             return
         if self.fault and self.fault.status:
-            answer = _error(self.fault.status, "A fault that the test ordered")
+            answer = _error(self.fault.status, self.fault.message)
         with suppress(OSError):
             self._send(answer)
 
@@ -120,6 +121,9 @@ class _Handler(BaseHTTPRequestHandler):
         if route.request:
             check_request(route.request, body)
         kind = route.kind(body) if callable(route.kind) else route.kind
+        if kind and fake.renamed:
+            # A read gets a 301, which gh follows.
+            return _error(307, "Moved Permanently", Location=f"https://{entry['host']}/repositories/1{path[1:]}")
         self._take_fault(kind or "read")
         if self.fault and self.fault.before:
             self.fault.before()

@@ -36,6 +36,8 @@ class Rules:
     linear: bool = False
     force_pushes: bool = False
     admins_bypass: bool = False
+    bypass_teams: tuple = ()
+    """Only in classic protection."""
     methods: tuple = ("merge", "squash", "rebase")
     """Only in a ruleset."""
     ruleset: int | None = None
@@ -67,6 +69,8 @@ class Pull(Issue):
     merge_commit: str | None = None
     group: str | None = None
     """The merge queue's commit."""
+    called: str | None = None
+    """A mergeable state to report in place of the true one. GitHub computes it late, and merges in its own way."""
 
 
 class State:
@@ -83,6 +87,7 @@ class State:
         self.check_runs, self.statuses, self.runs = [], [], []
         self.releases, self.assets, self.asset_digests = {}, {}, True
         self.merge_requests = {}
+        self.renamed = False
         self.counts = Counter()
 
     @property
@@ -187,6 +192,8 @@ class State:
     def mergeable_state(self, pull):
         if pull.state != "open":
             return "unknown"
+        if pull.called:
+            return pull.called
         if obstacle := self.obstacle(pull):
             return obstacle[0]
         names = {it["on"][1] for it in self.check_runs + self.statuses if it["on"][0] == pull.head}
