@@ -47,8 +47,7 @@ def test_a_sole_maintainer_gets_the_pull_request_and_merges_it(world, fake):
     assert done["landing"]["unmet"] == ["The pr gate has no approval for this candidate."]
     world.git("clone", "-q", fake.url, str(clone := world.root / "clone"))
     report = json.loads(world.run("audit", "--json", cwd=clone).stdout)
-    assert {found["link"] for found in report["changes"][0]["breaks"]} <= {"landing", "approval"}
-    assert "no approval" in report["changes"][0]["breaks"][0]["message"]
+    assert (report["ok"], [found["breaks"] for found in report["changes"]]) == (True, [[]])
 
 
 @pytest.mark.parametrize("kills", KILLS, ids=lambda kills: "+".join(f"{kind}{nth}" for kind, nth in kills))
