@@ -65,9 +65,21 @@ def check_version(version: int, source: Path) -> None:
         )
 
 
+def _create_empty(path: Path) -> None:
+    """Under another name: DuckDB would never again open what a full disk or a crash had left half made."""
+    partial = path.with_suffix(".partial")
+    # The log of a ledger that was moved away must not be replayed into this one.
+    for stale in (partial, path.with_name(f"{path.name}.wal")):
+        stale.unlink(missing_ok=True)
+    duckdb.connect(partial, config=NO_EXTENSIONS).close()
+    partial.replace(path)
+
+
 def open_database(path: Path) -> tuple[duckdb.DuckDBPyConnection, str]:
     """The connection and the ledger's id. A new file is given its tables."""
     try:
+        if not path.exists():
+            _create_empty(path)
         connection = duckdb.connect(path, config=NO_EXTENSIONS)
         if not connection.execute("SELECT 1 FROM duckdb_tables() WHERE table_name = 'meta'").fetchone():
             values = f"('schema_version', '{SCHEMA_VERSION}'), ('ledger_id', '{uuid.uuid4().hex}')"
