@@ -15,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, create_model
 from bobsled.client.protocol import BUILD_HEADER
 from bobsled.engine.core import Engine
 from bobsled.engine.operations import (
+    alarms,
     decisions,
     effects,
     eval_imports,
@@ -51,6 +52,7 @@ _LISTED: tuple[Operation, ...] = (
     *metrics.OPERATIONS,
     *github.OPERATIONS,
     new.new,
+    alarms.alarms,
     decisions.approve,
     decisions.cancel,
     decisions.edit,

@@ -103,7 +103,7 @@ def _plain(path: Path, metric: str | None, fetch: Callable[[duckdb.DuckDBPyRelat
         source = _source(_literal(glob.escape(str(path.absolute()))), head, metric)
         if source is None:
             return None
-        with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        with duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""}) as database:
             database.execute("SET enable_progress_bar = false")
             found = fetch(database.sql(source))
     except (BadLine, UnicodeError, duckdb.Error):

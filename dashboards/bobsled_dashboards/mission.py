@@ -96,8 +96,20 @@ def _first_steps(repositories: list[Json], trusted: list[Json]) -> Html:
 def _needs_me(desk: Desk, lapsed: list[Json]) -> Html:
     waiting = desk.client.call("waiting", limit=_NEEDS_SHOWN)
     more = waiting["total"] > _NEEDS_SHOWN and link("a.small", f"All {waiting['total']:,}", {"view": "inbox"})
-    needs = [*map(_need_for_trust, lapsed), *map(_need, waiting["changes"])]
+    needs = [
+        *map(_alarm, desk.client.call("alarms")["alarms"]),
+        *map(_need_for_trust, lapsed),
+        *map(_need, waiting["changes"]),
+    ]
     return card("Needs you", needs or empty("Nothing waits for you."), actions=more)
+
+
+def _alarm(alarm: Json) -> Html:
+    tab = "bands" if alarm["kind"] == "incident" else "deploys"
+    look = link("a.btn.small", "Look", {"view": "operations", "repo": alarm["repository_id"], "tab": tab})
+    return spread(
+        [tag("h3", alarm["said"]), soft(name_of(alarm["path"]))], chip(alarm["kind"], "bad"), look, name="div.item"
+    )
 
 
 def _need_for_trust(repository: Json) -> Html:
