@@ -5,8 +5,7 @@ import subprocess
 from collections.abc import Mapping
 from pathlib import Path
 
-from bobsled.git.history import difference_in
-from bobsled.git.mirror import Commit, Difference
+from bobsled.git.mirror import Commit, Difference, difference_in
 from tests.support.histories import Making, Target
 
 _METHODS = ("merge", "squash", "rebase")

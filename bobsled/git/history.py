@@ -12,11 +12,10 @@ from itertools import batched
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
-from bobsled.contracts.base import digest_bytes
 from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR
 from bobsled.errors import InvalidInput
 from bobsled.git.command import GitError, run_git, text_of
-from bobsled.git.mirror import Difference, Entry, Mirror
+from bobsled.git.mirror import DIFF_TREE, Difference, Entry, Mirror, difference_in
 
 _FOLDER, _SUBMODULE = "40000", "160000"
 # So few requests fit in any pipe, so writing them never waits for their answers to be read.
@@ -195,14 +194,6 @@ class History:
         return difference_in(bytes(answer).removesuffix(self._end).partition(b"\n")[2])
 
 
-def difference_in(listing: bytes) -> Difference:
-    """As the mirror reads it, so that a patch has the same digest here."""
-    changed = {n.decode(errors="backslashreplace"): entry + n for entry, n in batched(listing.split(b"\0")[:-1], 2)}
-    content = {path: entry for path, entry in changed.items() if not f"{path}/".startswith(f"{RECORDS_DIR}/")}
-    records = tuple(path for path in changed if path not in content)
-    return Difference(digest_bytes(b"\0".join(content.values())), tuple(content), records)
-
-
 def _tree_id(entries: Mapping[str, Entry], width: int) -> str:
     body = b"".join(os.fsencode(f"{e.mode} {name}\0") + bytes.fromhex(e.object_id) for name, e in entries.items())
     return hashlib.new("sha1" if width == 40 else "sha256", b"tree %d\0%b" % (len(body), body)).hexdigest()
@@ -214,10 +205,10 @@ def history_of(path: Path) -> Iterator[History]:
     # None of the user's settings applies, no object is replaced, and nothing is fetched.
     env = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CONFIG_NOSYSTEM": "1", "GIT_ALLOW_PROTOCOL": ""}
     git = ("git", "--git-dir=.", "--no-replace-objects", "-c", "core.fsmonitor=false")
-    commands = ("cat-file --batch", "diff-tree --stdin -r -z --no-renames --ignore-submodules=none")
+    commands = (("cat-file", "--batch"), (*DIFF_TREE, "--stdin"))
     with ExitStack() as stack:
         pipes = (
-            Popen([*git, *command.split()], cwd=directory, env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
+            Popen([*git, *command], cwd=directory, env=env, stdin=PIPE, stdout=PIPE, stderr=DEVNULL)
             for command in commands
         )
         objects, differences = map(stack.enter_context, pipes)

@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import batched
 from pathlib import Path
 
 from bobsled.contracts.base import digest_bytes
@@ -23,6 +24,7 @@ LOCAL_FETCH = (
     *("--git-dir=.", *configured("protocol.file.allow=always", "protocol.version=2", "fetch.fsckObjects=false")),
     *("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"),
 )
+DIFF_TREE = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none")
 # fast-import would wait for the disk to hold a pack that it then takes apart.
 _LOOSE = ("-c", "fastimport.unpackLimit=1000000", "-c", "core.fsync=-pack")
 _UNUSED_FOR = "30.days.ago"
@@ -58,6 +60,14 @@ class Difference:
     patch: str
     content: tuple[str, ...]
     records: tuple[str, ...]
+
+
+def difference_in(listing: bytes) -> Difference:
+    """From `DIFF_TREE`. Names that are not UTF-8 are shown escaped; the patch digest has their exact bytes."""
+    changed = {n.decode(errors="backslashreplace"): entry + n for entry, n in batched(listing.split(b"\0")[:-1], 2)}
+    content = {path: entry for path, entry in changed.items() if not f"{path}/".startswith(f"{RECORDS_DIR}/")}
+    records = tuple(path for path in changed if path not in content)
+    return Difference(digest_bytes(b"\0".join(content.values())), tuple(content), records)
 
 
 def _quoted(path: str) -> bytes:
@@ -244,15 +254,7 @@ class Mirror:
         return Merge(tree, tuple(conflicts) or ("(a renamed folder)",) * done.returncode)
 
     def _difference(self, old: str, new: str) -> Difference:
-        fields = self.git("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", old, new).split(b"\0")
-        # Names that are not UTF-8 are shown escaped; the patch digest has their exact bytes.
-        changed = {
-            name.decode(errors="backslashreplace"): entry + name
-            for entry, name in zip(fields[::2], fields[1::2], strict=False)
-        }
-        records = tuple(path for path in changed if f"{path}/".startswith(f"{RECORDS_DIR}/"))
-        content = {path: entry for path, entry in changed.items() if not f"{path}/".startswith(f"{RECORDS_DIR}/")}
-        return Difference(digest_bytes(b"\0".join(content.values())), tuple(content), records)
+        return difference_in(self.git(*DIFF_TREE, old, new))
 
     def touched(self, old: str, new: str) -> frozenset[str]:
         """Every path that a commit between the two touched, even if a later one put it back."""

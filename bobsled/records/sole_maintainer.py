@@ -1,11 +1,8 @@
 """GitHub lets nobody approve their own pull request, so where there is nobody else, merging it is the decision."""
 
-from typing import cast
-
 from bobsled.broker.github import codeowners
 from bobsled.contracts.change import Landing
 from bobsled.git.history import History
-from bobsled.git.mirror import Mirror
 from bobsled.records.governing import Governing
 from bobsled.workflow.guards import NO_PR_APPROVAL
 
@@ -14,7 +11,7 @@ def merged_by_sole_maintainer(landing: Landing, history: History, policy: Govern
     """Whether all that it lacked is an approval that nobody but its merger could have given. `policy` is the base's."""
     if not landing.merged_by or landing.verified != "exactly" or landing.unmet != (NO_PR_APPROVAL,):
         return False
-    file = codeowners.read(cast(Mirror, history), landing.base)
+    file = codeowners.read(history, landing.base)
     # What cannot be read may name someone.
     if {"roles", "roles.code_owner"} & set(policy.unknown) or (file and file.problems):
         return False

@@ -7,6 +7,7 @@ from functools import cache
 
 from bobsled.broker.github.client import GitHub
 from bobsled.contracts.github import OwnedPaths, Ownership
+from bobsled.git.history import History
 from bobsled.git.mirror import Mirror
 
 PLACES = (".github/CODEOWNERS", "CODEOWNERS", "docs/CODEOWNERS")
@@ -63,12 +64,12 @@ def parse(text: str) -> CodeOwners:
     return CodeOwners(tuple(rules), tuple(problems))
 
 
-def read(mirror: Mirror, base: str) -> CodeOwners | None:
+def read(repository: Mirror | History, base: str) -> CodeOwners | None:
     """The file that GitHub would use on this commit, if there is one."""
-    entries = mirror.entries(base, *PLACES)
+    entries = repository.entries(base, *PLACES)
     if not (place := next((place for place in PLACES if place in entries), None)):
         return None
-    return parse(mirror.read({place: entries[place]})[place].decode(errors="replace"))
+    return parse(repository.read({place: entries[place]})[place].decode(errors="replace"))
 
 
 def _people(github: GitHub, owner: str) -> tuple[str, ...]:
