@@ -13,7 +13,7 @@ from bobsled.contracts.effects import Effect
 from bobsled.contracts.releases import Invocation, RunbookCall
 from bobsled.engine import effects
 from bobsled.engine.core import Engine
-from bobsled.engine.operations import grants, incidents, metrics, releases, repositories, routing
+from bobsled.engine.operations import alarms, grants, incidents, metrics, releases, repositories, routing
 from bobsled.engine.store import now
 from bobsled.errors import BobsledError
 from tests.support.releasing import TELL
@@ -101,6 +101,7 @@ def test_a_breach_is_one_incident_through_restarts_late_points_and_its_cool_down
     plane.add(1, 11, 12, start=-30)
     (opened,) = plane.incidents()
     assert (opened["tier"], opened["state"], opened["responses"]) == ("log", "open", {})
+    assert alarms.alarms(plane.engine)["alarms"] == []
     plane.restart()
     seq = plane.engine.store.ledger.head.seq
     plane.add(12, 1, 11, start=-27)
@@ -109,7 +110,9 @@ def test_a_breach_is_one_incident_through_restarts_late_points_and_its_cool_down
     plane.add(25, 25, 1, 1, 1, 1, start=-24)
     plane.restart()
     assert plane.check()[0]["status"] == "breached"
+    assert [alarm["kind"] for alarm in alarms.alarms(plane.engine)["alarms"]] == ["incident"]
     plane.add(1, start=-18)
+    assert alarms.alarms(plane.engine)["alarms"] == []
     (closed,) = plane.incidents()
     assert (closed["id"], closed["tier"], closed["state"], closed["signals"]) == (
         opened["id"],

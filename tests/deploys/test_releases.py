@@ -6,6 +6,7 @@ from contextlib import closing, suppress
 import psutil
 import pytest
 
+from bobsled.client.transport import Client
 from tests.support.releasing import TELL, Witness, landed, live, released, runs, standings
 from tests.support.world import World, until
 
@@ -213,7 +214,9 @@ def test_a_runbook_that_cannot_start_blocks_and_one_that_fails_can_be_rolled_bac
     bad = world.bob("waive", landed(world)["id"], "commits", "--reason", "Config.")
     bad = world.wait(world.approve(bad), status=1)
     assert (bad["state"], bad["receipts"][-1]["exit_code"]) == ("failed", 3)
+    assert [alarm["said"] for alarm in Client(world.home).call("alarms")["alarms"]] == ["The last release on eu failed"]
     world.bob("rollback", "--digest", world.bob("rollback", status=3)["digest"])
+    assert Client(world.home).call("alarms")["alarms"] == []
     assert witness.heard[-1] == ("undo", good["landed_commit"])
     (target,) = world.bob("deploys")["targets"]
     assert (target["name"], target["commit"], target["in_doubt"]) == ("eu", good["landed_commit"], False)

@@ -23,7 +23,7 @@ from bobsled.engine import effects
 from bobsled.engine.plant import Project
 from bobsled.engine.store import Store, now
 from bobsled.errors import BobsledError, InvalidInput
-from bobsled.git.command import run_git
+from bobsled.git.command import configured, run_git
 from bobsled.git.user_repository import Branch
 
 _FRESH_SECONDS = 10
@@ -126,7 +126,8 @@ class Link:
             # Changes' branches build on it, so the user's repository needs it too, under a ref that is not theirs.
             options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc")
             refs = f"+refs/github/heads/{name}:{_own_ref(name)}"
-            run_git(self.project.user.path, "fetch", *options, str(self.project.mirror.path), refs, user_config=True)
+            fetch = (*configured("protocol.file.allow=always", "fetch.fsckObjects=false"), "fetch", *options)
+            run_git(self.project.user.path, *fetch, str(self.project.mirror.path), refs, user_config=True)
         return commit
 
     def perform(self, store: Store, change_id: str | None, mutation: Mutation, *, restore: bool = False) -> Done:
