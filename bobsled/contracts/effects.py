@@ -28,6 +28,8 @@ class Effect(Record):
     log: str | None = None
     resolved_by: Person | None = None
     simulated: bool = False
+    position: int = 0
+    """Where in the ledger it was begun. Times cannot order effects, because the clock can be set back."""
 
     @property
     def id(self) -> str:

@@ -1,6 +1,7 @@
 """The journal of what Bobsled does outside this machine. Each deed is written down before it is done."""
 
 from collections.abc import Callable
+from datetime import datetime
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.effects import Effect
@@ -10,16 +11,20 @@ from bobsled.engine.store import Store, new_event, now
 from bobsled.errors import Refusal
 
 
+def _order(effect: Effect) -> tuple[int, datetime]:
+    return effect.position, effect.started_at
+
+
 def effects_of(store: Store, repository_id: str | None = None) -> list[Effect]:
     """Oldest first."""
     found = (entry.effect for entry in store.entries(ev.EffectMoved).values())
-    return sorted((e for e in found if repository_id in (None, e.repository_id)), key=lambda effect: effect.started_at)
+    return sorted((e for e in found if repository_id in (None, e.repository_id)), key=_order)
 
 
 def effects_on(store: Store, change_id: str) -> list[Effect]:
     """Oldest first."""
     found = (entry.effect for entry in store.entries(ev.EffectMoved).values() if entry.effect.change_id == change_id)
-    return sorted(found, key=lambda effect: effect.started_at)
+    return sorted(found, key=_order)
 
 
 def effect_named(store: Store, effect_id: str) -> Effect | None:
@@ -28,12 +33,14 @@ def effect_named(store: Store, effect_id: str) -> Effect | None:
 
 
 def record(store: Store, effect: Effect, person: Person | None = None) -> Effect:
-    effect = _stamped(effect)
+    effect = _stamped(store, effect)
     store.append([new_event(ev.EffectMoved(effect=effect), person)])
     return effect
 
 
-def _stamped(effect: Effect) -> Effect:
+def _stamped(store: Store, effect: Effect) -> Effect:
+    known = effect_named(store, effect.id)
+    effect = effect.but(position=known.position if known and effect.state != "pending" else store.ledger.head.seq + 1)
     return effect if effect.is_open else effect.but(ended_at=effect.ended_at or now())
 
 
@@ -50,7 +57,7 @@ def carry_out(store: Store, effect: Effect, do: Callable[[], Effect]) -> Effect:
     try:
         outcome = do()
     finally:
-        outcome = _stamped(outcome)
+        outcome = _stamped(store, outcome)
         with store.changed:
             # Were this lost to a full disk, the effect would stay pending with nothing under way.
             store.ledger.owed.append(new_event(ev.EffectMoved(effect=outcome)))

@@ -43,7 +43,7 @@ class Store:
         self.ledger = Ledger(home)
         self.tables = Tables(self.ledger)
         self.changed = threading.Condition(threading.RLock())
-        self.repositories: dict[str, Repository] = {}
+        self._repositories: dict[str, Repository] = {}
         self.damage: str | None = None
         self._pauses: dict[str, Pause] = {}
         self._entries: dict[type[ev.Journalled], dict[str, Any]] = {}
@@ -60,11 +60,17 @@ class Store:
             log.exception("The cached state is unreadable, so it is rebuilt.")
             self.rebuild()
 
+    @property
+    def repositories(self) -> dict[str, Repository]:
+        """Under the lock, so that nobody is handed those that a rebuild has only half folded."""
+        with self.changed:
+            return self._repositories
+
     def _load(self) -> None:
         if self._saved_seq is None:
             self.rebuild()
             return
-        self.repositories = {repository.id: repository for repository in self.tables.repositories()}
+        self._repositories = {repository.id: repository for repository in self.tables.repositories()}
         self._pauses = {pause.account: pause for pause in self.tables.pauses()}
         self._index = self.tables.change_index()
         self._live = {change.id: change for change in self.tables.live_changes()}
@@ -87,7 +93,7 @@ class Store:
     def rebuild(self) -> None:
         """Forget every cache and fold the whole ledger again."""
         with self.exclusive():
-            self.repositories, self._index, self._live, self._ended = {}, {}, {}, {}
+            self._repositories, self._index, self._live, self._ended = {}, {}, {}, {}
             self._unsaved, self._pauses, self._today, self.damage = Unsaved(), {}, None, None
             self._entries = {}
             self._replay(0)
@@ -109,7 +115,7 @@ class Store:
                 self._entries[type(entry)][entry.key] = entry
         match event.payload:
             case ev.RepositoryAdded() | ev.RepositoryTrusted() | ev.RepositoryRemoved() as payload:
-                self.repositories[payload.repository.id] = states[payload.repository.id] = payload.repository
+                self._repositories[payload.repository.id] = states[payload.repository.id] = payload.repository
             case ev.RunnerPaused(pause=pause):
                 # Attempts that ran at once are refused one after another, and a guess must not shorten a known wait.
                 longer = max(pause, self._pauses.get(pause.account, pause), key=lambda each: each.until)

@@ -19,7 +19,7 @@ from bobsled.ledger.points import UNSEALED, load_file
 from bobsled.ledger.store import Ledger
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 10
+CACHE_VERSION = 11
 _ALL = TABLES | INTERNAL
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
 _LISTED = """(SELECT unnest(from_json(?, '["VARCHAR"]')))"""
@@ -72,7 +72,7 @@ class Tables:
         return seq if version == CACHE_VERSION and 0 <= seq <= self._ledger.head.seq else None
 
     def save(self, unsaved: Unsaved, seq: int, *, replace: bool = False) -> None:
-        with self._ledger.cursor() as cursor:
+        with self._ledger.writing(), self._ledger.cursor() as cursor:
             cursor.begin()
             for name, rows in self._rows(unsaved).items():
                 if replace:

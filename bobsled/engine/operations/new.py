@@ -12,6 +12,7 @@ from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR, Origin, Risk
 from bobsled.contracts.paths import matches
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, ready_environment
+from bobsled.engine.branch import room_in
 from bobsled.engine.core import Engine
 from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.github.link import fetch_anew, link_to
@@ -19,7 +20,7 @@ from bobsled.engine.github.wording import intent_from
 from bobsled.engine.handle import facts_for
 from bobsled.engine.operations.repositories import policy_of, require_registered, slug, target_of
 from bobsled.engine.plant import Project
-from bobsled.engine.variables import Offered, ask_for
+from bobsled.engine.variables import Offered, Variables, ask_for
 from bobsled.engine.views import change_view
 from bobsled.errors import InvalidInput
 from bobsled.project.policy import Policy, bare_policy, load_policy
@@ -98,8 +99,16 @@ def new(
     for role in roles_needed(decision):
         Availability(engine.plant, policy, variables).choose(decision.change, role)
 
+    # Before the change exists, so that no crash leaves one without its PATH.
+    kept = Variables(engine.plant.variables / f"{change_id}.json")
+    kept.values = variables
+    kept.keep(
+        policy.snapshot.config_file.variable_names() if origin != "config" else frozenset(),
+        policy.config.secret_names(),
+    )
     # The branch comes first: if it cannot be made there is no change, and if the ledger fails it is only a ref.
-    project.user.set_ref(f"refs/heads/{birth.branch}", command.head, None)
+    with room_in(project.user):
+        project.user.set_ref(f"refs/heads/{birth.branch}", command.head, None)
     engine.store.append(decision.events)
     with engine.holding(change_id) as handle:
         handle.variables.values = variables
