@@ -20,7 +20,7 @@ class Runbook(Setting):
     credential_env: VariableNames = ()
     allow_hosts: Texts = ()
     environment: Name | None = None
-    """The one whose execution it runs in. It gets none of that one's hosts or resources."""
+    """The one whose execution and exclusive resources it has. It gets none of that one's hosts or test resources."""
     target: Name = "production"
     timeout_minutes: Amount = 30
     status: Argv | None = None

@@ -51,15 +51,14 @@ def remedy(watch: Watch, incident: Incident, signal_at: datetime | None, lasts: 
     plant, store, wanted = watch.plant, watch.plant.store, watch.bands[incident.band].runbook
     assert wanted
     runbooks = Runbooks(plant, watch.target.project, watch.policy, watch.path)
-    target = standing_grant(watch, wanted)[1].target
-    with plant.capacity.hold(
-        claim_on(f"incident {incident.id}", incident.repository_id, target, watch.policy.config.budgets)
-    ):
+    granted = standing_grant(watch, wanted)[1]
+    with plant.capacity.hold(claim_on(_key(incident), incident.repository_id, granted, watch.policy.config)):
         if plant.stopping.is_set():
             return
         # The wait for the target may have been long, and behind a deploy.
         call = _call(watch, runbooks, incident, wanted)
-        done = (e.ended_at for e, _ in deployed(store, incident.repository_id, target).runs if e.state == "completed")
+        runs = deployed(store, incident.repository_id, granted.target).runs
+        done = (e.ended_at for e, _ in runs if e.state == "completed")
         if signal_at is None or now() > signal_at + lasts or any(at and at > signal_at for at in done):
             raise NoSignal
         effect = runbooks.begin(call, None)

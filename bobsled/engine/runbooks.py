@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bobsled.attempts.runbooks import log_path, run_runbook
 from bobsled.contracts.base import digest
-from bobsled.contracts.config import Budgets
+from bobsled.contracts.config import Config
 from bobsled.contracts.effects import Effect, EffectState
 from bobsled.contracts.environments import Demand
 from bobsled.contracts.paths import relative_path
@@ -29,10 +29,11 @@ _FOLDERS = "runbook-"
 _STATUS: dict[int | None, EffectState] = {0: "completed", 1: "absent"}
 
 
-def claim_on(owner: str, repository_id: str, target: str, budgets: Budgets) -> Claim:
-    """One run at a time on a target. It takes no agent's place, so a rollback never waits for a build."""
-    name = f"deploys of {repository_id} to {target}"
-    return Claim(owner, name, Demand(cpu=0, memory_mb=0, exclusive=frozenset([name])), budgets)
+def claim_on(owner: str, repository_id: str, called: Invocation, config: Config) -> Claim:
+    """The target, and its environment's exclusive resources. It takes no agent's place, so waits for nothing else."""
+    name, runbook = f"deploys of {repository_id} to {called.target}", config.runbooks.get(called.runbook)
+    shared = config.environment(runbook.environment).demand({}).exclusive if runbook else frozenset()
+    return Claim(owner, name, Demand(cpu=0, memory_mb=0, exclusive=shared | {name}), config.budgets)
 
 
 def _named_paths(runbook: Runbook) -> list[str]:

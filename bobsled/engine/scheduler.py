@@ -332,7 +332,7 @@ class Scheduler:
 
 def _claim(change: Change, work: Slow, config: Config) -> Claim:
     if isinstance(work, RunDeploy) and (approval := release_approval(change)) and approval.terms.release:
-        return claim_on(change.id, change.repository_id, approval.terms.release.invocation.target, config.budgets)
+        return claim_on(change.id, change.repository_id, approval.terms.release.invocation, config)
     task = task_named(change.tasks, work.task_id)
     return claim_for(change.id, change.repository_id, config, task.spec.environment if task else None)
 

@@ -20,7 +20,6 @@ from bobsled.evals.trees import Files, commit_of, files_of, only, written
 from bobsled.git.mirror import Mirror
 from bobsled.git.sizes import sizes_of
 from bobsled.limits import LARGEST_SETTINGS_FILE
-from bobsled.project.prompts import NAMES
 from bobsled.project.yaml_text import YamlText
 from bobsled.workflow.routing import review_role
 
@@ -68,8 +67,6 @@ def read_suite(path: Path) -> SuiteFile:
         except ValidationError:
             raise yaml.error((), "the file's name cannot be a suite's. Add a line such as `name: reviews`.") from None
     suite = yaml.validate(WrittenSuite, data)
-    if suite.role not in NAMES:
-        raise yaml.error(("role",), "this role has no prompt in this version, so it cannot be measured. Use another.")
     return SuiteFile(path, yaml, suite, suite.name or path.stem)
 
 

@@ -9,12 +9,13 @@ from bobsled.contracts import views
 from bobsled.contracts.change import Change
 from bobsled.contracts.evals import EvalResult
 from bobsled.contracts.evidence import Receipt
+from bobsled.contracts.releases import RunbookCall
 from bobsled.ledger.files import Files
 from bobsled.ledger.measurements import measurements
 
 _TYPES = {
     "BOOLEAN": "quick cost_complete cost_estimated simulated flaky stale queued open waived trusted removed "
-    "allowed passed resolved model_confirmed checks_passed has_bug",
+    "allowed passed resolved model_confirmed checks_passed has_bug over_budget",
     "BIGINT": "run rounds_used exit_code line input_tokens output_tokens cache_read_tokens cache_write_tokens "
     "tasks done total number attempt",
     "DOUBLE": "cost_usd seconds value",
@@ -69,13 +70,14 @@ TABLES = JOURNALS | {
     ),
     "incidents": _columns(
         "id repository_id band metric tier opened_at restored_at release_change_id proposal_change_id "
-        "closed_at runner model resolved_model cost_usd simulated"
+        "closed_at over_budget runner model resolved_model cost_usd simulated"
     ),
     "repositories": _columns("id path default_branch trusted removed"),
 }
 INTERNAL = {
     "states": _columns("id kind state"),
     "measurements": _columns("change_id repository_id metric at value simulated"),
+    "rollbacks": _columns("id repository_id commit at"),
     "metric_points": _columns("repository_id metric at value source"),
 }
 READABLE = ("events", *sorted((*TABLES, "metrics")))
@@ -113,6 +115,13 @@ def entry_rows(entry: ev.Journalled) -> Iterator[tuple[str, views.Row]]:
     if isinstance(entry, ev.IncidentMoved):
         diagnosis = views.attempt_row(attempt) if (attempt := entry.incident.attempt) else {}
         yield "incidents", diagnosis | entry.incident.model_dump(mode="json")
+    if isinstance(entry, ev.EffectMoved) and (effect := entry.effect).state == "completed":
+        call, at = effect.action, (effect.ended_at or effect.started_at).astimezone(UTC).isoformat()
+        if isinstance(call, RunbookCall) and call.purpose == "rollback":
+            yield (
+                "rollbacks",
+                {"id": effect.id, "repository_id": effect.repository_id, "commit": call.replaces, "at": at},
+            )
 
 
 def event_rows(event: ev.Event, files: Files) -> Iterator[tuple[str, views.Row]]:

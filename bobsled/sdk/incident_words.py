@@ -8,7 +8,7 @@ from bobsled.sdk.words import Tone
 _TONES: dict[Tone, str] = {
     "good": "healthy restored done",
     "bad": "breached open rolled_back dropped",
-    "waiting": "unknown recovering no_data learning gaps closed",
+    "waiting": "unknown recovering shifted no_data learning gaps closed",
 }
 RESPONSES = {"runbook": "Runbook", "diagnose": "Diagnosis", "propose": "Proposal"}
 

@@ -9,9 +9,12 @@ from datetime import timedelta
 import pytest
 
 from bobsled.contracts import events as ev
+from bobsled.contracts.config import Budgets
 from bobsled.contracts.effects import Effect
+from bobsled.contracts.environments import Demand
 from bobsled.contracts.releases import Invocation, RunbookCall
 from bobsled.engine import effects
+from bobsled.engine.capacity import Claim
 from bobsled.engine.core import Engine
 from bobsled.engine.operations import alarms, grants, incidents, metrics, releases, repositories, routing
 from bobsled.engine.store import now
@@ -333,3 +336,18 @@ def test_an_incident_that_opens_again_forgets_why_it_closed(plane):
     plane.band()
     plane.check()
     assert [(incident["state"], incident["note"]) for incident in plane.incidents()] == [("open", "")]
+
+
+def test_a_runbook_takes_its_turn_at_its_environments_exclusive_resources(plane, witness):
+    runbooks = {"mend": witness.runbook("mend", environment="lab")}
+    plane.configure(runbooks=runbooks, environments={"lab": {"exclusive_resources": ["Rig"]}})
+    plane.ask(grants.grant_runbook, plane.env, "mend")
+    plane.band(tiers="runbook", runbook="mend")
+    capacity = plane.engine.plant.capacity
+    with capacity.hold(
+        Claim("a build", "another", Demand(cpu=1, memory_mb=1, exclusive=frozenset(["rig"])), Budgets())
+    ):
+        plane.add(99, wait=False)
+        until(lambda: capacity._waiting or witness.heard)
+        assert witness.heard == []
+    until(lambda: witness.heard)

@@ -6,9 +6,12 @@ from datetime import timedelta
 from bobsled.contracts import events as ev
 from bobsled.contracts.bands import Band
 from bobsled.contracts.change import Birth, Landing
+from bobsled.contracts.effects import Effect
 from bobsled.contracts.evidence import Binding, Receipt
 from bobsled.contracts.identity import Attempt, Person, Routing
 from bobsled.contracts.incidents import Incident
+from bobsled.contracts.releases import Invocation, RunbookCall
+from bobsled.engine import effects
 from bobsled.engine.store import new_event, now
 
 START = now() - timedelta(days=10)
@@ -48,7 +51,9 @@ class Story:
         return self.move(at, "rework", "building").add(at, ev.SentBack(uses_round=False))
 
     def land(self, at):
-        self.add(at, ev.LandingStarted(landing=Landing(commit="x", base="x"), guards=()), ev.LandingEnded(landed=True))
+        self.add(
+            at, ev.LandingStarted(landing=Landing(commit=self.id, base="x"), guards=()), ev.LandingEnded(landed=True)
+        )
         return self.move(at, "landed", "ready_to_deploy")
 
     def run(self, at, kind, outcome):
@@ -57,8 +62,19 @@ class Story:
         receipt = Receipt(kind=kind, outcome=outcome, started_at=hour(at), ended_at=hour(at), **named, **bound)
         return self.add(at, ev.ReceiptRecorded(receipt=receipt))
 
-    def incident(self, opened, restored=None):
-        named = {"id": f"{self.id}.{opened}", "band": "b", "metric": "m", "tier": "propose"}
+    def roll_back(self, at, state="completed"):
+        called = Invocation(runbook="undo", digest="", command=(), arguments=(), commit="x", target="production")
+        call = RunbookCall(
+            key=f"{self.id} {at}", invocation=called, purpose="rollback", replaces=self.id, deploys=None, authority=""
+        )
+        times = {"started_at": hour(at), "ended_at": hour(at)}
+        effects.record(
+            self.store, Effect(repository_id=self.repository_id, change_id=None, action=call, state=state, **times)
+        )
+        return self
+
+    def incident(self, opened, restored=None, **fields):
+        named = {"id": f"{self.id}.{opened}", "band": "b", "metric": "m", "tier": "propose"} | fields
         times = {"opened_at": hour(opened), "restored_at": restored and hour(restored)}
         named |= {"rule": Band(metric="m"), "rule_commit": "x", "strength": 1.0, "signals": 1, "data": "x"}
         times |= {"detected_at": hour(opened), "last_signal_at": hour(opened), "closed_at": times["restored_at"]}

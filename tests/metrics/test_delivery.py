@@ -69,6 +69,22 @@ def test_deploys_failures_and_restores(desk, change):
     assert quiet["time_to_restore"]["unknown"] == 1
 
 
+def test_a_rollback_is_a_failure_and_a_restore_and_a_logged_incident_is_neither(desk, change):
+    def deployed(name, at, outcome="passed"):
+        return change(name, at).submit(at).land(at).run(at, "deploy", outcome)
+
+    deployed("logged", 0).incident(1, 2, tier="log")
+    deployed("slow reviews", 10).incident(11, 12, metric="bobsled.pr_wait_seconds")
+    deployed("over budget", 20).incident(21, 24, tier="log", over_budget=True)
+    deployed("taken back", 30).roll_back(31)
+    deployed("broke", 40, "failed").incident(40, 41, tier="log").roll_back(41, "failed").roll_back(42)
+    deployed("fine", 50)
+    assert desk.values("bobsled.change_failed") == [0, 0, 1, 1, 1, 0]
+    assert desk.values("bobsled.restore_seconds") == [3 * HOUR, 2 * HOUR]
+    assert desk.show()["delivery"]["deploy_frequency"]["n"] == 5
+    assert desk.engine.store.rebuild_and_compare()
+
+
 def test_a_merge_on_github_ends_the_wait_and_a_change_in_a_later_release_is_deployed(desk, change):
     change("merged", 0).submit(1).move(3, "merged", "ready_to_deploy").move(9, "released_with_later", "completed")
     change("closed", 0).submit(1).move(5, "closed", "cancelled")

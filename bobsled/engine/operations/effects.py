@@ -64,7 +64,7 @@ def effects_reconcile(engine: Engine, repo: Path, env: Offered, id: str | None =
 def _reconciled(engine: Engine, repository: Repository, effect: Effect, env: Offered) -> Effect:
     if isinstance(effect.action, RunbookCall):
         runbooks = runbooks_in(engine, repository, env)
-        claim = claim_on("reconcile", repository.id, effect.action.invocation.target, runbooks.policy.config.budgets)
+        claim = claim_on("reconcile", repository.id, effect.action.invocation, runbooks.policy.config)
         with engine.scheduler.doing("bobsled effects reconcile"), engine.plant.capacity.hold(claim):
             return runbooks.reconcile(_named(engine, repository, effect.id), engine.plant.stopping)
     if repository.trust is None:

@@ -54,7 +54,7 @@ def rollback(engine: Engine, repo: Path, env: Offered, digest: str, to: str | No
     runbooks = runbooks_in(engine, repository, env)
     person = runbooks.project.user.operator()
     require_role(repository, person, "release_manager")
-    claim = claim_on("rollback", repository.id, runbooks.rollback(to).invocation.target, runbooks.policy.config.budgets)
+    claim = claim_on("rollback", repository.id, runbooks.rollback(to).invocation, runbooks.policy.config)
     with engine.scheduler.doing("bobsled rollback"), engine.plant.capacity.hold(claim):
         call = runbooks.rollback(to)
         if len(digest) < MIN_DIGEST_PREFIX or not digest_of(call).startswith(digest.lower()):
