@@ -38,11 +38,16 @@ def page(title: str, style: str, body: str) -> str:
     )
 
 
+def _drawable(value: float) -> float:
+    """Near the largest float, a round tick or a span would be infinite."""
+    return min(max(value, -1e300), 1e300)
+
+
 class Scale:
     """Maps values to pixels, between round ticks that span them."""
 
     def __init__(self, values: Sequence[float], start: float, end: float) -> None:
-        low, high = min(values), max(values)
+        low, high = _drawable(min(values)), _drawable(max(values))
         rough = (high - low or abs(high) or 1) / 6
         unit = 10.0 ** floor(log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
@@ -51,7 +56,9 @@ class Scale:
         self.start, self.end = start, end
 
     def __call__(self, value: float) -> float:
-        return self.start + (value - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]) * (self.end - self.start)
+        return self.start + (_drawable(value) - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]) * (
+            self.end - self.start
+        )
 
 
 class Canvas:

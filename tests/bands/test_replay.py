@@ -105,6 +105,7 @@ def test_a_band_of_the_repository_is_replayed_with_a_plot(tmp_path, replay):
     assert printed["signals"] == [{"at": "2026-03-02T00:05:00+00:00", "value": 9, "tier": "propose"}]
     assert printed["incidents"][0]["end"] == "2026-03-02T01:05:00+00:00"
     assert "Incident from 2026-03-02 00:05:00, propose" in (tmp_path / "plots/slow.html").read_text()
+    assert len(replay([1, 1.7e308, 1], "--rule", "slow", "--plot", "plots/huge.html")["incidents"]) == 1
     assert "1 signal and 1 incident" in replay([1, 9, 1], "--rule", "slow", as_json=False)
     assert "cusum, slow" in replay([1], "--rule", "slwo", status=2)["error"]["message"]
 

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bobsled.analysis.bands.evaluation import microseconds
+from bobsled.client.transport import Client
 from bobsled.contracts.bands import Band
 from bobsled.monitoring.breaches import evaluate_until, watched
 from tests.support.releasing import TELL, landed
@@ -124,5 +125,6 @@ def test_loosening_a_band_undoes_no_breach_and_a_failed_deploy_is_announced(worl
 
     witness.answers["ship"] = 1
     assert "bobsled rollback" in world.run("wait", world.approve(landed(world))["id"]).stdout
+    assert "failed to deploy" in [item["said"] for item in Client(world.home).call("overview")["news"]]
     until(lambda: "\nfailed " in told.read_text(), seconds=10)
     assert all("(simulated)" in said for said in told.read_text().splitlines() if not said.startswith("incident"))

@@ -25,6 +25,9 @@ _RECENT_EVENTS = 12
 _NEWS = (ev.ChangeCreated, ev.GateOpened, ev.ApprovalRecorded, ev.Blocked, ev.Transitioned, ev.RunnerPaused)
 _TRIGGERS = {
     "landed": "landed",
+    "merged": "was merged on GitHub",
+    "deployed": "was deployed",
+    "deploy_failed": "failed to deploy",
     "cancel": "was cancelled",
     "reject": "was rejected",
     "rework": "was sent back",
