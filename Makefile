@@ -4,6 +4,8 @@ CLIS := .tools/clis
 INSPECT := .tools/inspect
 MOTO := .tools/moto
 OPENHANDS := .tools/openhands
+SWEEPS := tests/model tests/crash tests/load tests/files tests/github tests/records/test_github.py \
+	tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/analysis/test_racing.py
 
 .PHONY: setup demo test test-engine test-openhands soak lint bench docs pins
 
@@ -24,8 +26,8 @@ test-engine: setup
 test-openhands: setup $(OPENHANDS)/installed
 	BOBSLED_TEST_OPENHANDS=1 $(BIN)/pytest tests/environments/test_openhands.py
 
-soak: setup
-	BOBSLED_SOAK=1 $(BIN)/pytest -s tests/analysis/test_racing.py tests/github tests/files tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/load
+soak: setup $(CLIS)/installed
+	BOBSLED_SOAK=1 $(BIN)/pytest -s $(SWEEPS)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -42,6 +42,10 @@ class Invocation(Record):
     arguments: tuple[str, ...]
     commit: str
     target: str
+    execution: str = ""
+    credentials: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    """These three are in the digest too, and stand here to be read."""
 
 
 class RunbookCall(Record):

@@ -78,6 +78,9 @@ class Runbooks:
             digest=digest([runbook, config.environment(runbook.environment), contents]),
             command=runbook.command,
             arguments=arguments,
+            execution=config.environment(runbook.environment).execution,
+            credentials=runbook.credential_env,
+            hosts=self.policy.public_config.runbooks[name].allow_hosts,
             commit=commit,
             target=self.target_of(name),
         )

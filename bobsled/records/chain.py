@@ -213,8 +213,8 @@ def _independence(change: Change, review: Review, policy: Governing) -> Iterator
         return
     # The attempts say who built it, whatever the index lists. A review carried past later work did not judge that.
     built = [a for a in change.attempts if a.work and a.outcome == "succeeded" and a.role == "build"]
-    before: list[Author] = [a.as_author() for a in built if a.started_at <= attempt.started_at]
-    after = [a.as_author() for a in built if a.started_at > attempt.started_at]
+    before: list[Author] = [a.as_author() for a in built if a.run <= attempt.run]
+    after = [a.as_author() for a in built if a.run > attempt.run]
     authors = (*before, *(author for author in change.authors if author not in after))
     if "independence" not in policy.unknown and (
         found := breaches(rule_for(review.role, policy.config), authors, review.reviewer)

@@ -80,6 +80,13 @@ def command_of(invocation: Json) -> str:
     return shlex.join([*invocation["command"], *invocation["arguments"]])
 
 
+def reach_of(invocation: Json) -> str:
+    given = ", ".join(invocation["credentials"]) or "no credentials"
+    if invocation["execution"] in ("native", "openhands"):
+        return f"It runs with {given}, under {invocation['execution']}: nothing limits its files or hosts."
+    return f"It runs with {given}, and reaches {', '.join(invocation['hosts']) or 'no host'}."
+
+
 def override_of(commit: Json) -> str:
     return "needed" if commit["needs_override"] else "recorded" * (commit["standing"] not in ("governed", "adopted"))
 

@@ -30,6 +30,7 @@ def invocation(call: Json) -> Html:
         "div.stack.tight",
         tag("div", where),
         tag("div.mono.said", words.command_of(call)),
+        tag("div", words.reach_of(call)),
         soft("Its digest is ", short(call["digest"])),
     )
 

@@ -197,7 +197,9 @@ def test_a_runbook_that_cannot_start_blocks_and_one_that_fails_can_be_rolled_bac
         world.configure(runbooks={"ship": witness.runbook("ship", target="eu", rollback="undo", **ship), "undo": undo})
 
     register(world, witness, command=["./absent.sh"], credential_env="TOKEN")
-    change = world.wait(world.approve(landed(world)), status=3)
+    change = landed(world)
+    assert "It runs with TOKEN, and reaches 127.0.0.1" in world.run("show", change["id"]).stdout
+    change = world.wait(world.approve(change), status=3)
     assert (change["blocked"]["reason"], runs(world)) == ("login", [])
     world.env["TOKEN"] = TOKEN
     change = world.wait(world.bob("resume", change["id"]), status=3)

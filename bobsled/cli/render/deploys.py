@@ -10,6 +10,7 @@ from bobsled.sdk.metric_words import minute
 
 def _invocation(call: Json) -> None:
     line(f"Runbook {call['runbook']} on {call['target']}, from {call['commit'][:12]}: ", words.command_of(call))
+    line(words.reach_of(call))
     line(text(f"Its digest is {call['digest'][:12]}.", "dim"))
 
 
