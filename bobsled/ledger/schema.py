@@ -68,9 +68,10 @@ def check_version(version: int, source: Path) -> None:
 def _create_empty(path: Path) -> None:
     """Under another name: DuckDB would never again open what a full disk or a crash had left half made."""
     partial = path.with_suffix(".partial")
-    # The log of a ledger that was moved away must not be replayed into this one.
-    for stale in (partial, path.with_name(f"{path.name}.wal")):
-        stale.unlink(missing_ok=True)
+    partial.unlink(missing_ok=True)
+    if (log := path.with_name(f"{path.name}.wal")).exists():
+        # It belongs to a ledger that was moved away, and may hold that one's newest events.
+        log.rename(log.with_name(f"{log.name}.{uuid.uuid4().hex[:8]}"))
     duckdb.connect(partial, config=NO_EXTENSIONS).close()
     partial.replace(path)
 
@@ -89,7 +90,8 @@ def open_database(path: Path) -> tuple[duckdb.DuckDBPyConnection, str]:
     except duckdb.Error as error:
         if means_no_room(error):
             raise DiskFull(path.parent) from None
-        remedy = "Close any program that has it open. If it is damaged, move it away and run `bobsled ledger import`."
+        damaged = "If it is damaged, move it and its .wal file away, and run `bobsled ledger import`."
+        remedy = f"Close any program that has it open. {damaged}"
         raise BobsledError("ledger", f"Cannot open {path}: {error}\n{remedy}") from None
     try:
         check_version(int(meta["schema_version"]), path)

@@ -83,8 +83,8 @@ def main(disk, root):
             assert ordeal.told or len(ordeal.struck()) < 3
             return ordeal.struck()
 
+        assert play(-1 if SOAK else 0, CHOSEN[disk]) == CHOSEN[disk]
         if not SOAK:
-            assert play(0, CHOSEN[disk]) == CHOSEN[disk]
             return
         points = [point for point in dry_run(root, planes) if point.endswith("before")]
         if disk == "data":

@@ -4,6 +4,7 @@ import os
 import random
 import signal
 import time
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -62,11 +63,13 @@ def test_a_sleep_under_an_agent_and_under_a_deploy_cuts_off_neither(tmp_path, pl
             until(lambda verb=verb: verb in ordeal.witness.verbs())
             asleep = planes.processes()
             for process in asleep:
-                os.kill(process.pid, signal.SIGSTOP)
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGSTOP)
             ordeal.clock.write_text(str(hours * HOUR))
             time.sleep(0.5)
             for process in asleep:
-                os.kill(process.pid, signal.SIGCONT)
+                with suppress(ProcessLookupError):
+                    os.kill(process.pid, signal.SIGCONT)
             # Long enough for housekeeping to look at the leases.
             time.sleep(2.5)
             ordeal.witness.free.set()

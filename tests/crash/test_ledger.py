@@ -6,6 +6,7 @@ from bobsled.contracts import events as ev
 from bobsled.contracts.repository import Repository
 from bobsled.engine.store import Store, new_event
 from bobsled.ledger.files import Files
+from bobsled.ledger.schema import open_database
 
 
 def test_a_rebuild_never_shows_a_reader_no_repositories(tmp_path, monkeypatch):
@@ -31,3 +32,9 @@ def test_a_file_that_a_crash_left_half_written_is_cleared_away(tmp_path):
     (tmp_path / "partial-abc").write_bytes(b"ha")
     files.clear_partials()
     assert [path for path in tmp_path.rglob("*") if path.is_file()] == [files.path(digest)]
+
+
+def test_a_new_ledger_sets_the_log_of_a_moved_one_aside(tmp_path):
+    (tmp_path / "ledger.duckdb.wal").write_bytes(b"the newest events")
+    open_database(tmp_path / "ledger.duckdb")[0].close()
+    assert [kept.read_bytes() for kept in tmp_path.glob("ledger.duckdb.wal.*")] == [b"the newest events"]

@@ -214,7 +214,7 @@ def test_a_blocked_change_labels_its_reruns_and_can_be_cancelled_from_the_inbox(
 
 def test_every_way_on_is_offered():
     change = {"id": "c", "blocked": {"reason": "untrusted"}, "can_review": False, "checks": {}, "can_rework_to": []}
-    change |= {"pull_request": None}
+    change |= {"pull_request": None, "repository": "r"}
     ways = ways_on(change | {"can_waive": [f"finding:f{number}" for number in range(1, 10)]})
     assert ways[0].striptags() == "Review and trust"
     assert "3 more to waive" in html(ways)

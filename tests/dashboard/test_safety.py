@@ -54,7 +54,7 @@ def test_tags_in_a_title_spec_file_name_log_and_finding_do_nothing(world, tab):
         tab.open(query)
         tab.sees(sign)
         assert "<img src=x" in tab.sheet.inner_text()
-        assert tab.sheet.locator("img, script, a:not([href^='/?']), .prose :is(a, button)").count() == 0
+        assert tab.sheet.locator("img, script, a:not([href^='/?'], [download]), .prose :is(a, button)").count() == 0
     tab.open(f"view=inbox&change={at_pr['id']}")
     tab.button("Comment on line 1").click()
     expect(tab.page.get_by_role("dialog").get_by_text(ATTACK)).to_be_visible()

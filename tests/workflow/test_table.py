@@ -12,9 +12,9 @@ from bobsled.workflow import table
 from bobsled.workflow.due import RunDeploy, due
 from bobsled.workflow.gates import Approve, Submit
 from bobsled.workflow.landing import EndLanding
-from bobsled.workflow.releases import EndDeploy, EndMonitoring
+from bobsled.workflow.releases import EndDeploy, EndMonitoring, MayDeploy
 from bobsled.workflow.verification import Conclude, ProposeCandidate, RecordReceipt
-from tests.workflow.stepping import BINDING, LANDING, MAINTENANCE, PERSON, Run
+from tests.workflow.stepping import BINDING, LANDING, MAINTENANCE, PERSON, RELEASE, Run
 
 
 def test_every_state_is_reachable_and_no_ended_state_is_left():
@@ -58,3 +58,9 @@ def test_a_candidate_with_no_receipt_is_not_verified_and_a_late_receipt_does_not
     run.do(RecordReceipt(run.receipt("check", "passed").but(candidate_id="an earlier one")))
     with pytest.raises(Refusal, match="No passing receipt"):
         run.do(Conclude())
+
+
+def test_nothing_is_deployed_over_a_later_commit():
+    run = Run().to_pr_gate().do(Approve()).do(LANDING).do(EndLanding(landed=True)).do(Submit()).do(Approve())
+    with pytest.raises(Refusal, match="A later commit"):
+        run.do(MayDeploy(), release=RELEASE.but(commits=()))
