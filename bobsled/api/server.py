@@ -5,7 +5,6 @@ import logging
 import signal
 import socket
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from aiohttp import web
 from filelock import FileLock, Timeout
 
 from bobsled.api.routes import application
+from bobsled.api.threads import ThreadForEach
 from bobsled.client.protocol import LOCK_FILE, SOCKET_FILE, build_id, socket_address
 from bobsled.engine.core import Engine
 from bobsled.errors import Refusal
@@ -21,8 +21,6 @@ from bobsled.ledger.room import naming_a_full_disk
 log = logging.getLogger(__name__)
 LOG_FORMAT = "%(asctime)s %(levelname)s %(name)s: %(message)s"
 _HOUSEKEEPING_SECONDS = 2
-# Every waiting client holds one, asleep.
-_THREADS = 256
 
 
 def serve(home: Path, ready: Callable[[], None], lock_seconds: float = 0) -> None:
@@ -55,7 +53,7 @@ async def _listen(engine: Engine, home: Path, ready: Callable[[], None]) -> None
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     engine.start()
-    with ThreadPoolExecutor(_THREADS) as threads:
+    with ThreadForEach() as threads:
         runner = web.AppRunner(application(engine, threads, build_id(), stop), access_log=None)
         await runner.setup()
         await web.SockSite(runner, _bound_socket(home)).start()
