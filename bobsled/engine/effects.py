@@ -67,9 +67,8 @@ def carry_out(store: Store, effect: Effect, do: Callable[[], Effect]) -> Effect:
 
 def recover(store: Store) -> None:
     """At start-up, so that `pending` always means under way in this process."""
-    for effect in effects_of(store) if not store.problem else ():
-        if effect.state == "pending":
-            record(store, effect.but(state="uncertain", note="The control plane stopped while it was under way."))
+    for entry in store.entries_where(ev.EffectMoved, "effect.state", "pending") if not store.problem else ():
+        record(store, entry.effect.but(state="uncertain", note="The control plane stopped while it was under way."))
 
 
 def summary_of(effect: Effect) -> str:
