@@ -2,6 +2,7 @@
 
 import secrets
 import threading
+from itertools import count
 from pathlib import Path
 
 from bobsled.attempts.runtime import Context, Runtime
@@ -25,6 +26,7 @@ class Project:
         self.user = UserRepository(Path(repository.path))
         self.mirror = Mirror(mirrors / f"{repository.id}.git", self.user.path)
         self.landing = threading.Lock()
+        self.sweeps = count(1)
 
     def snapshot(self, target_commit: str) -> Snapshot:
         """Policy comes from the target. Only while the target has none does the working copy's stand in."""

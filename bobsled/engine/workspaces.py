@@ -18,6 +18,7 @@ from bobsled.errors import BobsledError
 
 log = logging.getLogger(__name__)
 _DAY_SECONDS = 86_400
+_BATCH = 10
 _OBJECT_ID = re.compile(r"\b(?:[0-9a-f]{64}|[0-9a-f]{40})\b")
 _deciding = threading.Lock()
 
@@ -39,6 +40,17 @@ def sweep(plant: Plant, change: Change, *names: str) -> None:
     discard(plant, (set(names) or {attempt.site for attempt in change.attempts}) - sites_in_use(change))
     if change.at_rest and _is_due(plant.home / "tidied"):
         threading.Thread(target=tidy_up, args=(plant,), daemon=True).start()
+    elif change.at_rest and next(plant.project(plant.store.repositories[change.repository_id]).sweeps) % _BATCH == 0:
+        threading.Thread(target=_compact, args=(plant, change.repository_id), daemon=True).start()
+
+
+def _compact(plant: Plant, repository_id: str) -> None:
+    """Each commit of records writes a tree that lists every change, so a busy day's loose objects cannot wait."""
+    mirror = plant.project(plant.store.repositories[repository_id]).mirror
+    try:
+        mirror.compact()
+    except (BobsledError, OSError) as error:
+        log.warning("Could not pack %s: %s", mirror.path, error)
 
 
 def _is_due(marker: Path) -> bool:

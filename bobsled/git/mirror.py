@@ -27,6 +27,8 @@ LOCAL_FETCH = (
 DIFF_TREE = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none")
 # fast-import would wait for the disk to hold a pack that it then takes apart.
 _LOOSE = ("-c", "fastimport.unpackLimit=1000000", "-c", "core.fsync=-pack")
+# Packing locks each ref for a moment, which on a busy machine outlasts the tenth of a second that git would wait.
+_PATIENT = ("-c", "core.filesRefLockTimeout=10000")
 _UNUSED_FOR = "30.days.ago"
 
 
@@ -106,7 +108,7 @@ class Mirror:
         self.entries = lru_cache(_CACHED)(self._entries)
 
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
-        return run_git(self.path, *args, stdin=stdin).stdout
+        return run_git(self.path, *_PATIENT, *args, stdin=stdin).stdout
 
     def fetch(self, commit: str) -> str:
         """Make sure that a commit is here with its history, taking it from the user's repository if need be."""
@@ -124,7 +126,7 @@ class Mirror:
             wanted = (*LOCAL_FETCH, str(self._source), f"+{commit}:refs/fetched")
             # The user's settings say which repositories of other owners are safe to read.
             try:
-                run_git(self.path, *wanted, user_config=True)
+                run_git(self.path, *_PATIENT, *wanted, user_config=True)
             except GitError:
                 self._refuse_partial_clone()
                 raise
@@ -194,13 +196,17 @@ class Mirror:
         self._present.add(signed)
         return Commit(id=signed, tree=draft.tree)
 
+    def compact(self) -> None:
+        """Pack loose objects and refs, if there are many. It deletes nothing, and otherwise costs one quick look."""
+        self.git("-c", "gc.auto=1000", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet", "--no-prune")
+
     def collect_garbage(self, needed: Callable[[], Iterable[str]]) -> None:
         """Pack, then delete what is old and leads from no ref, no `needed` object and nothing lately asked for."""
         layout = "--format=%(committerdate:unix) %(refname)"
         scratch = map(bytes.split, self.git("for-each-ref", layout, "refs/content", "refs/unsigned").splitlines())
         stale = (ref for made, ref in scratch if int(made) < time.time() - 86_400)
         self.git("update-ref", "--stdin", stdin=b"".join(b"delete %b\n" % ref for ref in stale))
-        self.git("-c", "gc.auto=2000", "-c", "gc.autoDetach=false", "gc", "--auto", "--quiet", "--no-prune")
+        self.compact()
         with self._fetching:
             asked = "".join(f"{name}\n" for name in {*needed(), *self._present.copy()}).encode()
             lines = self.git("cat-file", "--batch-check=%(objectname)", stdin=asked).decode().splitlines()
