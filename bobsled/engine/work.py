@@ -84,12 +84,14 @@ def take_harvest(handle: Handle, attempt: Attempt, harvest: Harvest) -> Harveste
     before, after = (mirror.merge(handle.change.head, tip) for tip in (attempt.base, commit or attempt.source))
     resolved_earlier = set(before.conflicts) - set(edits.content)
     edited = tuple(path for path in mirror.difference(before.tree, after.tree).content if path not in resolved_earlier)
-    not_on_target = set(mirror.difference(attempt.base, harvest.tree).content)
+    # A harvest has no records. Against the base itself, it would differ by those of every change there has been.
+    base = mirror.content(attempt.base).tree
+    not_on_target = set(mirror.difference(base, harvest.tree).content)
     differing = tuple(path for path in edited if path in not_on_target)
     problems = (
         *harvest.refused,
         *(f"{path} is one of Bobsled's records, which no agent may write; it was dropped" for path in edits.records),
-        *(f"{path} still has conflict markers" for path in mirror.with_conflict_markers(attempt.base, harvest.tree)),
+        *(f"{path} still has conflict markers" for path in mirror.with_conflict_markers(base, harvest.tree)),
     )
     return Harvested(commit, Edits(differing, edited, problems))
 
