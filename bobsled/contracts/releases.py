@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from bobsled.contracts.additions import added
 from bobsled.contracts.base import Record, digest
 from bobsled.contracts.settings import Amount, Argv, Name, Rate, Setting, Texts, VariableNames, Words
 
@@ -42,9 +43,9 @@ class Invocation(Record):
     arguments: tuple[str, ...]
     commit: str
     target: str
-    execution: str = ""
-    credentials: tuple[str, ...] = ()
-    hosts: tuple[str, ...] = ()
+    execution: str = added("")
+    credentials: tuple[str, ...] = added(())
+    hosts: tuple[str, ...] = added(())
     """These three are in the digest too, and stand here to be read."""
 
 

@@ -19,7 +19,7 @@ from bobsled.ledger.points import UNSEALED, load_file
 from bobsled.ledger.store import Ledger
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 11
+CACHE_VERSION = 12
 _ALL = TABLES | INTERNAL
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
 _LISTED = """(SELECT unnest(from_json(?, '["VARCHAR"]')))"""

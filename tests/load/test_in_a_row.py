@@ -87,7 +87,8 @@ def test_changes_in_a_row_leak_nothing(rig_of):
         return (getattr(last, gauge) - getattr(since, gauge)) / (last.changes - since.changes)
 
     assert last.descriptors <= first.descriptors
-    assert last.threads <= first.threads
+    # A pool may start only after the first few changes.
+    assert last.threads <= first.threads + 2
     assert leftovers[-1] <= leftovers[0]
     assert rig.world.plane_log() == ""
     assert per_change("retained") < 20 * KB

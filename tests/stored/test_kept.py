@@ -57,6 +57,8 @@ def test_it_opens_whole_and_its_live_changes_can_be_finished(shop, fixture):
             entry["type"] != "error" or "missing" not in entry["text"]
             for entry in client.call("logs", id=change["id"])["entries"]
         )
+    logs = [entry for change in expected["changes"] for entry in client.call("logs", id=change["id"])["entries"]]
+    assert any("shipped" in entry["text"] for entry in logs)
     assert shop.bob("incidents", "list")["incidents"]
     assert shop.bob("grant")["grants"]
 
