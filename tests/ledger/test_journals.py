@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from bobsled.contracts import events as ev
+from bobsled.contracts.bands import Band
 from bobsled.contracts.incidents import Incident
 from bobsled.engine.store import Store, new_event
 
@@ -14,6 +15,8 @@ OPENED, RESTORED = datetime(2026, 3, 1, tzinfo=UTC), datetime(2026, 3, 2, tzinfo
 
 def moved(name, restored_at=None):
     names = {"id": name, "repository_id": "r", "band": "latency", "metric": "p95", "tier": "log"}
+    names |= {"rule": Band(metric="p95"), "rule_commit": "c", "strength": 1.0, "signals": 1, "data": "d"}
+    names |= {"detected_at": OPENED, "last_signal_at": OPENED}
     return ev.IncidentMoved(incident=Incident(**names, opened_at=OPENED, restored_at=restored_at))
 
 

@@ -60,9 +60,9 @@ def test_a_failing_command_says_why_and_leaves_no_point(desk):
 
 def test_a_source_runs_only_while_it_is_trusted(desk):
     desk.configure(metrics={"m": sh("echo 1")}, trust=False)
-    threads = threading.active_count()
-    desk.engine.keep_house()
-    assert threading.active_count() == threads
+    threads = set(threading.enumerate())
+    desk.engine.poller.keep_house()
+    assert threads.issuperset(threading.enumerate())
     assert desk.sources()["m"]["state"] == "untrusted"
     desk.configure(metrics={"m": sh("echo 1")})
     by_the_clock(desk, desk.values)
