@@ -1,5 +1,6 @@
 """`metrics sync-github`, with the real gh and a simulated GitHub."""
 
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -55,6 +56,8 @@ def test_a_sync_adds_only_what_is_new_and_a_rerun_hides_no_failure(desk, fake):
     fake.add_run(at=ago(200))
     assert sync(desk) == (1, 4)
     assert sync(desk) == (0, 0)
+    # GitHub's times are whole seconds.
+    time.sleep(1)
     fake.merge(number)
     run_again(fake, old, "success")
     running |= {"status": "completed", "conclusion": "success"}
