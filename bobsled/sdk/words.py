@@ -81,10 +81,10 @@ def command_of(invocation: Json) -> str:
 
 
 def reach_of(invocation: Json) -> str:
-    given = ", ".join(invocation["credentials"]) or "no credentials"
-    if invocation["execution"] in ("native", "openhands"):
+    given = ", ".join(invocation.get("credentials", ())) or "no credentials"
+    if invocation.get("execution") in ("native", "openhands"):
         return f"It runs with {given}, under {invocation['execution']}: nothing limits its files or hosts."
-    return f"It runs with {given}, and reaches {', '.join(invocation['hosts']) or 'no host'}."
+    return f"It runs with {given}, and reaches {', '.join(invocation.get('hosts', ())) or 'no host'}."
 
 
 def override_of(commit: Json) -> str:
