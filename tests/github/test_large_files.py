@@ -16,7 +16,7 @@ def test_content_is_uploaded_and_until_it_can_be_nothing_is_pushed(team, world):
     team.register("push", files=CODEOWNERS | {".gitattributes": "*.png filter=lfs -text\n"})
     world.git("config", "lfs.url", (world.root / "absent.git").as_uri())
     change = team.build(title="Add a picture")
-    assert (reason(change), team.fake.head(change["branch"])) == ("repository", None)
+    assert (reason(change), team.fake.head(change["branch"])) == ("github", None)
 
     with lfs_server() as (url, uploads):
         world.git("config", "lfs.url", url)
