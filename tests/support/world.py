@@ -183,7 +183,9 @@ class World:
     def planes(self):
         """The control planes of this data folder, and so only those that this test started."""
         wanted = ["bobsled.api", str(self.home)]
-        return [p for p in psutil.process_iter(["cmdline"]) if (p.info["cmdline"] or [])[-2:] == wanted]
+        found = [p for p in psutil.process_iter(["cmdline", "ppid"]) if (p.info["cmdline"] or [])[-2:] == wanted]
+        # A child looks the same until it has started its own program.
+        return [p for p in found if p.info["ppid"] not in {other.pid for other in found}]
 
     def crash(self):
         for plane in self.planes():
