@@ -64,7 +64,7 @@ def _add_history(b: Bench) -> None:
             key=commit, invocation=called, purpose="release", replaces=None, deploys=commit, authority=""
         )
         ran = Effect(repository_id=repository, change_id=f"c{n}", action=call, started_at=datetime.now(UTC))
-        moves.append(new_event(ev.EffectMoved(effect=ran.but(state="completed"))))
+        moves.append(new_event(ev.EffectMoved(effect=ran.but(state="completed", position=store.ledger.head.seq))))
     store.append(moves)
     store.save()
     store.ledger.close()
