@@ -30,8 +30,8 @@ class Feed:
             try:
                 pulse = self.client.call("pulse", after=seq, seconds=0 if away else _WATCH_SECONDS)
             except BobsledError:
-                if not away:
-                    self._tell([])
+                # Every time, since a page that was still opening has missed the first.
+                self._tell([])
                 away = True
                 time.sleep(_RETRY_SECONDS)
                 continue
