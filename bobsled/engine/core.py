@@ -7,10 +7,10 @@ from pathlib import Path
 from bobsled.engine import effects
 from bobsled.engine.github.link import fetch_anew, names_needed
 from bobsled.engine.handle import Handle
-from bobsled.engine.metric_book import MetricBook
-from bobsled.engine.metric_polling import Poller
-from bobsled.engine.monitor import Monitor
 from bobsled.engine.plant import Plant
+from bobsled.engine.production.metric_book import MetricBook
+from bobsled.engine.production.metric_polling import Poller
+from bobsled.engine.production.monitor import Monitor
 from bobsled.engine.runbooks import collect_cut_off
 from bobsled.engine.scheduler import Scheduler
 from bobsled.engine.variables import Offered, ask_for

@@ -12,7 +12,7 @@ from bobsled.contracts.metrics import OWN_PREFIXES
 from bobsled.contracts.releases import Release, RunbookCall
 from bobsled.engine.deployed import calls_on, moves_in
 from bobsled.engine.handle import Handle
-from bobsled.engine.incidents import incidents_of
+from bobsled.engine.production.incidents import incidents_of
 from bobsled.engine.store import Store, now
 from bobsled.engine.watching import Watch
 from bobsled.errors import BobsledError

@@ -10,7 +10,7 @@ from bobsled.contracts.releases import Invocation, RunbookCall
 from bobsled.engine import effects
 from bobsled.engine.deployed import deployed, moves_in
 from bobsled.engine.grants import grants_of
-from bobsled.engine.incidents import announce, update
+from bobsled.engine.production.incidents import announce, update
 from bobsled.engine.runbooks import Runbooks, claim_on
 from bobsled.engine.store import now
 from bobsled.engine.watching import Watch

@@ -4,7 +4,7 @@ from bobsled.contracts import views
 from bobsled.contracts.change import Change
 from bobsled.contracts.names import GateName
 from bobsled.contracts.releases import Release
-from bobsled.engine.incident_views import after_landing
+from bobsled.engine.production.incident_views import after_landing
 from bobsled.engine.store import Store
 from bobsled.ledger.columns import receipt_with_log
 from bobsled.workflow.gates import role_for

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from bobsled.contracts.bands import Band
 from bobsled.contracts.repository import Repository
 from bobsled.engine import notices
-from bobsled.engine.metric_book import MetricBook
-from bobsled.engine.metric_plan import Target, target_now
 from bobsled.engine.plant import Plant
+from bobsled.engine.production.metric_book import MetricBook
+from bobsled.engine.production.metric_plan import Target, target_now
 from bobsled.errors import BobsledError, Refusal
 from bobsled.project.bands import bands_of
 from bobsled.project.config_file import UnsetVariable

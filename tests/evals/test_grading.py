@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from bobsled.contracts.config import Pair, Runner
-from bobsled.engine.eval_books import working_models
+from bobsled.engine.evals.books import working_models
 from tests.evals.test_running import start
 from tests.support.history import SOLVE, journal, land, proof_of, results, with_fixes, written_suite
 from tests.support.world import until

@@ -4,9 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from bobsled.engine import metric_book
 from bobsled.engine.core import Engine
 from bobsled.engine.operations import ledger
+from bobsled.engine.production import metric_book
 from bobsled.engine.store import now
 from bobsled.errors import BobsledError, InvalidInput
 

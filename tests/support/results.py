@@ -1,7 +1,7 @@
 """Made-up eval results, put in a world's ledger as if they had been run there."""
 
 from bobsled.contracts.evals import EvalResult
-from bobsled.engine.eval_results import record_results
+from bobsled.engine.evals.results import record_results
 from bobsled.engine.store import Store
 from bobsled.project.prompts import instructions_digest
 from bobsled.project.snapshot import snapshot_of_working_copy

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
 from bobsled.engine.deployed import calls_on, moves_in
-from bobsled.engine.incidents import incidents_of
+from bobsled.engine.production.incidents import incidents_of
 from bobsled.engine.store import Store
 
 

@@ -10,7 +10,7 @@ from bobsled.contracts.identity import Author
 from bobsled.contracts.names import AgentRole, Risk
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
-from bobsled.engine.eval_results import record_results
+from bobsled.engine.evals.results import record_results
 from bobsled.engine.operations.repositories import require_registered, trusted_policy
 from bobsled.engine.variables import Offered
 from bobsled.errors import InvalidInput

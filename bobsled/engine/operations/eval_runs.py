@@ -18,8 +18,8 @@ from bobsled.contracts.suites import Progress, Suite
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, ready_environment
 from bobsled.engine.core import Engine
-from bobsled.engine.eval_activity import acting, activities
-from bobsled.engine.eval_journal import (
+from bobsled.engine.evals.activity import acting, activities
+from bobsled.engine.evals.journal import (
     kept_suite,
     known_tasks,
     record_checks,
@@ -27,8 +27,8 @@ from bobsled.engine.eval_journal import (
     save_suite,
     tried_tasks,
 )
-from bobsled.engine.eval_mining import mine
-from bobsled.engine.eval_plan import Plan, arms_of
+from bobsled.engine.evals.mining import mine
+from bobsled.engine.evals.plan import Plan, arms_of
 from bobsled.engine.operations.repositories import require_registered, target_of, trusted_policy
 from bobsled.engine.variables import Offered
 from bobsled.errors import InvalidInput, Refusal
@@ -236,7 +236,7 @@ def eval_run(
         if availability.refusals:
             raise availability.refusals[0]
 
-    from bobsled.engine.eval_loop import Run, ThisMachine, Workers  # It brings numpy, which most planes never need.
+    from bobsled.engine.evals.loop import Run, ThisMachine, Workers  # It brings numpy, which most planes never need.
     from bobsled.evals.cluster import Cluster
 
     project = plant.project(repository)

@@ -8,10 +8,10 @@ from bobsled.contracts.incidents import Incident
 from bobsled.contracts.tasks import Text
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
-from bobsled.engine.incident_views import brief, incident_view
-from bobsled.engine.incidents import incidents_of
 from bobsled.engine.operations.metrics import moment_of
 from bobsled.engine.operations.repositories import require_registered, trusted_policy
+from bobsled.engine.production.incident_views import brief, incident_view
+from bobsled.engine.production.incidents import incidents_of
 from bobsled.engine.remedies import standing_grant
 from bobsled.engine.store import now
 from bobsled.engine.variables import Offered, VariablesNeeded

@@ -11,9 +11,9 @@ from bobsled.broker.github.client import connect
 from bobsled.contracts import events as ev
 from bobsled.contracts.metrics import OWN_PREFIXES, MetricName, OnConflict
 from bobsled.contracts.views import Row
-from bobsled.engine import metric_github
 from bobsled.engine.core import Engine
 from bobsled.engine.operations.repositories import require_registered, trusted_policy
+from bobsled.engine.production import metric_github
 from bobsled.engine.store import now
 from bobsled.engine.variables import Offered
 from bobsled.errors import BobsledError, InvalidInput

@@ -8,10 +8,10 @@ from pydantic import Field
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
-from bobsled.engine.eval_plan import pair_named
+from bobsled.engine.evals.plan import pair_named
+from bobsled.engine.evals.promotion import DEFAULT_MARGIN, assess, described, evidence_path, steps_of
 from bobsled.engine.operations.repositories import require_registered
 from bobsled.engine.operations.settings import as_a_change, config_of, proposed_policy
-from bobsled.engine.promotion import DEFAULT_MARGIN, assess, described, evidence_path, steps_of
 from bobsled.engine.variables import Offered
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow.routing import route_for

@@ -13,8 +13,8 @@ from bobsled.contracts.names import CONFIG_PATH, AgentRole, ReviewRole, Risk
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, account_of, awaits_trial, require_startable
 from bobsled.engine.core import Engine
+from bobsled.engine.evals.promotion import standing_of
 from bobsled.engine.operations.repositories import registered, require_registered, trusted_policy
-from bobsled.engine.promotion import standing_of
 from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.engine.workspaces import discard

@@ -15,9 +15,9 @@ from bobsled.engine.availability import Availability, back_off, ready_environmen
 from bobsled.engine.capacity import claim_for
 from bobsled.engine.deployed import calls_on
 from bobsled.engine.drafts import text_of
-from bobsled.engine.incident_words import account, rule_of
-from bobsled.engine.incidents import incidents_of, latest, update
 from bobsled.engine.plant import Plant
+from bobsled.engine.production.incident_words import account, rule_of
+from bobsled.engine.production.incidents import incidents_of, latest, update
 from bobsled.engine.store import now
 from bobsled.engine.watching import Watch
 from bobsled.engine.workspaces import discard

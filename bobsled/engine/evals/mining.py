@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from bobsled.contracts.names import AgentRole
 from bobsled.contracts.suites import EvalTask, Skip
 from bobsled.engine.capacity import Capacity, claim_for
-from bobsled.engine.eval_activity import Activity
+from bobsled.engine.evals.activity import Activity
 from bobsled.engine.plant import Project
 from bobsled.errors import Refusal
 from bobsled.evals.history import Landed

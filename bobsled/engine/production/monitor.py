@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING
 
 from bobsled.contracts.bands import TIERS, Tier
 from bobsled.contracts.incidents import Incident
-from bobsled.engine import diagnosis, incidents, maintenance, remedies
-from bobsled.engine.metric_book import MetricBook
+from bobsled.engine import maintenance, remedies
 from bobsled.engine.notices import about
 from bobsled.engine.plant import Plant
-from bobsled.engine.proposals import propose
+from bobsled.engine.production import diagnosis, incidents
+from bobsled.engine.production.metric_book import MetricBook
+from bobsled.engine.production.proposals import propose
 from bobsled.engine.scheduler import Scheduler
 from bobsled.engine.store import now
 from bobsled.engine.variables import Variables

@@ -7,8 +7,8 @@ from bobsled.contracts.incidents import Incident
 from bobsled.contracts.releases import RunbookCall
 from bobsled.contracts.views import Row, attempt_row
 from bobsled.engine import effects
-from bobsled.engine.incidents import incidents_of, latest
 from bobsled.engine.maintenance import window_of
+from bobsled.engine.production.incidents import incidents_of, latest
 from bobsled.engine.store import Store
 from bobsled.workflow.guards import release_approval
 

@@ -12,9 +12,9 @@ from bobsled.contracts.base import digest
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import require_trialled
-from bobsled.engine.metric_book import MetricBook
-from bobsled.engine.metric_plan import Plan, Target, keep_plain, plan_for, target_now
 from bobsled.engine.plant import Plant
+from bobsled.engine.production.metric_book import MetricBook
+from bobsled.engine.production.metric_plan import Plan, Target, keep_plain, plan_for, target_now
 from bobsled.engine.store import now
 from bobsled.engine.variables import Offered, Variables, ask_for
 from bobsled.errors import BobsledError, InvalidInput

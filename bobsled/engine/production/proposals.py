@@ -4,8 +4,8 @@ from bobsled.contracts.change import Birth
 from bobsled.contracts.incidents import Incident
 from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import facts_for
-from bobsled.engine.incident_words import intent_for
-from bobsled.engine.incidents import latest, moved
+from bobsled.engine.production.incident_words import intent_for
+from bobsled.engine.production.incidents import latest, moved
 from bobsled.engine.scheduler import Scheduler
 from bobsled.engine.watching import Watch
 from bobsled.git.mirror import BOBSLED

@@ -6,9 +6,9 @@ from bobsled.contracts import events as ev
 from bobsled.contracts.evals import EvalResult
 from bobsled.contracts.suites import EvalAttempt
 from bobsled.contracts.views import Row
-from bobsled.engine.eval_journal import record_checks, rows
-from bobsled.engine.eval_plan import Arm, Plan, Try
-from bobsled.engine.eval_results import record_results
+from bobsled.engine.evals.journal import record_checks, rows
+from bobsled.engine.evals.plan import Arm, Plan, Try
+from bobsled.engine.evals.results import record_results
 from bobsled.engine.store import Store, new_event, now
 from bobsled.evals.jobs import Outcome
 

@@ -16,9 +16,9 @@ from bobsled.contracts.views import Row
 from bobsled.engine.availability import back_off, pause_on
 from bobsled.engine.briefing import output_kind
 from bobsled.engine.capacity import Capacity, claim_for
-from bobsled.engine.eval_activity import Activity
-from bobsled.engine.eval_books import Books
-from bobsled.engine.eval_plan import Arm, Plan, Try
+from bobsled.engine.evals.activity import Activity
+from bobsled.engine.evals.books import Books
+from bobsled.engine.evals.plan import Arm, Plan, Try
 from bobsled.engine.plant import Plant, Project
 from bobsled.engine.store import new_event, now
 from bobsled.evals.jobs import Job, Outcome, forget, perform

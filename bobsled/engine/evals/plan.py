@@ -15,7 +15,7 @@ from bobsled.contracts.names import Profile
 from bobsled.contracts.suites import EvalTask, Suite
 from bobsled.contracts.views import Row
 from bobsled.engine.briefing import output_kind
-from bobsled.engine.eval_journal import known_tasks, rows
+from bobsled.engine.evals.journal import known_tasks, rows
 from bobsled.engine.store import Store
 from bobsled.errors import InvalidInput
 from bobsled.evals import forecast

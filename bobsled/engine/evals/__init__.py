@@ -1,0 +1,1 @@
+"""Mining suites, running them, and judging whether their results may change a route."""

@@ -1,0 +1,1 @@
+"""What follows a deploy: metrics, the bands that watch them, and incidents."""
