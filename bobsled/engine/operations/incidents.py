@@ -8,6 +8,7 @@ from bobsled.contracts.incidents import Incident
 from bobsled.contracts.tasks import Text
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
+from bobsled.engine.operations.listing import named, open_and_recent
 from bobsled.engine.operations.metrics import moment_of
 from bobsled.engine.operations.repositories import require_registered, trusted_policy
 from bobsled.engine.production.incident_views import brief, incident_view
@@ -16,12 +17,10 @@ from bobsled.engine.remedies import standing_grant
 from bobsled.engine.store import now
 from bobsled.engine.variables import Offered, VariablesNeeded
 from bobsled.engine.watching import HAND_OVER, Watch
-from bobsled.errors import BobsledError, InvalidInput
+from bobsled.errors import BobsledError
 
 if TYPE_CHECKING:
     from bobsled.analysis.bands.evaluation import Evaluation
-
-_RECENT = 20
 
 
 def _unready(watch: Watch, name: str) -> str | None:
@@ -101,17 +100,13 @@ def bands_charts(engine: Engine, repo: Path, since: str | None = None) -> Row:
 def incidents_list(engine: Engine, repo: Path, everything: bool = False) -> Row:
     """Oldest first: all that are open, and the latest of the rest."""
     found = incidents_of(engine.store, require_registered(engine, repo).id)
-    shown = [i for n, i in enumerate(found) if everything or i.closed_at is None or n >= len(found) - _RECENT]
+    shown = found if everything else open_and_recent(found, lambda incident: incident.closed_at is None)
     return {"incidents": [incident_view(engine.store, i) for i in shown], "omitted": len(found) - len(shown)}
 
 
 def incidents_show(engine: Engine, repo: Path, id: Text) -> Row:
-    prefix = id.lower().removeprefix("incident-")
-    found = [i for i in incidents_of(engine.store, require_registered(engine, repo).id) if i.id.startswith(prefix)]
-    if len(found) != 1:
-        problem = "could be several incidents" if found else "is no incident of this repository"
-        raise InvalidInput("unknown_incident", f"{id!r} {problem}. `bobsled incidents list` shows their ids.")
-    return incident_view(engine.store, found[0])
+    found = incidents_of(engine.store, require_registered(engine, repo).id)
+    return incident_view(engine.store, named(found, id.lower().removeprefix("incident-"), "incident"))
 
 
 OPERATIONS = (bands_charts, bands_check, incidents_list, incidents_show)
