@@ -1,11 +1,13 @@
 """Commands that import eval results and draw conclusions from them."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import common_options, emit, given_repo
 from bobsled.client.transport import Client
 from bobsled.errors import InvalidInput
@@ -36,7 +38,7 @@ def _under_the_rules[T](conclude: Callable[[Path | None], T]) -> T:
 
 @click.command("import")
 @click.argument("path", metavar="FILE", type=click.Path(exists=True, path_type=Path, resolve_path=True))
-@click.option("--suite", required=True, help="The suite to add the results to.")
+@click.option("--suite", required=True, shell_complete=completion.suites, help="The suite to add the results to.")
 @click.option("--run-id", help="Names this run, for rows that have no run_id.")
 @common_options
 def import_results(path: Path, suite: str, run_id: str | None) -> None:
@@ -45,7 +47,7 @@ def import_results(path: Path, suite: str, run_id: str | None) -> None:
 
 
 @click.command()
-@click.argument("suite")
+@click.argument("suite", shell_complete=completion.suites)
 @click.option("--pair", "pairs", multiple=True, metavar="RUNNER/MODEL", help="Compare only these. Repeat it.")
 @common_options
 def compare(suite: str, pairs: tuple[str, ...]) -> None:
@@ -54,7 +56,7 @@ def compare(suite: str, pairs: tuple[str, ...]) -> None:
 
 
 @click.command()
-@click.argument("suite")
+@click.argument("suite", shell_complete=completion.suites)
 @_miss_rate
 @common_options
 def recommend(suite: str, miss_rate: float | None) -> None:
@@ -63,7 +65,7 @@ def recommend(suite: str, miss_rate: float | None) -> None:
 
 
 @click.command()
-@click.argument("suite")
+@click.argument("suite", shell_complete=completion.suites)
 @click.option(
     "-o",
     "--output",
@@ -89,7 +91,7 @@ def report(suite: str, output: Path | None, miss_rate: float | None) -> None:
 @click.argument("folder", metavar="DIR", type=click.Path(file_okay=False, path_type=Path, resolve_path=True))
 @common_options
 def notebooks(folder: Path) -> None:
-    """Copy the notebooks into a folder. Any that is there already is kept."""
+    """Copy the notebooks into a folder, and say how to open them. Any that is there already is kept."""
     package = Path(__file__).parents[1]
     # A wheel carries them inside the package; a checkout has them beside it.
     source = package / "notebooks" if (package / "notebooks").is_dir() else package.parent / "notebooks"
@@ -102,4 +104,23 @@ def notebooks(folder: Path) -> None:
             (folder / path.name).write_bytes(path.read_bytes())
     except OSError as error:
         raise InvalidInput("invalid_input", f"{folder} cannot be written: {error.strerror}. Choose another.") from None
-    emit({"path": str(folder), "copied": [path.name for path in copied], "kept": kept}, "eval_files.notebooks")
+    result = {"path": str(folder), "copied": [path.name for path in copied], "kept": kept}
+    emit(result | {"python": sys.executable, "commands": _opening(folder)}, "eval_files.notebooks")
+
+
+def _opening(folder: Path) -> list[str]:
+    """The commands that open a folder in a JupyterLab whose kernel has this Bobsled."""
+    import shlex
+    import shutil
+    from importlib.util import find_spec
+
+    python = shlex.quote(sys.executable)
+    if find_spec("jupyterlab"):
+        setup = []
+    elif find_spec("pip"):
+        setup = [f"{python} -m pip install jupyterlab"]
+    elif shutil.which("uv"):
+        setup = [f"uv pip install --python {python} jupyterlab"]
+    else:
+        setup = [f"{python} -m ensurepip", f"{python} -m pip install jupyterlab"]
+    return [*setup, f"{python} -m jupyterlab {shlex.quote(str(folder))}"]

@@ -5,12 +5,13 @@ from dataclasses import asdict
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import common_options, emit, repo_path
 from bobsled.client.transport import Client
 
 
 @click.command()
-@click.argument("suite")
+@click.argument("suite", shell_complete=completion.suites)
 @click.option("--pair", "steps", metavar="RUNNER/MODEL", multiple=True, required=True, help="Repeat it for a chain.")
 @click.option("--role", help="Default: the role that the suite tests.")
 @click.option("--margin", type=click.FloatRange(0, 50), default=5, help="The loss to rule out, in points. Default: 5.")

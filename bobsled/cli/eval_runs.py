@@ -10,6 +10,7 @@ from typing import Any
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import at_terminal, common_options, emit, repo_path
 from bobsled.client.transport import Client, Json
 from bobsled.errors import BobsledError, InvalidInput
@@ -27,7 +28,12 @@ def _name(given: str, what: str) -> str:
 
 
 @click.command()
-@click.option("--suite", required=True, help="A name for the suite. Mining it again keeps what was proved.")
+@click.option(
+    "--suite",
+    required=True,
+    shell_complete=completion.suites,
+    help="A name for the suite. Mining it again keeps what was proved.",
+)
 @click.option("--limit", type=_Positive, default=50, show_default=True, help="Stop at this many tasks.")
 @click.option("--commits", type=_Positive, default=500, show_default=True, help="Look no further back than this.")
 @click.option("--commit", help="Add just this commit, such as the fix of an incident.")
@@ -37,7 +43,14 @@ def _name(given: str, what: str) -> str:
     default="build",
     help="Review tasks are reverted fixes, and clean diffs as controls.",
 )
-@click.option("--check", "only", metavar="NAME", multiple=True, help="Judge by just this check. May be repeated.")
+@click.option(
+    "--check",
+    "only",
+    shell_complete=completion.checks,
+    metavar="NAME",
+    multiple=True,
+    help="Judge by just this check. May be repeated.",
+)
 @common_options
 def mine(suite: str, **options: Any) -> int:
     """Turn the repository's history into tasks. No model is called."""
@@ -48,7 +61,7 @@ def mine(suite: str, **options: Any) -> int:
 
 
 @click.command()
-@click.argument("suite")
+@click.argument("suite", shell_complete=completion.suites)
 @click.option("--pair", "pairs", metavar="RUNNER/MODEL", multiple=True, help="Default: the pairs of the role's route.")
 @click.option(
     "--prompt",

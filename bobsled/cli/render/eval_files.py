@@ -29,4 +29,7 @@ def notebooks(result: Json) -> None:
         line(f"Copied {name}")
     for name in result["kept"]:
         line(f"Kept your {name}")
-    line(f"Open {result['path']} in Jupyter or an editor, with the Python that Bobsled is installed in as the kernel.")
+    line("To open them:")
+    for command in result["commands"]:
+        line(f"  {command}")
+    line(f"In an editor, choose {result['python']} as the kernel.")
