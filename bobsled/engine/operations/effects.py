@@ -13,13 +13,12 @@ from bobsled.engine import effects
 from bobsled.engine.core import Engine
 from bobsled.engine.github.link import link_to, names_needed
 from bobsled.engine.operations.grants import require_role, runbooks_in
+from bobsled.engine.operations.listing import named, open_and_recent
 from bobsled.engine.operations.repositories import require_registered
 from bobsled.engine.runbooks import claim_on
 from bobsled.engine.variables import Offered, ask_for
-from bobsled.errors import BobsledError, InvalidInput, Refusal
+from bobsled.errors import BobsledError, Refusal
 from bobsled.workflow.holds import Resume
-
-_RECENT = 20
 
 
 def effect_row(engine: Engine, effect: Effect) -> Row:
@@ -39,16 +38,12 @@ def effect_row(engine: Engine, effect: Effect) -> Row:
 def effects_list(engine: Engine, repo: Path, everything: bool = False) -> Row:
     """All that are open, and the latest of the rest."""
     found = effects.effects_of(engine.store, require_registered(engine, repo).id)
-    shown = [e for number, e in enumerate(found) if everything or e.is_open or number >= len(found) - _RECENT]
+    shown = found if everything else open_and_recent(found, lambda effect: effect.is_open)
     return {"effects": [effect_row(engine, effect) for effect in shown], "omitted": len(found) - len(shown)}
 
 
 def _named(engine: Engine, repository: Repository, prefix: str) -> Effect:
-    found = [effect for effect in effects.effects_of(engine.store, repository.id) if effect.id.startswith(prefix)]
-    if len(found) != 1:
-        problem = "could be several effects" if found else "is no effect of this repository"
-        raise InvalidInput("unknown_effect", f"{prefix!r} {problem}. `bobsled effects list` shows their ids.")
-    return found[0]
+    return named(effects.effects_of(engine.store, repository.id), prefix, "effect")
 
 
 def effects_reconcile(engine: Engine, repo: Path, env: Offered, id: str | None = None) -> Row:
