@@ -50,30 +50,46 @@ class BandBudget(Setting):
 
 class BandRunbook(Setting):
     name: Name
+    """A name under the config's `runbooks`."""
     arguments: Words = ()
+    """Added to its command."""
 
 
 class Band(Setting):
     metric: Annotated[str, Field(min_length=1)]
+    """The name of the metric that it watches."""
     rule: Annotated[Rule, BeforeValidator(_lowered)] = "default"
+    """What decides that a point is a signal."""
     direction: Annotated[Literal["both", "above", "below"], BeforeValidator(_lowered)] = "both"
+    """The side that it watches."""
     baseline: Annotated[Count, Field(ge=2)] = 100
     """How many points, from the first, are taken as normal and not judged."""
     cooldown_minutes: _Minutes = 60
+    """How long an incident stays open after its last signal."""
     stale_minutes: Annotated[_Minutes, Field(gt=0)] | None = None
     """How long a silence means that data is missing. By default it follows the metric's own pace."""
     tiers: Annotated[dict[Tier, _Strength], BeforeValidator(_any_breach)] = {}
     """The strength at which each tier starts; 1 is any breach. Below them all, a breach is logged."""
     runbook: Annotated[BandRunbook, BeforeValidator(_named)] | None = None
+    """What the `runbook` tier runs. With no arguments, it may be written as just the name."""
     budget: BandBudget = Field(default_factory=BandBudget)
+    """Limits on what its incidents set off."""
     min: _Number | None = None
+    """For `fixed`: the lower limit."""
     max: _Number | None = None
+    """For `fixed`: the upper limit."""
     margin: Amount = 0.4
+    """For `default`: how far the limits lie beyond the usual extremes."""
     center: _Number | None = None
+    """For a control chart: replaces the baseline's mean."""
     sigma: Amount | None = None
+    """For a control chart: replaces the baseline's deviation."""
     weight: Annotated[float, Field(gt=0, le=1)] = 0.2
+    """For `ewma`: the weight of the newest point."""
     slack: Rate = 0.5
+    """For `cusum`: the drift that is ignored, in sigmas."""
     threshold: Amount = 5
+    """For `cusum`: the sum that signals, in sigmas."""
 
     @property
     def points_to_learn(self) -> int:
@@ -109,3 +125,4 @@ class Band(Setting):
 
 class BandsFile(Setting):
     bands: dict[Name, Band] = {}
+    """Each watches one metric with one rule."""

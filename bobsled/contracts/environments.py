@@ -54,16 +54,23 @@ class Resource(Setting):
     """Something that tests need on their loopback."""
 
     kind: Literal["port", "service", "aws"]
+    """A port that tests listen on, a service that is started for them, or emulated AWS."""
     port: Annotated[int, Field(ge=1024, le=65535)] | None = None
+    """On 127.0.0.1. Only `aws` has a default, 4566."""
     env: dict[VariableName, str] = {}
+    """For the command and the resource. They replace those of the config's `env`."""
     command: Argv | None = None
+    """Starts a `service`, or `aws` (by default `moto_server`). A relative path is from the workspace's root."""
     prepare: Annotated[tuple[Argv, ...], BeforeValidator(one_or_many)] = ()
+    """For a `service`: commands to run first."""
     cwd: RelativePath | None = None
     """In the workspace. Without it, the service starts in an empty folder of its own."""
     ready: Argv | None = None
     """Exits 0 once the service can be used. Without it, an open port is enough."""
     ready_seconds: Amount = 60
+    """How long to wait for a `service` or `aws`. The wait counts towards the command's own time."""
     region: str = "us-east-1"
+    """For `aws`."""
 
     @model_validator(mode="after")
     def _keys_fit_the_kind(self) -> Self:
@@ -98,24 +105,37 @@ class Caps(Record):
 
 class Environment(Setting):
     workspace: Literal["worktree", "clone"] = "worktree"
+    """`worktree` borrows the mirror's objects read-only, and `clone` copies them."""
     execution: ExecutionName = "sandbox"
+    """What isolates a run."""
     engine: Literal["bubblewrap", "srt", "docker", "podman"] | None = None
+    """For `sandbox`, bubblewrap (the default on Linux) or srt (on macOS). For `docker`, docker or podman."""
     image: Annotated[str, Field(pattern=r"^\w[\w./:@+-]*$")] | None = None
+    """Required by `docker` and `sbx`."""
     url: Annotated[str, Field(pattern=r"^https?://[^\s@?#]+$")] | None = None
+    """Required by `openhands`: the agent server's address."""
     key_file: str | None = None
     """Holds the session key of the OpenHands agent server at `url`."""
     allow_native: bool = False
+    """Required by `native`, which isolates nothing."""
     private_network: bool = False
-    """A demand, which blocks an execution that cannot meet it. Those that can always do."""
+    """Blocks an execution that has no loopback of its own."""
     readable: Texts = ()
+    """More paths to mount read-only."""
     allow_hosts: Texts = ()
+    """What set-up, checks and agents' tools may reach: `host`, `host:port` or `*.suffix`."""
     stage_hosts: dict[AgentRole | Literal["setup", "checks"], Texts] = {}
     """More hosts, each for one role's tools, for set-up or for checks."""
     cpu: Amount | None = None
+    """Cores for one command, with all that it starts."""
     memory_mb: Annotated[Count, Field(ge=64)] | None = None
+    """Memory for one command, with all that it starts."""
     max_processes: Annotated[Count, Field(ge=32)] | None = None
+    """Processes for one command."""
     exclusive_resources: Names = ()
+    """Names of your choice. Runs that share one take turns."""
     test_resources: Names = ()
+    """The names, under `resources`, of those that its builders and checks get."""
 
     @model_validator(mode="after")
     def _keys_fit_the_execution(self) -> Self:

@@ -20,6 +20,7 @@ def _lower_case(value: object) -> object:
 
 class GitHubSettings(Setting):
     remote: Annotated[str, Field(pattern=r"^\w[\w./-]*$")] = "origin"
+    """The remote to fetch from and push to."""
     host: Annotated[str, AfterValidator(host_name)] = "github.com"
     """The only host that is sent the credential. It is never taken from a remote, which nobody has trusted."""
     repository: Annotated[str, AfterValidator(repository_name)] | None = None
@@ -29,8 +30,11 @@ class GitHubSettings(Setting):
     merge_method: Annotated[MergeMethod | None, BeforeValidator(_lower_case)] = None
     """By default, the first of merge, squash and rebase that the branch allows."""
     poll_seconds: Amount = 30
+    """How often each open pull request is read. `show` and `wait` also read it at once."""
     timeout_seconds: Amount = 60
+    """The time limit of one request."""
     simulated: bool = False
+    """Labels everything from this GitHub as simulated."""
 
 
 class Issue(Record):

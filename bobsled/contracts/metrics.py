@@ -22,12 +22,19 @@ MetricName = Annotated[Name, AfterValidator(_not_bobsleds)]
 
 class MetricSource(Setting):
     command: Argv | None = None
+    """Prints one number, and exits 0. Give this, or `prometheus` and `query`."""
     allow_hosts: Texts = ()
+    """What the command may reach: `host`, `host:port` or `*.suffix`."""
     prometheus: Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")] | None = None
+    """A Prometheus server's address."""
     query: Annotated[str, Field(pattern=r"\S")] | None = None
+    """An instant query that gives one number."""
     credential_env: VariableNames = ()
+    """The command's variables. For Prometheus: a bearer token, or a user and a password."""
     every_seconds: Annotated[Amount, Field(ge=1)] = 60
+    """The time between polls. The control plane looks at the clock every two seconds."""
     timeout_seconds: Amount = 30
+    """The time limit of one poll."""
 
     @model_validator(mode="after")
     def _is_of_one_kind(self) -> Self:

@@ -12,11 +12,17 @@ class Rule(Setting):
     """Deterministic limits on a diff. Each looks only at the files that the policy's `paths` name."""
 
     forbidden_paths: Patterns = ()
+    """The diff may not add, edit or delete these."""
     locked_paths: Patterns = ()
+    """The diff may not edit or delete those of these that the target has."""
     max_changed_files: NonNegativeInt | None = None
+    """The most files that the diff may touch."""
     max_changed_lines: NonNegativeInt | None = None
+    """The most lines, those added plus those removed."""
     no_secrets: bool = False
+    """The diff may add no private key, and no token of a known format."""
     no_deleted_tests: bool = False
+    """The diff may delete or rename no test."""
 
     def demands(self) -> list[str]:
         """The rule in words."""
@@ -35,10 +41,15 @@ class PolicyFile(Setting):
     """The header of a file in .bobsled/policies/, and its text. Empty `paths` and `roles` mean all."""
 
     owner: Texts = ()
+    """Who approves a conflict with it, or waives its rule. By default, whoever holds the gate."""
     paths: Patterns = ()
+    """The files that it is about. With none, all."""
     roles: Annotated[tuple[AgentRole, ...], BeforeValidator(one_or_many)] = ()
+    """Whose prompts get it. With none, every role's."""
     rule: Rule | None = None
+    """What is enforced on the diff, before any check runs."""
     text: str = ""
+    """The advice. In Markdown, it is what follows the header."""
 
     def wording(self) -> str:
         """What an agent is told."""

@@ -11,22 +11,30 @@ from bobsled.contracts.settings import Amount, Argv, Name, Rate, Setting, Texts,
 
 class Deploy(Setting):
     runbook: Name
+    """The runbook that an approval of the release runs."""
     arguments: Words = ()
+    """Added to its command."""
     monitor_minutes: Annotated[Rate, Field(le=366 * 24 * 60)] = 30
     """How long the bands are watched before the change completes."""
 
 
 class Runbook(Setting):
     command: Argv
+    """Runs on a clean checkout of the approved commit, with no `setup` and no `env`."""
     credential_env: VariableNames = ()
+    """The variables that it is given."""
     allow_hosts: Texts = ()
+    """What it may reach: `host`, `host:port` or `*.suffix`."""
     environment: Name | None = None
     """The one whose execution and exclusive resources it has. It gets none of that one's hosts or test resources."""
     target: Name = "production"
+    """What it acts on. One runbook runs at a time on each target of a repository."""
     timeout_minutes: Amount = 30
+    """For the command, and again for `status`."""
     status: Argv | None = None
     """Exits 0 if a run that was cut off took effect, and 1 if it did not."""
     rollback: Name | None = None
+    """The runbook that undoes this one. It acts on this one's target."""
 
     @property
     def words(self) -> tuple[str, ...]:

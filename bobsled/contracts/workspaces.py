@@ -27,7 +27,9 @@ def _any_case(value: object) -> object:
 
 class Registry(Setting):
     url: Annotated[str, Field(pattern=r"^https?://\S+$"), AfterValidator(_address)]
+    """The registry's address. Only paths under it are sent the token."""
     credential_env: VariableName | None = None
+    """The variable that holds the token, which a relay adds outside the sandbox."""
     username: str | None = None
     """With it, the token is sent as this user's password."""
     scheme: Annotated[Literal["bearer", "plain"], BeforeValidator(_any_case)] = "bearer"
