@@ -4,6 +4,7 @@ import secrets
 import threading
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bobsled.attempts.runtime import Context, Runtime
 from bobsled.attempts.site import remove_in_background
@@ -17,6 +18,9 @@ from bobsled.git.user_repository import UserRepository
 from bobsled.project.policy import Policy
 from bobsled.project.snapshot import Snapshot, snapshot_at, snapshot_of_working_copy
 
+if TYPE_CHECKING:
+    from bobsled.engine.github.link import Link
+
 
 class Project:
     """One registered repository, with its mirror."""
@@ -26,6 +30,8 @@ class Project:
         self.user = UserRepository(Path(repository.path))
         self.mirror = Mirror(mirrors / f"{repository.id}.git", self.user.path)
         self.landing = threading.Lock()
+        self.link: Link | None = None
+        """Its connection to GitHub, once `link_to` has made one."""
         self.sweeps = count(1)
 
     def snapshot(self, target_commit: str) -> Snapshot:
