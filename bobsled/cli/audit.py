@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import common_options, emit, repo_path
 from bobsled.client.transport import Client
 
@@ -25,7 +26,7 @@ def audit(revisions: str | None, pending: bool) -> int:
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", shell_complete=completion.change_ids)
 @click.option(
     "--output", "-o", metavar="FILE.html", type=click.Path(path_type=Path, dir_okay=False), help="Write a dossier."
 )

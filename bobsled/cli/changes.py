@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path, wants_json
 from bobsled.client.transport import Client, is_settled
 from bobsled.errors import InvalidInput
@@ -16,7 +17,7 @@ from bobsled.text import inert, inert_log
 
 _FOLLOW_SECONDS = 0.25
 _RISKS = click.Choice(["low", "routine", "high"], case_sensitive=False)
-change_id = click.argument("id")
+change_id = click.argument("id", shell_complete=completion.change_ids)
 
 
 def _encoded(data: bytes) -> str:
@@ -31,12 +32,25 @@ def _name(file: BinaryIO) -> str:
 @click.argument("title", default="", required=False)
 @click.option("--intent", type=click.File("rb"), help="Use this file (or - for standard input) as the intent.")
 @click.option("--issue", type=click.IntRange(min=1), metavar="N", help="Use this GitHub issue as the intent.")
-@click.option("--branch", metavar="EXISTING", help="Verify and review a branch that already has the work.")
+@click.option(
+    "--branch",
+    metavar="EXISTING",
+    shell_complete=completion.branches,
+    help="Verify and review a branch that already has the work.",
+)
 @click.option("--author", metavar="person|RUNNER/MODEL", help="Who wrote that branch. Undeclared is unknown.")
-@click.option("--after", metavar="ID", help="Start only once that change has landed.")
+@click.option(
+    "--after", metavar="ID", shell_complete=completion.change_ids, help="Start only once that change has landed."
+)
 @click.option("--risk", type=_RISKS, default="routine", help="Low implies --quick; high adds a security review.")
 @click.option("--quick", is_flag=True, help="Draft intent, spec and plan in one call, and approve them as one.")
-@click.option("--fixes", metavar="CHECK", multiple=True, help="A check that fails on the target, which this mends.")
+@click.option(
+    "--fixes",
+    metavar="CHECK",
+    shell_complete=completion.checks,
+    multiple=True,
+    help="A check that fails on the target, which this mends.",
+)
 @common_options
 def new(intent: BinaryIO | None, **fields: object) -> None:
     """Start a change from a title, an intent, an issue or a branch."""
@@ -178,7 +192,13 @@ def verify(id: str) -> None:
 @click.option("--budget-usd", "usd", type=float, metavar="AMOUNT", help="A new cost limit for this change.")
 @click.option("--budget-tokens", "tokens", type=int, metavar="AMOUNT", help="A new token limit for this change.")
 @click.option("--budget-minutes", "minutes", type=float, metavar="AMOUNT", help="A new time limit for this change.")
-@click.option("--fixes", metavar="CHECK", multiple=True, help="Mark it as the fix for a check that the target fails.")
+@click.option(
+    "--fixes",
+    metavar="CHECK",
+    shell_complete=completion.checks,
+    multiple=True,
+    help="Mark it as the fix for a check that the target fails.",
+)
 @common_options
 def resume(id: str, comment: str, fixes: tuple[str, ...], **amounts: float | None) -> None:
     """Carry on with a blocked change."""

@@ -2,6 +2,7 @@
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import at_terminal, common_options, emit, repo_path
 from bobsled.client.transport import Client
 from bobsled.errors import BobsledError, Refusal
@@ -52,7 +53,7 @@ def list_incidents(everything: bool) -> None:
 
 
 @incidents.command()
-@click.argument("id")
+@click.argument("id", shell_complete=completion.incident_ids)
 @common_options
 def show(id: str) -> None:
     """Show an incident's rule, data, diagnosis and responses."""

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path
 from bobsled.cli.signing import signer, signing_options
 from bobsled.client.transport import Client, Json
 from bobsled.errors import BobsledError, InvalidInput, Refusal
 
-change_id = click.argument("id")
+change_id = click.argument("id", shell_complete=completion.change_ids)
 digest_option = click.option("--digest", help="The gate's digest, or its first 12 characters. Default: show and ask.")
 _FINDING = re.compile(r"(critical|important|minor):\s*(?:(\S+?):(\d+):\s*)?(.+)", re.DOTALL | re.IGNORECASE)
 
@@ -92,7 +93,12 @@ def reject(id: str, digest: str | None, reason: str | None) -> None:
 @change_id
 @digest_option
 @click.option("--comment", help="What must change. The agent gets it.")
-@click.option("--to", metavar="STAGE", help="intent, spec, plan or build. Default: the stage that came last.")
+@click.option(
+    "--to",
+    metavar="STAGE",
+    shell_complete=completion.one_of("intent", "spec", "plan", "build"),
+    help="intent, spec, plan or build. Default: the stage that came last.",
+)
 @common_options
 def rework(id: str, digest: str | None, comment: str | None, to: str | None) -> None:
     """Send a change back with comments. A blocked change needs no digest."""
@@ -144,7 +150,7 @@ def review(id: str, verdict: str | None, summary: str | None, finding: tuple[str
 
 @click.command()
 @change_id
-@click.argument("what")
+@click.argument("what", shell_complete=completion.checks)
 @click.option("--reason", help="Why it may stand. It is recorded, and shown at the pr gate.")
 @common_options
 def waive(id: str, what: str, reason: str | None) -> None:

@@ -14,7 +14,7 @@ from bobsled.text import inert
 
 # Each section of the help, and the modules that hold its commands.
 _SECTIONS = {
-    "Start here": {"plane": "demo ui serve stop"},
+    "Start here": {"plane": "demo ui serve stop", "completion": "completion"},
     "Repositories": {"onboarding": "init interview doctor scaffold", "repos": "repo check"},
     "Changes": {"changes": "new status show wait logs diff decompose edit checkout verify resume cancel"},
     "Gates": {"gates": "inbox approve reject rework review waive"},

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import common_options, emit, repo_path
 from bobsled.client.transport import Client
 from bobsled.errors import InvalidInput, Refusal
@@ -12,7 +13,12 @@ _ON_GITHUB = ("push", "merge", "release")
 
 
 @click.command()
-@click.argument("what", nargs=-1, metavar="[push] [merge] [release] | runbook NAME [-- ARGUMENT...]")
+@click.argument(
+    "what",
+    nargs=-1,
+    shell_complete=completion.one_of(*_ON_GITHUB, "runbook"),
+    metavar="[push] [merge] [release] | runbook NAME [-- ARGUMENT...]",
+)
 @click.option("--revoke", is_flag=True, help="Take them back.")
 @common_options
 def grant(what: tuple[str, ...], revoke: bool) -> None:
@@ -35,7 +41,7 @@ def grant(what: tuple[str, ...], revoke: bool) -> None:
 
 
 @click.command()
-@click.argument("id")
+@click.argument("id", shell_complete=completion.change_ids)
 @click.option("--tag", required=True, help="The tag to put on the change's landed commit.")
 @click.option(
     "--asset",
@@ -66,7 +72,7 @@ def list_effects(everything: bool) -> None:
 
 
 @effects.command()
-@click.argument("id", required=False)
+@click.argument("id", required=False, shell_complete=completion.effect_ids)
 @common_options
 def reconcile(id: str | None) -> int:
     """Look for what became of uncertain effects. Nothing is repeated. Exits 3 if one stays uncertain."""
@@ -76,7 +82,7 @@ def reconcile(id: str | None) -> int:
 
 
 @effects.command()
-@click.argument("id")
+@click.argument("id", shell_complete=completion.effect_ids)
 @click.option(
     "--as",
     "state",

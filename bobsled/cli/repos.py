@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import at_terminal, common_options, emit, repo_path
 from bobsled.cli.signing import signer, signing_options
 from bobsled.client.transport import Client
@@ -70,8 +71,14 @@ def remove(path: Path | None) -> None:
 
 
 @click.command()
-@click.argument("rev", default="HEAD")
-@click.option("--only", metavar="CHECK", multiple=True, help="Run just this check. May be repeated.")
+@click.argument("rev", default="HEAD", shell_complete=completion.branches)
+@click.option(
+    "--only",
+    metavar="CHECK",
+    shell_complete=completion.checks,
+    multiple=True,
+    help="Run just this check. May be repeated.",
+)
 @common_options
 def check(rev: str, only: tuple[str, ...]) -> int:
     """Run the checks on a commit, in the sandbox, and print their receipts."""

@@ -4,6 +4,7 @@ import os
 
 import click
 
+from bobsled.cli import completion
 from bobsled.cli.options import common_options, emit, repo_path
 from bobsled.client.transport import Client
 from bobsled.errors import BobsledError
@@ -19,7 +20,7 @@ def runners(context: click.Context) -> None:
 
 
 @runners.command(context_settings={"ignore_unknown_options": True})
-@click.argument("name")
+@click.argument("name", shell_complete=completion.runners)
 @click.argument("extra", nargs=-1, type=click.UNPROCESSED)
 @common_options
 def login(name: str, extra: tuple[str, ...]) -> None:
@@ -46,9 +47,15 @@ def routes() -> None:
 
 
 @click.command()
-@click.argument("runner", required=False)
+@click.argument("runner", required=False, shell_complete=completion.runners)
 @click.option("--model", help="Default: the first model that a route gives this runner.")
-@click.option("--environment", default="default", metavar="NAME", help="Default: the one named `default`.")
+@click.option(
+    "--environment",
+    default="default",
+    shell_complete=completion.environments,
+    metavar="NAME",
+    help="Default: the one named `default`.",
+)
 @common_options
 def trial(runner: str | None, model: str | None, environment: str) -> int:
     """Test an environment on this machine, or have RUNNER do one small real task in it.
@@ -62,7 +69,13 @@ def trial(runner: str | None, model: str | None, environment: str) -> int:
 
 
 @click.command()
-@click.option("--runner", "names", multiple=True, help="Test just this runner. May be repeated.")
+@click.option(
+    "--runner",
+    "names",
+    shell_complete=completion.runners,
+    multiple=True,
+    help="Test just this runner. May be repeated.",
+)
 @click.option("--only", metavar="CASE", multiple=True, help="Run just this case. May be repeated.")
 @common_options
 def adapters(names: tuple[str, ...], only: tuple[str, ...]) -> int:
