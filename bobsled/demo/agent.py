@@ -69,17 +69,21 @@ _SEPARATOR = {
     "path": "keys.py",
     "line": 7,
 }
+_INTENT = (
+    "## Problem\nCallers get values from the cache long after their time to live has passed.\n\n"
+    "## Outcome\nAn expired entry is never returned.\n\n## Out of scope\nFreeing the memory of expired entries.\n"
+)
+_SPEC = (
+    "## Today\n`Cache.get` in `cache.py` reads `stored_at` and never compares it with the clock.\n\n"
+    "## Required behaviour\n1. `get` returns the value while less than `ttl` seconds have passed.\n"
+    "2. From exactly `ttl` seconds on, `get` returns `None`.\n"
+)
 _ANSWERS: dict[str, object] = {
-    "capture_intent": {
-        "markdown": "## Problem\nCallers get values from the cache long after their time to live has passed.\n\n"
-        "## Outcome\nAn expired entry is never returned.\n\n## Out of scope\nFreeing the memory of expired entries.\n"
-    },
-    "design_spec": {
-        "markdown": "## Today\n`Cache.get` in `cache.py` reads `stored_at` and never compares it with the clock.\n\n"
-        "## Required behaviour\n1. `get` returns the value while less than `ttl` seconds have passed.\n"
-        "2. From exactly `ttl` seconds on, `get` returns `None`.\n"
-    },
+    "capture_intent": {"markdown": _INTENT},
+    "design_spec": {"markdown": _SPEC},
     "implementation_plan": {
+        "intent": _INTENT,  # This and the spec are read only under --quick.
+        "spec": _SPEC,
         "markdown": "Add a test for the moment of expiry, then compare the entry's age with `ttl` in `Cache.get`.\n",
         "tasks": [
             {
@@ -125,7 +129,7 @@ def _small_feature(title: str, role: str) -> object:
 
 def _answer(role: str, prompt: str) -> object:
     title = next((line.removeprefix("Title: ") for line in prompt.splitlines() if line.startswith("Title: ")), "")
-    if role.endswith("review") and title != FIX_EXPIRY:
+    if role == "security_review" or (role == "routine_review" and title != FIX_EXPIRY):
         findings = [_SEPARATOR] if title == HASH_KEYS else []
         return {"verdict": "approve", "summary": "It is small, and does what its title says.", "findings": findings}
     if title == LIMIT_SIZE and "Answer:" not in prompt:

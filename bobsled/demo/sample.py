@@ -56,32 +56,36 @@ class Sample:
     """Why the sandbox cannot be used here, if it cannot."""
 
 
-def make_sample(home: Path) -> Sample:
-    no_sandbox = None
+def _why_no_sandbox() -> str | None:
     try:
         check_environment(Environment(), os.environ.get("PATH", os.defpath))
     except Refusal as refusal:
-        no_sandbox = refusal.message
+        return refusal.message
     if Environment().needs_trial:
-        no_sandbox = no_sandbox or "On this system the sandbox is used only once `bobsled trial` has passed."
+        return "On this system the sandbox is used only once `bobsled trial` has passed."
+    return None
+
+
+def _quoted(path: str) -> str:
+    return json.dumps(str(Path(path).resolve()), ensure_ascii=False)
+
+
+def make_sample(home: Path) -> Sample:
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     root = Path(tempfile.mkdtemp(prefix="sample-", dir=home), "ttl-cache")
-    python, script = (
-        json.dumps(str(Path(path).resolve()), ensure_ascii=False) for path in (sys.executable, agent.__file__)
-    )
-    config = _CONFIG.format(
-        checker="python3" if shutil.which("python3") else python, python=python, agent=script
-    ) + _NATIVE * bool(no_sandbox)
-    for name, text in (agent.STARTING_FILES | {CONFIG_PATH: config, ".bobsled/policies/tests.md": _POLICY}).items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
-        (root / name).write_text(text, encoding="utf-8")
-    run_git(root, "init", "--quiet", "--initial-branch=main")
-    _commit(root, {}, "Add a cache whose entries never expire")
+    no_sandbox, python = _why_no_sandbox(), _quoted(sys.executable)
+    checker = "python3" if shutil.which("python3") else python
+    config = _CONFIG.format(checker=checker, python=python, agent=_quoted(agent.__file__))
+    config += _NATIVE if no_sandbox else ""
+    files = agent.STARTING_FILES | {CONFIG_PATH: config, ".bobsled/policies/tests.md": _POLICY}
+    run_git(root.parent, "init", "--quiet", "--initial-branch=main", root.name)
+    _commit(root, files, "Add a cache whose entries never expire")
     return Sample(root, no_sandbox)
 
 
 def _commit(folder: Path, files: dict[str, str], message: str) -> None:
     for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text, encoding="utf-8")
     run_git(folder, "add", "--all")
     identity = ("-c", "user.name=Bobsled demo", "-c", "user.email=bobsled@localhost")

@@ -5,7 +5,8 @@ import pty
 import signal
 import subprocess
 
-from tests.support.world import BOBSLED, tools_in
+from bobsled.demo import agent
+from tests.support.world import BOBSLED, roles, tools_in
 
 
 def at_a_terminal(world, arguments, answers):
@@ -59,6 +60,16 @@ def test_without_bubblewrap_the_sample_asks_for_native_and_says_so(world):
     assert "asks for `native`" in world.run("demo").stderr
     change = world.reach(None, world.bob("demo"))
     assert (change["state"], change["controls"]["isolation"]) == ("completed", "advisory")
+
+
+def test_the_script_also_follows_what_a_curious_person_tries_next(world):
+    world.bob("demo")
+    [world.repo] = world.home.glob("sample-*/ttl-cache")
+    assert world.reach("pr", world.new("--quick", title=agent.FIX_EXPIRY))
+    reviewed = world.reach(None, world.new("--risk", "high", title=agent.FIX_EXPIRY))
+    assert (roles(reviewed)[-1], reviewed["attempts"][-1]["outcome"]) == ("security_review", "succeeded")
+    asking = world.blocked("question", world.new(title=agent.LIMIT_SIZE))
+    assert world.reach(None, world.bob("resume", asking["id"], "--comment", "Drop."))["state"] == "completed"
 
 
 def test_approve_at_a_terminal_shows_the_artifact_and_asks(world):
