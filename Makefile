@@ -4,7 +4,7 @@ CLIS := .tools/clis
 INSPECT := .tools/inspect
 MOTO := .tools/moto
 OPENHANDS := .tools/openhands
-SWEEPS := tests/model tests/crash tests/load tests/files tests/github tests/records/test_github.py \
+SWEEPS := tests/install tests/model tests/crash tests/load tests/files tests/github tests/records/test_github.py \
 	tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/analysis/test_racing.py
 
 .PHONY: setup demo test test-engine test-openhands soak lint bench docs pins
@@ -35,8 +35,9 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# One part: make bench PART=dashboard
 bench: setup $(MOTO)/installed $(CLIS)/installed $(INSPECT)/installed
-	$(BIN)/python -m benchmarks.run
+	$(BIN)/python -m benchmarks.run $(PART)
 
 docs: setup
 	$(BIN)/python scripts/generate_docs.py
@@ -55,15 +56,13 @@ $(UV):
 	$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
 	touch $@
 
-# Inspect writes the logs that the importer is tested on. Its own pins stay out of Bobsled's environment.
-$(INSPECT)/installed: tests/analysis/inspect-requirements.txt | .venv/installed
-	test -x $(INSPECT)/bin/python || $(UV) venv --quiet --python $(BIN)/python $(INSPECT)
-	$(UV) pip install --quiet --python $(INSPECT)/bin/python --requirements $<
-	touch $@
-
-$(MOTO)/installed $(OPENHANDS)/installed: .tools/%/installed: tests/environments/%-requirements.txt | .venv/installed
+# Programs that the tests run. Each has its own environment, so that its pins stay out of Bobsled's.
+$(INSPECT)/installed: tests/analysis/inspect-requirements.txt
+$(MOTO)/installed: tests/environments/moto-requirements.txt
+$(OPENHANDS)/installed: tests/environments/openhands-requirements.txt
+$(INSPECT)/installed $(MOTO)/installed $(OPENHANDS)/installed: | .venv/installed
 	test -x $(@D)/bin/python || $(UV) venv --quiet --python $(BIN)/python $(@D)
-	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $<
+	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $^
 	touch $@
 
 $(CLIS)/installed: tests/clis/package.json
