@@ -1,7 +1,6 @@
 """Each arm's rate and cost, every paired difference, and what they add up to."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from itertools import combinations
 
 import numpy as np
@@ -63,23 +62,23 @@ def _named(scores: Scores, ranked: list[int], pairs: Sequence[str]) -> list[int]
 
 
 def _summary(scores: Scores, index: int) -> Json:
-    outcome, rows = scores.resolved[index], scores.rows[index]
+    outcome, runs = scores.resolved[index], scores.runs[index]
     n, resolved = int((~np.isnan(outcome)).sum()), float(np.nansum(outcome))
     low, high = wilson(resolved, n)
     cost, has_bug = known_mean(scores.cost[index]), scores.means["has_bug"][index]
     return scores.identity(index) | {
         "n": n,
-        "runs": len(rows),
+        "runs": len(runs["task"]),
         "resolved": int(resolved) if resolved.is_integer() else resolved,
         "rate": resolved / n,
         "ci_low": low,
         "ci_high": high,
         "mean_cost_usd": cost,
         "cost_known": int((~np.isnan(scores.cost[index])).sum()),
-        "cost_estimated": bool(rows["cost_estimated"].any()),
+        "cost_estimated": any(runs["cost_estimated"]),
         "cost_per_solved_usd": cost * n / resolved if cost is not None and resolved else None,
         **{f"mean_{key}": known_mean(scores.means[key][index]) for key in ("seconds", "input_tokens", "output_tokens")},
-        "unconfirmed": int(((rows["source"] == "run") & ~rows["model_confirmed"].astype(bool)).sum()),
+        "unconfirmed": list(zip(runs["source"], runs["model_confirmed"], strict=True)).count(("run", False)),
         "recall": _share(outcome[has_bug == 1]),
         "false_alarms": _share(1 - outcome[has_bug == 0]),
     }
@@ -119,7 +118,7 @@ def _comparison(scores: Scores, a: int, b: int) -> Json | None:
         "b": scores.arms[b].pair,
         "a_label": scores.labels[a],
         "b_label": scores.labels[b],
-        **asdict(difference(first, second)),
+        **vars(difference(first, second)),
         "test": "mcnemar" if is_binary(first, second) else "paired_t",
     }
 

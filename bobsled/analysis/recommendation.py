@@ -2,25 +2,29 @@
 
 import json
 import re
-from collections.abc import Collection, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
+from statistics import fmean
+from typing import get_args
 
 import numpy as np
-import pandas
 
 from bobsled.analysis.advice import notes_on, verdict_on
+from bobsled.analysis.arms import Arm
 from bobsled.analysis.chains import Chain, CrossValidation, HeldOut, Mask
 from bobsled.analysis.comparison import ALPHA, ENOUGH_TASKS, leader_of
 from bobsled.analysis.intervals import wilson
 from bobsled.analysis.paired import difference
-from bobsled.analysis.scores import COST_COVERAGE, Arm, Json, Scores
+from bobsled.analysis.scores import COST_COVERAGE, Json, Scores
 from bobsled.analysis.wording import MIXED_VERSIONS, count
-from bobsled.contracts.config import CLI_RUNNERS
+from bobsled.contracts.names import RunnerKind
 from bobsled.errors import InvalidInput
 
 ENOUGH_FAILURES = 20
 ASSUMED_MISS_RATE = 0.3
 ACCEPTED_LOSS = 0.01
 FADE = (0.0, 0.05, 0.1, 0.2, 0.3, 0.5)
+_BUILT_IN = frozenset(get_args(RunnerKind)) - {"command"}
 
 
 def role_of(scores: Scores) -> str:
@@ -34,7 +38,7 @@ def recommend(
     scores: Scores,
     miss_rate: float | None = None,
     objections: Mapping[str, str] | None = None,
-    runners: Collection[str] = CLI_RUNNERS,
+    runners: Collection[str] = _BUILT_IN,
 ) -> Json:
     """A repository has its `runners`, and `objections` to each pair that its independence rules keep from the role."""
     if miss_rate is not None and not 0 <= miss_rate <= 1:
@@ -44,7 +48,7 @@ def recommend(
     arms = [index for index in evidence if index not in reasons]
     shared = ~np.isnan(scores.resolved[arms]).any(axis=0)
     tasks, simulated = int(shared.sum()) if arms else 0, scores.arms[evidence[0]].simulated
-    misses = _miss_rate(pandas.concat([scores.rows[index] for index in evidence]), miss_rate)
+    misses = _miss_rate([scores.runs[index] for index in evidence], miss_rate)
     result = misses | {
         "role": role,
         "tasks": tasks,
@@ -97,18 +101,22 @@ def _better_left_out(scores: Scores, left_out: list[Json], best: int) -> list[Js
     return sorted(found, key=lambda arm: (not arm["blocks"], -wilson(arm["rate"] * arm["n"], arm["n"])[0]))
 
 
-def _miss_rate(rows: pandas.DataFrame, given: float | None) -> Json:
-    failures = rows[~rows["resolved"].astype(bool) & rows["checks_passed"].notna()]
+def _miss_rate(arms: Iterable[Json], given: float | None) -> Json:
+    failures = defaultdict(list)
+    for runs in arms:
+        for task, resolved, passed in zip(runs["task"], runs["resolved"], runs["checks_passed"], strict=True):
+            if not resolved and passed is not None:
+                failures[task].append(passed)
     # A task that fools the checks tends to fool them for every pair, so each counts once.
-    missed = failures["checks_passed"].astype(float).groupby(failures["task"]).mean()
+    missed = [fmean(passes) for passes in failures.values()]
     if given is not None:
         rate, source, why = given, "given", "as given"
     elif len(missed) >= ENOUGH_FAILURES:
-        low, high = wilson(float(missed.sum()), len(missed))
-        rate, source = float(missed.mean()), "measured"
+        low, high = wilson(sum(missed), len(missed))
+        rate, source = fmean(missed), "measured"
         why = f"as measured by hidden tests on {len(missed)} failed tasks (95% interval {low:.0%} to {high:.0%})"
     else:
-        rate, source = max(ASSUMED_MISS_RATE, float(missed.mean()) if len(missed) else 0), "assumed"
+        rate, source = max(ASSUMED_MISS_RATE, fmean(missed) if missed else 0), "assumed"
         why = f"which is assumed: measuring it takes {ENOUGH_FAILURES} failed tasks with check results, "
         why += f"and the suite has {len(missed)}. Set it with --miss-rate"
     note = f"The checks are taken to miss {rate:.0%} of failures, {why}."
@@ -141,7 +149,7 @@ def _choose(scores: Scores, arms: list[int], shared: Mask, known: Json, runners:
             "folds_agreeing": held.choices.count(chain),
             "own_rate": float(own_resolved.mean()),
             "own_mean_cost_usd": float(own_cost.mean()),
-            "cost_estimated": any(scores.rows[index]["cost_estimated"].any() for index in used),
+            "cost_estimated": any(any(scores.runs[index]["cost_estimated"]) for index in used),
         }
 
     alone, chain = validation.whole.best_single, validation.whole.cheapest_as_good(miss_rate)

@@ -1,37 +1,19 @@
 """A suite's results as matrices of arms by tasks. Repeats of a task are averaged here, once."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-import pandas
+from numpy.typing import NDArray
 
+from bobsled.analysis.arms import KEYS, MEASURES, Arm
 from bobsled.analysis.paired import Floats
 
 Json = dict[str, Any]
 COST_COVERAGE = 0.95
 _QUALIFIERS = ("role", "benchmark_version", "variant", "prompt")
-_MEASURES = ("resolved", "cost_usd", "seconds", "input_tokens", "output_tokens", "has_bug")
-
-
-@dataclass(frozen=True)
-class Arm:
-    """A pair under one set of conditions. Results of different arms are never pooled."""
-
-    runner: str
-    model: str
-    role: str
-    benchmark_version: str | None
-    variant: str | None
-    prompt: str | None
-    prompt_digest: str | None
-    simulated: bool
-
-    @property
-    def pair(self) -> str:
-        return f"{self.runner}/{self.model}"
 
 
 @dataclass(frozen=True)
@@ -42,19 +24,22 @@ class Scores:
     labels: list[str]
     tasks: list[str]
     means: dict[str, Floats]
-    rows: list[pandas.DataFrame]
+    runs: list[Json]
+    """Each arm's results, as a list for each of `arms.COLUMNS`."""
 
     @classmethod
-    def of(cls, results: pandas.DataFrame) -> Self:
-        keys = [field.name for field in fields(Arm)]
-        groups = results.groupby(keys, dropna=False, sort=True).ngroup().to_numpy()
-        rows = [part for _, part in results.groupby(groups)]
-        firsts = results.iloc[np.unique(groups, return_index=True)[1]][keys].astype(object).to_numpy()
-        arms = [Arm(*row) for row in np.where(pandas.isna(firsts), np.array(None), firsts)]
-        columns, tasks = pandas.factorize(results["task"], sort=True)
-        cells, shape = groups * len(tasks) + columns, (len(arms), len(tasks))
-        means = {name: _means(results[name], cells, shape) for name in _MEASURES}
-        return cls(arms, _labels(arms), list(tasks), means, rows)
+    def of(cls, groups: Iterable[Json]) -> Self:
+        """A group has an arm's `KEYS`, and its results as lists."""
+        runs = sorted(groups, key=lambda group: [(group[key] is None, group[key]) for key in KEYS])
+        arms = [Arm(*(group[key] for key in KEYS)) for group in runs]
+        tasks = sorted(set().union(*(group["task"] for group in runs)))
+        place = {task: column for column, task in enumerate(tasks)}
+        columns = [np.array([place[task] for task in group["task"]]) for group in runs]
+        means = {
+            name: np.array([_means(group[name], own, len(tasks)) for group, own in zip(runs, columns, strict=True)])
+            for name in MEASURES
+        }
+        return cls(arms, _labels(arms), tasks, means, runs)
 
     @property
     def resolved(self) -> Floats:
@@ -69,19 +54,22 @@ class Scores:
         return int((~np.isnan(self.resolved[index])).sum())
 
     def identity(self, index: int) -> Json:
-        return asdict(self.arms[index]) | {"pair": self.arms[index].pair, "label": self.labels[index]}
+        return vars(self.arms[index]) | {"pair": self.arms[index].pair, "label": self.labels[index]}
 
     def evidence(self, among: Sequence[int]) -> list[int]:
         """The arms that a conclusion may rest on: the live ones, unless all are simulated."""
         return [index for index in among if not self.arms[index].simulated] or list(among)
 
 
-def _means(column: "pandas.Series[Any]", cells: Any, shape: tuple[int, int]) -> Floats:
-    values = column.astype("Float64").to_numpy(dtype=float, na_value=np.nan)
-    known, size = ~np.isnan(values), shape[0] * shape[1]
-    totals, counts = np.bincount(cells[known], values[known], size), np.bincount(cells[known], minlength=size)
-    means: Floats = np.divide(totals, counts, out=np.full(size, np.nan), where=counts > 0)
-    return means.reshape(shape)
+def _means(results: list[float | None], columns: NDArray[np.int64], size: int) -> Floats:
+    means = np.full(size, np.nan)
+    # Most suites lack several of the measures altogether.
+    if results.count(None) < len(results):
+        values = np.array(results, float)
+        known = ~np.isnan(values)
+        counts = np.bincount(columns[known], minlength=size)
+        np.divide(np.bincount(columns[known], values[known], size), counts, out=means, where=counts > 0)
+    return means
 
 
 def known_mean(values: Floats) -> float | None:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-
-import pandas
+from typing import TYPE_CHECKING
 
 from bobsled.analysis.advice import outcome
 from bobsled.analysis.chains import FOLDS
 from bobsled.analysis.comparison import seen_from
 from bobsled.analysis.scores import Json
 from bobsled.analysis.wording import dollars, p_value, percent, points
+
+if TYPE_CHECKING:
+    import pandas
 
 _FEW_COMPARISONS = 15
 
@@ -20,7 +22,9 @@ class Table:
     headers: list[str]
     rows: list[list[str]]
 
-    def frame(self) -> pandas.DataFrame:
+    def frame(self) -> "pandas.DataFrame":
+        import pandas  # Only notebooks wait for it.
+
         return pandas.DataFrame(self.rows, columns=self.headers).set_index(self.headers[0])
 
 

@@ -23,7 +23,7 @@ _miss_rate = click.option(
 
 
 def _evals() -> "Evals":
-    from bobsled.sdk.evals import Evals  # It loads pandas, which `--help` must not wait for.
+    from bobsled.sdk.evals import Evals  # It loads numpy, which `--help` must not wait for.
 
     return Evals(Client())
 

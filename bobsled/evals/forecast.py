@@ -41,7 +41,6 @@ def _power(gap: float, tasks: int, alpha: float) -> float:
 
 
 def _binomial(n: int, p: float) -> list[float]:
-    """Written out because scipy takes a second to load, and the control plane has no other use for it."""
     if p in (0, 1):
         return [float(k == n * p) for k in range(n + 1)]
     ways = (lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) for k in range(n + 1))

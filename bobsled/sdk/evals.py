@@ -1,38 +1,31 @@
-"""`bob.evals`. Statistics run in the caller's process, on an Arrow copy of the results."""
+"""`bob.evals`. Statistics run in the caller's process, on a copy of the results."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Literal
-
-import pandas
-import pyarrow
-import pyarrow.compute
+from typing import TYPE_CHECKING, Literal
 
 from bobsled.analysis import comparison, recommendation, report
 from bobsled.analysis.scores import Scores
 from bobsled.client.transport import Client, Json
-from bobsled.errors import InvalidInput
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Evals:
     def __init__(self, client: Client) -> None:
         self._client = client
 
-    def _table(self) -> pyarrow.Table:
-        return pyarrow.ipc.open_stream(self._client.raw("table", name="eval_results")).read_all()
-
     def suites(self) -> list[str]:
         """The suites that have results."""
-        return sorted(self._table()["suite"].unique().to_pylist())
+        return sorted(self._client.call("eval_counts"))
 
-    def results(self, suite: str) -> pandas.DataFrame:
+    def results(self, suite: str) -> "pandas.DataFrame":
         """A row for each run of a task, with the columns of `eval_results`."""
-        table = self._table()
-        frame: pandas.DataFrame = table.filter(pyarrow.compute.equal(table["suite"], suite)).to_pandas()
-        if frame.empty:
-            known = f"These have some: {', '.join(suites)}. " if (suites := self.suites()) else ""
-            remedy = "Add results with `bobsled eval run` or `bobsled eval import`."
-            raise InvalidInput("unknown_suite", f"The suite {suite} has no results. {known}{remedy}")
+        import pyarrow  # The commands go without it, and without pandas.
+
+        frame: pandas.DataFrame = pyarrow.ipc.open_stream(self._client.raw("eval_table", suite=suite)).read_pandas()
         return frame
 
     def import_results(self, path: str | Path, suite: str, run_id: str | None = None) -> Json:
@@ -41,11 +34,11 @@ class Evals:
 
     def compare(self, suite: str, pairs: Sequence[str] = ()) -> Json:
         """As `bobsled eval compare --json`."""
-        return {"suite": suite} | comparison.compare(Scores.of(self.results(suite)), pairs)
+        return {"suite": suite} | comparison.compare(self._scores(suite), pairs)
 
     def recommend(self, suite: str, miss_rate: float | None = None, repo: str | Path | None = None) -> Json:
         """As `bobsled eval recommend --json`. With `repo`, it keeps within that repository's independence rules."""
-        return {"suite": suite} | self._recommend(Scores.of(self.results(suite)), miss_rate, repo)
+        return {"suite": suite} | self._recommend(self._scores(suite), miss_rate, repo)
 
     def report(
         self,
@@ -55,19 +48,21 @@ class Evals:
         repo: str | Path | None = None,
     ) -> str:
         """The text of the file that `bobsled eval report` writes."""
-        scores = Scores.of(self.results(suite))
+        scores = self._scores(suite)
         write = report.as_html if form == "html" else report.as_markdown
         return write(suite, comparison.compare(scores), self._recommend(scores, miss_rate, repo))
+
+    def _scores(self, suite: str) -> Scores:
+        return Scores.of(json.loads(self._client.raw("eval_arms", suite=suite)))
 
     def _recommend(self, scores: Scores, miss_rate: float | None, repo: str | Path | None) -> Json:
         if repo is None:
             return recommendation.recommend(scores, miss_rate)
         path = Path(repo).expanduser().resolve()
-        objections = self._client.work(
-            "eval_objections",
+        rules = self._client.work(
+            "eval_rules",
             repo=path,
             role=recommendation.role_of(scores),
             pairs=[(arm.runner, arm.model) for arm in scores.arms],
         )
-        runners = self._client.work("routing", repo=path)["runner_names"]
-        return recommendation.recommend(scores, miss_rate, objections, runners)
+        return recommendation.recommend(scores, miss_rate, rules["objections"], rules["runners"])

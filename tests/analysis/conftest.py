@@ -6,9 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from bobsled.analysis.scores import Scores
 from bobsled.evals.importing.results import read_results
-from tests.analysis.suites import frame_of
+from tests.analysis.suites import scores_of
 
 DATA = Path(os.environ.get("BOBSLED_PUBLIC_DATA") or Path(__file__).parents[3] / "shared" / "data")
 
@@ -27,9 +26,9 @@ def reference(data):
 
 @pytest.fixture(scope="session")
 def swe_rows(data):
-    return frame_of(read_results(data / "swe-bench-verified-pairs.csv", "swe")[0])
+    return read_results(data / "swe-bench-verified-pairs.csv", "swe").results
 
 
 @pytest.fixture(scope="session")
 def swe(swe_rows):
-    return Scores.of(swe_rows)
+    return scores_of(swe_rows)

@@ -1,7 +1,10 @@
 """Small suites, made in memory."""
 
+from collections import defaultdict
+
 import pandas
 
+from bobsled.analysis.arms import COLUMNS, KEYS
 from bobsled.analysis.scores import Scores
 from bobsled.contracts.evals import EvalResult
 
@@ -18,4 +21,7 @@ def runs(pair, outcomes, **fields):
 
 
 def scores_of(*arms):
-    return Scores.of(frame_of(result for arm in arms for result in arm))
+    groups = defaultdict(list)
+    for result in (vars(result) for arm in arms for result in arm):
+        groups[tuple(result[key] for key in KEYS)].append(result)
+    return Scores.of(found[0] | {name: [one[name] for one in found] for name in COLUMNS} for found in groups.values())

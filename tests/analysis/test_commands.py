@@ -41,6 +41,10 @@ def test_a_mistyped_repository_in_a_notebook_is_named_with_the_known_ones(world)
     assert f"Set REPO to one of: {world.repo}." in done.stderr
 
 
-def test_statistics_stay_out_of_the_control_plane_and_of_help():
-    code = "import sys, bobsled.api.server, bobsled.cli.eval_analysis; print({'scipy', 'pandas'} & set(sys.modules))"
-    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "set()\n"
+def test_the_control_plane_loads_no_statistics_and_the_commands_only_numpy():
+    def loaded(modules):
+        code = f"import sys, {modules}; print(*sorted({{'numpy', 'pandas', 'pyarrow', 'scipy'}} & set(sys.modules)))"
+        return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+
+    assert loaded("bobsled.api.server, bobsled.cli.eval_analysis") == "\n"
+    assert loaded("bobsled.sdk.evals, bobsled.cli.render.eval_analysis") == "numpy\n"

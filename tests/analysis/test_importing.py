@@ -91,10 +91,10 @@ def test_repeats_are_kept_and_another_run_must_be_named(tmp_path):
     first = read(tmp_path, f"{HEADER}a,m,1,1,\na,m,1,0,\na,m,1,1,\n")
     assert len({result.id for result in first}) == 3
     assert set(read(tmp_path, f"{HEADER}a,m,1,0,\na,m,1,1,\na,m,1,1,\n")) == set(first)
-    known, second = [vars(result) for result in first], f"{HEADER}a,m,1,0,\na,m,1,0,\n"
+    known, second = first, f"{HEADER}a,m,1,0,\na,m,1,0,\n"
     with pytest.raises(InvalidInput, match="--run-id"):
-        require_no_conflict(read(tmp_path, second), known)
-    require_no_conflict(read(tmp_path, second, run_id="again"), known)
+        require_no_conflict("s", read(tmp_path, second), known)
+    require_no_conflict("s", read(tmp_path, second, run_id="again"), known)
 
 
 def test_decimal_commas_make_points_thousands(tmp_path):
@@ -134,10 +134,10 @@ def test_a_folder_counts_a_table_once_and_keeps_repeats(tmp_path):
     [("A,M,t1,1,x", "both a/m and A/M"), ("b,m,T1,1,x", "both t1 and T1"), ("a,m,t1,1,y", "in both x and y")],
 )
 def test_names_must_agree_with_the_suite(tmp_path, row, message):
-    known = [vars(result) for result in read(tmp_path, f"{COLUMNS},repo\na,m,t1,1,x\n")]
-    require_no_conflict(read(tmp_path, f"{COLUMNS},repo\nb,m,t1,1,\nc,m,t1,1,X\n"), known)
+    known = read(tmp_path, f"{COLUMNS},repo\na,m,t1,1,x\n")
+    require_no_conflict("s", read(tmp_path, f"{COLUMNS},repo\nb,m,t1,1,\nc,m,t1,1,X\n"), known)
     with pytest.raises(InvalidInput, match=message):
-        require_no_conflict(read(tmp_path, f"{COLUMNS},repo\n{row}\n"), known)
+        require_no_conflict("s", read(tmp_path, f"{COLUMNS},repo\n{row}\n"), known)
 
 
 @pytest.mark.parametrize("save", ["to_csv", "to_parquet"])

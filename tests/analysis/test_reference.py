@@ -5,9 +5,8 @@ import pytest
 from bobsled.analysis.comparison import compare
 from bobsled.analysis.intervals import wald
 from bobsled.analysis.recommendation import recommend
-from bobsled.analysis.scores import Scores
 from bobsled.evals.importing.results import read_results
-from tests.analysis.suites import frame_of
+from tests.analysis.suites import frame_of, scores_of
 
 
 def test_rates_and_wilson_intervals(swe, reference):
@@ -37,7 +36,7 @@ def test_the_three_clis_do_not_differ_after_holm(swe, reference):
 
 
 def test_repeated_runs_are_handled_by_task(data, reference):
-    scores = Scores.of(frame_of(read_results(data / "bc-bench-bug-fix-runs.csv", "bc")[0]))
+    scores = scores_of(read_results(data / "bc-bench-bug-fix-runs.csv", "bc")[0])
     arms = compare(scores)["pairs"]
     assert {f"{a['pair']} {a['benchmark_version']} {a['variant']}": (a["n"], a["runs"], a["rate"]) for a in arms} == {
         name: (101, 505, pytest.approx(figures["rate"]))
@@ -52,7 +51,7 @@ def test_repeated_runs_are_handled_by_task(data, reference):
 
 @pytest.mark.parametrize(("case", "without"), [("all_pairs", ""), ("without_claude_fable_5", "claude-fable-5")])
 def test_held_out_routes(swe_rows, reference, case, without):
-    advice, expected = recommend(Scores.of(swe_rows[swe_rows["model"] != without]), 0), reference["routing"][case]
+    advice, expected = recommend(scores_of(r for r in swe_rows if r.model != without), 0), reference["routing"][case]
     fade = next(row for row in advice["fade"] if row["miss_rate"] == 0.2)
     for name, found in {
         "best_single": advice["best_single"],
@@ -75,11 +74,11 @@ def test_the_chain_halves_the_bill(swe):
 
 def test_the_native_formats_agree_with_the_table(data, swe_rows):
     native = frame_of(read_results(data / "native/openhands-index", "swe")[0]).set_index("id")
-    table = swe_rows.set_index("id").loc[native.index]
+    table = frame_of(swe_rows).set_index("id").loc[native.index]
     assert len(native) == 1500
     assert list(native["cost_usd"]) == pytest.approx(list(table["cost_usd"]), nan_ok=True)
     assert list(native["repo"]) == list(table["repo"])
-    arms = compare(Scores.of(frame_of(read_results(data / "native/bc-bench", "bc")[0])))["pairs"]
+    arms = compare(scores_of(read_results(data / "native/bc-bench", "bc")[0]))["pairs"]
     assert {(arm["runner"], arm["n"], arm["runs"]) for arm in arms} == {
         ("claude-code", 101, 505),
         ("copilot", 101, 505),

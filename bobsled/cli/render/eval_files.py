@@ -1,4 +1,4 @@
-"""Files that eval commands read and write. Apart from the statistics, so that these need not load pandas."""
+"""Files that eval commands read and write. Apart from the statistics, so that these need not load numpy."""
 
 from bobsled.cli.render.console import line
 from bobsled.client.transport import Json

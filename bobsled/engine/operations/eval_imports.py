@@ -1,4 +1,4 @@
-"""Importing eval results, and what a repository's rules say about the pairs in them."""
+"""Importing and reading eval results, and what a repository's rules say about the pairs in them."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -10,11 +10,11 @@ from bobsled.contracts.identity import Author
 from bobsled.contracts.names import AgentRole, Risk
 from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
-from bobsled.engine.evals.results import record_results
+from bobsled.engine.evals.results import as_arrow, by_arm, record_import, require_results
 from bobsled.engine.operations.repositories import require_registered, trusted_policy
 from bobsled.engine.variables import Offered
 from bobsled.errors import InvalidInput
-from bobsled.evals.importing.results import read_results, require_no_conflict
+from bobsled.evals.importing.results import read_results
 from bobsled.workflow import routing
 from bobsled.workflow.families import families_of
 from bobsled.workflow.independence import breaches, rule_for
@@ -25,9 +25,7 @@ def eval_import(engine: Engine, path: Path, suite: str, run_id: str | None = Non
     if not re.fullmatch(r"\w[\w.-]{0,99}", suite):
         raise InvalidInput("invalid_input", f"{suite!r} cannot name a suite. Use letters, digits, `.`, `_` and `-`.")
     results, unscored, empty_outcomes, ignored_columns = read_results(path, suite, run_id)
-    engine.store.save()
-    require_no_conflict(results, engine.store.tables.eval_results(suite))
-    added = record_results(engine.store, suite, results)
+    added = record_import(engine.store, suite, results)
     return {
         "suite": suite,
         "rows": added,
@@ -39,11 +37,23 @@ def eval_import(engine: Engine, path: Path, suite: str, run_id: str | None = Non
     }
 
 
-def eval_objections(engine: Engine, repo: Path, env: Offered, role: AgentRole, pairs: list[tuple[str, str]]) -> Row:
-    """For each pair that would break an independence rule as the role's route, the first way in which it would."""
+def eval_arms(engine: Engine, suite: str) -> bytes:
+    """JSON, for `Scores.of`."""
+    require_results(engine.store, suite)
+    return by_arm(engine.store, suite)
+
+
+def eval_table(engine: Engine, suite: str) -> bytes:
+    """An Arrow stream of the suite's rows of `eval_results`."""
+    require_results(engine.store, suite)
+    return as_arrow(engine.store, suite)
+
+
+def eval_rules(engine: Engine, repo: Path, env: Offered, role: AgentRole, pairs: list[tuple[str, str]]) -> Row:
+    """The repository's runners, and how each pair would first break an independence rule as the role's route."""
     config = trusted_policy(engine, require_registered(engine, repo), env)[0].config
     found = {f"{r}/{m}": next(_breaches(_as_author(r, m, config), role, config), None) for r, m in pairs}
-    return {pair: breach for pair, breach in found.items() if breach}
+    return {"runners": config.runner_names(), "objections": {pair: why for pair, why in found.items() if why}}
 
 
 def _as_author(runner: str, model: str, config: Config) -> Author:
@@ -68,4 +78,4 @@ def _breaches(candidate: Author, role: AgentRole, config: Config) -> Iterator[st
                 yield from breaches(rule_for(review, config), (builder,), candidate)
 
 
-OPERATIONS: tuple[Callable[..., object], ...] = (eval_import, eval_objections)
+OPERATIONS: tuple[Callable[..., object], ...] = (eval_import, eval_arms, eval_table, eval_rules)

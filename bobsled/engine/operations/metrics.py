@@ -11,6 +11,7 @@ from bobsled.broker.github.client import connect
 from bobsled.contracts import events as ev
 from bobsled.contracts.metrics import OWN_PREFIXES, MetricName, OnConflict
 from bobsled.contracts.views import Row
+from bobsled.engine.arrow import arrow_stream
 from bobsled.engine.core import Engine
 from bobsled.engine.operations.repositories import require_registered, trusted_policy
 from bobsled.engine.production import metric_github
@@ -113,11 +114,7 @@ def metric_series(engine: Engine, repo: Path, name: str, since: str | None = Non
 
     repository = require_registered(engine, repo)
     times, values = engine.metrics.series(repository.id, name, moment_of(since), simulated=simulated)
-    table = pyarrow.table({"at": pyarrow.array(times, pyarrow.timestamp("us", "UTC")), "value": values})
-    sink = pyarrow.BufferOutputStream()
-    with pyarrow.ipc.new_stream(sink, table.schema) as writer:
-        writer.write_table(table)
-    return bytes(sink.getvalue())
+    return arrow_stream(pyarrow.table({"at": pyarrow.array(times, pyarrow.timestamp("us", "UTC")), "value": values}))
 
 
 OPERATIONS = (metric_series, metrics_import, metrics_poll, metrics_show, metrics_sync_github)

@@ -10,6 +10,7 @@ from bobsled.contracts.views import Row
 from bobsled.engine.core import Engine
 from bobsled.engine.evals.plan import pair_named
 from bobsled.engine.evals.promotion import DEFAULT_MARGIN, assess, described, evidence_path, steps_of
+from bobsled.engine.evals.results import require_results
 from bobsled.engine.operations.repositories import require_registered
 from bobsled.engine.operations.settings import as_a_change, config_of, proposed_policy
 from bobsled.engine.variables import Offered
@@ -35,9 +36,8 @@ def promote(
 ) -> Row:
     """Make a config change that carries the comparison. `steps` are the pair, then those that it escalates to."""
     repository = require_registered(engine, repo)
-    engine.store.save()
-    if not (results := engine.store.tables.eval_results(suite)):
-        raise InvalidInput("unknown_suite", f"The suite {suite} has no results. Run `bobsled eval run` on it first.")
+    require_results(engine.store, suite)
+    results = engine.store.tables.eval_results(suite)
     _, present, before = proposed_policy(engine, repository, env, {})
     role, pairs = role or results[0]["role"], tuple(pair_named(step, present.config) for step in steps)
     if not pairs or (len(pairs) > 1 and role != "build"):

@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
-from itertools import islice
+from collections.abc import Callable, Sequence
+from itertools import islice, starmap
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 from unicodedata import normalize
@@ -34,6 +34,16 @@ class Reading(NamedTuple):
     ignored_columns: list[str]
 
 
+class Known(NamedTuple):
+    """What a new result is checked against, of each that its suite has."""
+
+    id: str
+    runner: str
+    model: str
+    task: str
+    repo: str | None
+
+
 def read_results(path: Path, suite: str, run_id: str | None = None) -> Reading:
     """`run_id` is for the rows that have none of their own."""
     tables: dict[Path, list[ImportedRow]] = {}
@@ -54,7 +64,7 @@ def read_results(path: Path, suite: str, run_id: str | None = None) -> Reading:
     rows = _without_copies(tables)
     if not rows:
         raise bad_input(str(path), "it holds no scored results.")
-    _require_clear_names(str(path), [vars(row) for row in rows], ())
+    _require_clear_names(str(path), rows, ())
     identified = _identified(path, rows, suite, run_id)
     return Reading(
         [result for result, _ in identified],
@@ -94,27 +104,31 @@ def _folded(name: str) -> str:
     return "/".join(part.rstrip(".") for part in normalize("NFKC", name).casefold().split("/"))
 
 
-def _require_clear_names(place: str, rows: Sequence[Mapping[str, Any]], known: Sequence[Mapping[str, Any]]) -> None:
+def _require_clear_names(place: str, rows: Sequence[ImportedRow | EvalResult], known: Sequence[Known]) -> None:
     """A slip of the keyboard would split a pair or a task in two, and a shared id would make two tasks one."""
 
-    def clash(keyed: Callable[[Mapping[str, Any]], tuple[str, str | None]]) -> tuple[str, str, str] | None:
-        first = dict(pair for pair in map(keyed, known) if pair[1])
-        accepted = set(map(keyed, known))
-        for key, name in dict.fromkeys(map(keyed, rows)):
-            if name and (key, name) not in accepted and (other := first.setdefault(key, name)) and other != name:
+    def clash(keyed: Callable[..., tuple[str, str | None]], *columns: str) -> tuple[str, str, str] | None:
+        accepted = dict.fromkeys(starmap(keyed, _distinct(known, columns)))
+        first = {key: name for key, name in accepted if name}
+        for key, name in starmap(keyed, _distinct(rows, columns)):
+            if name and (key, name) not in accepted and (other := first.setdefault(key, name)) != name:
                 return key, other, name
         return None
 
-    for names in (("runner", "model"), ("task",)):
-        if found := clash(partial(_spelling, names)):
-            raise bad_input(place, f"it would have both {found[1]} and {found[2]}. Spell them alike.")
-    if found := clash(lambda row: (row["task"], row["repo"] and _folded(row["repo"]))):
+    if found := clash(_spelling, "runner", "model") or clash(_spelling, "task"):
+        raise bad_input(place, f"it would have both {found[1]} and {found[2]}. Spell them alike.")
+    if found := clash(lambda task, repo: (task, repo and _folded(repo)), "task", "repo"):
         remedy = "If these are two tasks, put the repository in their ids; if one, spell its repo alike."
         raise bad_input(place, f"task {found[0]} would be in both {found[1]} and {found[2]}. {remedy}")
 
 
-def _spelling(columns: Iterable[str], row: Mapping[str, Any]) -> tuple[str, str]:
-    name = "/".join(row[column] for column in columns)
+def _distinct(rows: Sequence[object], columns: Sequence[str]) -> Iterable[tuple[Any, ...]]:
+    """Most rows repeat these cells, and folding a name is slow."""
+    return dict.fromkeys(zip(*(map(attrgetter(column), rows) for column in columns), strict=True))
+
+
+def _spelling(*parts: str) -> tuple[str, str]:
+    name = "/".join(parts)
     return _folded(name), name
 
 
@@ -188,11 +202,11 @@ def _require_same(path: Path, first: ImportedRow, second: ImportedRow) -> None:
             raise bad_input(str(path), f"{run} is there twice, with {column} {values}. {remedy}")
 
 
-def require_no_conflict(results: Sequence[EvalResult], known: Sequence[Mapping[str, Any]]) -> None:
+def require_no_conflict(suite: str, results: Sequence[EvalResult], known: Sequence[Known]) -> None:
     """Keeping only the outcomes that changed would bias every rate, and so would dropping them."""
     if known:
-        _require_clear_names(f"Suite {known[0]['suite']}", [vars(result) for result in results], known)
-    ids = {*(row["id"] for row in known), *(result.id for result in results)}
+        _require_clear_names(f"Suite {suite}", results, known)
+    ids = {*(row.id for row in known), *(result.id for result in results)}
     for result in results:
         if f"{result.id[:-1]}{not result.resolved:d}" in ids:
             raise InvalidInput(
