@@ -6,7 +6,7 @@ from functools import cache
 
 from rich.console import Console
 from rich.table import Table
-from rich.text import Text
+from rich.text import Text as Text
 
 from bobsled.sdk.words import Tone, tone_of
 from bobsled.text import inert
