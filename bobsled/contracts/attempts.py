@@ -1,11 +1,11 @@
 """What goes into one agent or check run, and what comes out. Serializable, and free of secrets."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import AwareDatetime
 
 from bobsled.contracts.base import Record
-from bobsled.contracts.config import Check, Price, Runner
+from bobsled.contracts.config import Check, Config, Price, Runner
 from bobsled.contracts.environments import Environment, Resource
 from bobsled.contracts.names import AgentRole, Profile
 from bobsled.contracts.outputs import OutputKind
@@ -36,6 +36,19 @@ class Site(Record):
     source: str | None = None
     """The user's working copy, which has the submodules, the LFS content and the ignored files. None on a worker."""
     workspaces: Workspaces = Workspaces()
+
+    @classmethod
+    def under(cls, config: Config, environment: str | None = None, **where: Any) -> Self:
+        """With all that a config says of a site. `where` has the folders, the commits and PATH."""
+        return cls(
+            environment=config.environment(environment),
+            resources=config.resources,
+            setup=config.setup,
+            lock=config.lock,
+            registries=config.registries,
+            workspaces=config.workspaces,
+            **where,
+        )
 
 
 class Limits(Record):

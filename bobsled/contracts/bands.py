@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from bobsled.contracts.settings import Amount, Count, Name, Rate, Setting, Words
+from bobsled.contracts.settings import ANY_CASE, Amount, Count, Name, Rate, Setting, Words
 
 Rule = Literal["default", "fixed", "3sigma", "western-electric", "ewma", "cusum"]
 Tier = Literal["log", "diagnose", "propose", "runbook"]
@@ -27,10 +27,6 @@ _RULES_OF_KEY = {
 _Number = Annotated[float, Field(allow_inf_nan=False)]
 _Strength = Annotated[float, Field(ge=1, allow_inf_nan=False)]
 _Minutes = Annotated[float, Field(ge=0, le=366 * 24 * 60)]
-
-
-def _lowered(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
 
 
 def _any_breach(value: object) -> object:
@@ -58,9 +54,9 @@ class BandRunbook(Setting):
 class Band(Setting):
     metric: Annotated[str, Field(min_length=1)]
     """The name of the metric that it watches."""
-    rule: Annotated[Rule, BeforeValidator(_lowered)] = "default"
+    rule: Annotated[Rule, ANY_CASE] = "default"
     """What decides that a point is a signal."""
-    direction: Annotated[Literal["both", "above", "below"], BeforeValidator(_lowered)] = "both"
+    direction: Annotated[Literal["both", "above", "below"], ANY_CASE] = "both"
     """The side that it watches."""
     baseline: Annotated[Count, Field(ge=2)] = 100
     """How many points, from the first, are taken as normal and not judged."""

@@ -2,14 +2,24 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, model_validator
 
+from bobsled.contracts.config import Pair
 from bobsled.contracts.names import GateRole, Risk
 from bobsled.contracts.paths import RelativePath
 from bobsled.contracts.settings import Patterns, Setting
 from bobsled.contracts.tasks import Text
+from bobsled.errors import InvalidInput
 
-PairName = Annotated[str, Field(pattern=r"^[^/\s]+/\S+$")]
+
+def _written(value: object) -> object:
+    try:
+        return Pair.written(value) if isinstance(value, str) else value
+    except InvalidInput as problem:
+        raise ValueError(problem.message.removesuffix(".")) from None
+
+
+WrittenPair = Annotated[Pair, BeforeValidator(_written)]
 
 
 class FileEdit(Setting):
@@ -23,8 +33,8 @@ class PolicyCase(Setting):
     owned_paths: Patterns = ()
     """Default: the edited paths."""
     risk: Risk = "routine"
-    author: PairName | None = None
-    reviewer: PairName | None = None
+    author: WrittenPair | None = None
+    reviewer: WrittenPair | None = None
     approves: dict[GateRole, str] = {}
     """Who acts in a role, by e-mail address."""
     expect: Literal["allowed", "refused"] | None = None

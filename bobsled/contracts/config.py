@@ -2,7 +2,15 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    ValidationError,
+    model_validator,
+)
 
 from bobsled.contracts.environments import Environment, Resource
 from bobsled.contracts.github import GitHubSettings
@@ -24,6 +32,7 @@ from bobsled.contracts.settings import (
     one_or_many,
 )
 from bobsled.contracts.workspaces import Commits, Registry, Workspaces
+from bobsled.errors import InvalidInput
 
 CLI_RUNNERS: tuple[RunnerKind, ...] = ("claude", "codex", "copilot")
 
@@ -61,6 +70,16 @@ class Pair(Setting):
 
     def __str__(self) -> str:
         return f"{self.runner}/{self.model}"
+
+    @staticmethod
+    def written(text: str) -> "Pair":
+        """From RUNNER/MODEL. A model's name may have slashes of its own."""
+        runner, _, model = text.partition("/")
+        try:
+            return Pair(runner=runner.strip(), model=model.strip())
+        except ValidationError:
+            remedy = "Write RUNNER/MODEL, such as claude/sonnet."
+            raise InvalidInput("invalid_input", f"{text!r} is not a pair. {remedy}") from None
 
 
 class Lineup(Pair):
@@ -132,6 +151,10 @@ class Runner(Setting):
     def uses_login(self) -> bool:
         """A CLI that is given no key uses its own sign-in."""
         return self.kind != "command" and self.credential_env is None
+
+    @property
+    def auth(self) -> Literal["key", "login", "none"]:
+        return "login" if self.uses_login else "key" if self.credential_env else "none"
 
 
 class Budgets(Setting):

@@ -4,18 +4,14 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field
+from pydantic import AfterValidator, Field
 
 from bobsled.contracts.base import Record
 from bobsled.contracts.github_address import host_name, repository_name
-from bobsled.contracts.settings import Amount, Setting, VariableName
+from bobsled.contracts.settings import ANY_CASE, Amount, Setting, VariableName
 
 MergeMethod = Literal["merge", "squash", "rebase"]
 CheckState = Literal["passed", "pending", "failed"]
-
-
-def _lower_case(value: object) -> object:
-    return value.strip().lower() if isinstance(value, str) else value
 
 
 class GitHubSettings(Setting):
@@ -27,7 +23,7 @@ class GitHubSettings(Setting):
     """OWNER/NAME. By default it is read from the remote's URL."""
     credential_env: VariableName | None = None
     """The variable that holds a token. By default, gh uses its own sign-in."""
-    merge_method: Annotated[MergeMethod | None, BeforeValidator(_lower_case)] = None
+    merge_method: Annotated[MergeMethod | None, ANY_CASE] = None
     """By default, the first of merge, squash and rebase that the branch allows."""
     poll_seconds: Amount = 30
     """How often each open pull request is read. `show` and `wait` also read it at once."""

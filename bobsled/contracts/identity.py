@@ -9,6 +9,7 @@ from pydantic import AwareDatetime
 from bobsled.contracts.attempts import Failure
 from bobsled.contracts.base import Record
 from bobsled.contracts.budgets import Allowance, Spend
+from bobsled.contracts.config import Pair
 from bobsled.contracts.environments import Label
 from bobsled.contracts.names import AgentRole, ArtifactName, Profile, State
 
@@ -130,6 +131,11 @@ class Attempt(Record):
     summary: str | None = None
     workspace_kept: bool = False
     """Its edits could not be saved to a commit, so its folder is not cleared away."""
+
+    @property
+    def pair(self) -> Pair:
+        """As it was asked for."""
+        return Pair(runner=self.runner, model=self.model)
 
     @property
     def spend(self) -> Spend:

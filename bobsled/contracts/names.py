@@ -22,6 +22,7 @@ State = Literal[
     "failed",
     "cancelled",
 ]
+"""The order matters: it is the path that a change takes."""
 ENDED: tuple[State, ...] = ("completed", "failed", "cancelled")
 
 Origin = Literal["intent", "branch", "config"]

@@ -43,11 +43,16 @@ def one_or_many(value: object) -> object:
     return [value] if isinstance(value, str) else value
 
 
+def _lower_case(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
 def comma_separated(value: object) -> object:
     """For names, which hold no comma: YAML reads `a, b` without brackets as one."""
     return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
 
 
+ANY_CASE = BeforeValidator(_lower_case)
 Argv = Annotated[tuple[str, ...], Field(min_length=1), BeforeValidator(_words)]
 Words = Annotated[tuple[str, ...], BeforeValidator(_words)]
 Name = Annotated[str, Field(pattern=r"^\w[\w.: -]{0,63}$")]

@@ -5,9 +5,9 @@ from string import Formatter
 from typing import Annotated, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from bobsled.contracts.settings import Patterns, Setting, VariableName
+from bobsled.contracts.settings import ANY_CASE, Patterns, Setting, VariableName
 
 PLACEHOLDERS = ("title", "summary", "change", "task")
 
@@ -21,10 +21,6 @@ def _address(url: str) -> str:
     return url
 
 
-def _any_case(value: object) -> object:
-    return value.lower() if isinstance(value, str) else value
-
-
 class Registry(Setting):
     url: Annotated[str, Field(pattern=r"^https?://\S+$"), AfterValidator(_address)]
     """The registry's address. Only paths under it are sent the token."""
@@ -32,7 +28,7 @@ class Registry(Setting):
     """The variable that holds the token, which a relay adds outside the sandbox."""
     username: str | None = None
     """With it, the token is sent as this user's password."""
-    scheme: Annotated[Literal["bearer", "plain"], BeforeValidator(_any_case)] = "bearer"
+    scheme: Annotated[Literal["bearer", "plain"], ANY_CASE] = "bearer"
     """`plain` sends the token as the whole Authorization header, as cargo does."""
 
     @model_validator(mode="after")

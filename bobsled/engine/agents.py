@@ -8,11 +8,12 @@ from pathlib import Path
 
 from bobsled.attempts.agent import begin_run, collect_agent, run_agent
 from bobsled.attempts.site import SiteFolder
-from bobsled.contracts.attempts import AgentRequest, AgentResult, Failure, Limits
+from bobsled.contracts.attempts import AgentResult, Failure
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Pair
 from bobsled.contracts.identity import Attempt, Routing, open_sessions
 from bobsled.contracts.outputs import Build, parse_output
+from bobsled.engine.attempt_records import new_attempt, request_for, with_result
 from bobsled.engine.availability import Availability, pause, ready_environment
 from bobsled.engine.branch import refuse_rewritten_target, save_work
 from bobsled.engine.briefing import output_kind, policies_for, prompt_for
@@ -21,7 +22,6 @@ from bobsled.engine.drafts import drafts_in
 from bobsled.engine.handle import Handle
 from bobsled.engine.leases import Lease
 from bobsled.engine.sharing import promising, share_out, wait_for_a_share
-from bobsled.engine.store import now
 from bobsled.engine.work import Harvested, starting_point, take_harvest
 from bobsled.engine.workspaces import sweep
 from bobsled.errors import BobsledError, Refusal
@@ -29,7 +29,6 @@ from bobsled.project.policy import Policy, bare_policy, load_policy
 from bobsled.project.snapshot import Snapshot, snapshot_from
 from bobsled.workflow.agents import Assess, FinishAttempt, StartAttempt
 from bobsled.workflow.due import RunAgent
-from bobsled.workflow.families import endpoint_family, harness_of
 from bobsled.workflow.holds import Block, WaitForQuota
 from bobsled.workflow.routing import lineup_for, profile_for, require_known, runner_of
 from bobsled.workflow.tasks import task_named
@@ -73,34 +72,24 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
     asked = _session_to_continue(change, work, pair)
     folder, environment = asked.site if asked else attempt_id, task.spec.environment if task else None
     site = plant.site(folder, handle.project, policy, source, handle.target.commit, variables["PATH"], environment)
-    prompt_digest, policy_digest = plant.store.retain(prompt.encode(), policy.snapshot.serialized)
-    attempt = Attempt(
+    attempt = new_attempt(
+        plant.store,
+        policy,
+        pair,
+        site,
+        prompt,
         id=attempt_id,
         role=work.role,
         stage=change.stage,
         run=change.run,
         task_id=work.task_id,
         profile=profile_for(work.role, lineup_for(work.role, change.risk, config)[0], runner),
-        execution=site.environment.execution,
-        labels=site.environment.labels,
-        runner=pair.runner,
-        harness=harness_of(pair.runner, runner),
-        model=pair.model,
         routing=routing,
-        auth="login" if runner.uses_login else "key" if runner.credential_env else "none",
-        simulated=runner.simulated,
         patch=change.current_candidate.patch if change.current_candidate else None,
         conflicts=conflicts,
-        endpoint_family=endpoint_family(runner),
-        site=Path(site.directory).name,
         source=source,
-        base=site.base,
-        policy=policy_digest,
-        policy_source=policy.snapshot.source,
         policies=tuple(policies_for(handle, work)),
-        prompt=prompt_digest,
         inputs=change.inputs,
-        started_at=now(),
     )
     with promising:
         if (left := share_out(plant.store, change, config, on_login=runner.uses_login)) is None:
@@ -110,26 +99,13 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
         attempt = attempt.but(allowances=left)
         if attempt not in handle.submit(StartAttempt(attempt)).running:
             return None
-    remaining = {allowance.unit: allowance.left for allowance in left}
-    limit = remaining["minutes"] * 60
-    request = AgentRequest(
-        site=site,
-        role=work.role,
-        runner_name=pair.runner,
-        runner=runner,
-        model=pair.model,
-        profile=attempt.profile,
-        prompt=prompt,
-        output=output_kind(work),
-        timeout_seconds=min(limit, (task and task.spec.timeout_seconds) or limit),
-        idle_seconds=config.budgets.idle_minutes * 60,
-        limits=Limits(tokens=int(remaining["tokens"]), usd=remaining.get("usd")),
-        prices=policy.prices,
+    request = request_for(attempt, policy, site, prompt, output_kind(work)).but(
         session_id=asked.session_id if asked else None,
         setup_must_pass=not handle.mirror.difference(site.base, source).content,
         change_id=change.id,
-        task_id=work.task_id,
     )
+    if task and task.spec.timeout_seconds:
+        request = request.but(timeout_seconds=min(request.timeout_seconds, task.spec.timeout_seconds))
 
     def run(cancel: threading.Event) -> None:
         keeper = Gatekeeper(handle, attempt, policy)
@@ -185,18 +161,7 @@ def _finish(handle: Handle, attempt: Attempt, result: AgentResult, policy: Polic
     work = RunAgent(attempt.role, quick=attempt.stage == "draft_intent")
     output = parse_output(output_kind(work), result.output) if result.failure is None else None
     harvested = take_harvest(handle, attempt, result.harvest) if result.harvest else Harvested()
-    logs = {"transcript": result.transcript, "raw_log": result.raw_log}
-    present = {name: Path(path).read_bytes() for name, path in logs.items() if path and Path(path).exists()}
-    finished = attempt.but(
-        **dict(zip(present, store.retain(*present.values()), strict=True)),
-        **dict(result.usage),
-        failure=result.failure,
-        session_id=result.session_id,
-        resolved_models=result.resolved_models,
-        model_source=result.model_source,
-        cost_usd=result.cost_usd,
-        cost_estimated=result.cost_estimated,
-        refused_hosts=result.refused_hosts,
+    finished = with_result(store, attempt, result).but(
         work=harvested.commit,
         summary=output.summary if isinstance(output, Build) else None,
         workspace_kept=attempt.profile != "read_only" and not result.harvest and _failed_in_environment(result),

@@ -83,7 +83,7 @@ def _has_no_end(refusals: Sequence[Failure]) -> bool:
 def pause(store: Store, attempt: Attempt, runner: Runner, change: Change) -> None:
     if attempt.failure and attempt.was_turned_away:
         earlier = _refusals_in_a_row(change, attempt.runner, attempt.model)
-        back_off(store, Pair(runner=attempt.runner, model=attempt.model), runner, [attempt.failure, *earlier])
+        back_off(store, attempt.pair, runner, [attempt.failure, *earlier])
 
 
 def back_off(store: Store, pair: Pair, runner: Runner, refusals: Sequence[Failure]) -> bool:

@@ -80,20 +80,16 @@ class Plant:
         environment: str | None = None,
     ) -> Site:
         """A place to run on a commit's content."""
-        return Site(
+        return Site.under(
+            policy.config,
+            environment,
             directory=str(self.work / name),
             data_home=str(self.home),
             mirror=str(project.mirror.path),
             commit=project.mirror.content(commit).id,
             base=base,
-            environment=policy.config.environment(environment),
-            resources=policy.config.resources,
             path=path,
-            setup=policy.config.setup,
-            lock=policy.config.lock,
-            registries=policy.config.registries,
             source=str(project.user.path),
-            workspaces=policy.config.workspaces,
         )
 
     def close(self) -> None:

@@ -5,12 +5,12 @@ from bobsled.engine.store import now
 from bobsled.errors import Refusal
 from bobsled.project.signers import SIGNERS_PATH, signers_in
 from bobsled.records.signatures import approval_statement, verifies
-from bobsled.workflow.guards import MIN_DIGEST_PREFIX
+from bobsled.workflow.guards import abbreviates
 
 
 def require_signature(handle: Handle, digest: str, queued: bool, signature: str | None) -> None:
     change, mirror = handle.change, handle.mirror
-    if change.gate is None or len(digest) < MIN_DIGEST_PREFIX or not change.gate.digest.startswith(digest.lower()):
+    if change.gate is None or not abbreviates(digest, change.gate.digest):
         return  # The workflow refuses it, with the better reason.
     # From the target itself: never from the change, nor from a working copy whose policy is trusted.
     signers = signers_in(mirror.read(mirror.entries(handle.target.commit, SIGNERS_PATH)).get(SIGNERS_PATH, b""))

@@ -1,10 +1,11 @@
 """An agent's attempt: journalled before it runs, judged when it ends."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.attempts import Action, FailureKind
-from bobsled.contracts.config import Pair
+from bobsled.contracts.config import Config
 from bobsled.contracts.evidence import Assessment
 from bobsled.contracts.gates import Draft
 from bobsled.contracts.identity import Attempt
@@ -48,7 +49,7 @@ class StartAttempt:
             return
         if role := review_role(attempt.role):
             d.require(guards.evidence_current)
-            requested = as_requested(Pair(runner=attempt.runner, model=attempt.model), config)
+            requested = as_requested(attempt.pair, config)
             if problems := breaches(rule_for(role, config), change.authors, requested):
                 block_on_independence(d, role, problems)
                 return
@@ -106,7 +107,9 @@ class FinishAttempt:
         if known.ended_at:
             return
         holds_lease = known.outcome == "running"
-        attempt = self._identified(d, known)
+        attempt = ended(self.attempt, self.output, d.facts.config, d.facts.at)
+        outcome = attempt.outcome if holds_lease else "cancelled"
+        attempt = attempt.but(outcome=outcome, actions=known.actions, actions_denied=known.actions_denied)
         d.emit(ev.AttemptFinished(attempt=attempt), task_id=attempt.task_id, attempt_id=attempt.id)
         if not holds_lease:
             return
@@ -126,7 +129,7 @@ class FinishAttempt:
             reason = _BLOCK_REASONS.get(attempt.failure.kind, "runner_output")
             kept = " Its edits are kept." if attempt.work else ""
             of_task = f" of {task_id}" * (task_id is not None and len(d.change.tasks) > 1)
-            what = f"{attempt.role}{of_task} ({attempt.runner}/{attempt.model}): {attempt.failure.message}"
+            what = f"{attempt.role}{of_task} ({attempt.pair}): {attempt.failure.message}"
             remedy = f"See `bobsled logs {name}`; to try again, run `bobsled resume {name}`."
             d.block(reason, f"{what}{kept}\n{remedy}", task_id=task_id)
         elif isinstance(self.output, Question):
@@ -142,23 +145,20 @@ class FinishAttempt:
         if not (attempt.failure or d.change.blocked) and (used := passed_by(attempt)) and not used.shared:
             block_on_budget(d, used, task_id, kept=True)
 
-    def _identified(self, d: Decision, known: Attempt) -> Attempt:
-        attempt = self.attempt
-        families = families_of(attempt.resolved_models, attempt.endpoint_family, d.facts.config)
-        family = families[0] if families else None
-        if known.outcome != "running":
-            outcome = "cancelled"
-        elif attempt.failure:
-            outcome = "interrupted" if _BLOCK_REASONS.get(attempt.failure.kind) == "interrupted" else "failed"
-        else:
-            outcome = "question" if isinstance(self.output, Question) else "succeeded"
-        return attempt.but(
-            ended_at=d.facts.at,
-            actions=known.actions,
-            actions_denied=known.actions_denied,
-            outcome=outcome,
-            resolved_model=next(iter(attempt.resolved_models), None),
-            families=families,
-            family=family,
-            provider=PROVIDERS.get(family or ""),
-        )
+
+def ended(attempt: Attempt, output: Output | None, config: Config, at: datetime) -> Attempt:
+    """With its outcome, and with the family and provider of the models that served it."""
+    families = families_of(attempt.resolved_models, attempt.endpoint_family, config)
+    family = families[0] if families else None
+    if attempt.failure:
+        outcome = "interrupted" if _BLOCK_REASONS.get(attempt.failure.kind) == "interrupted" else "failed"
+    else:
+        outcome = "question" if isinstance(output, Question) else "succeeded"
+    return attempt.but(
+        ended_at=at,
+        outcome=outcome,
+        resolved_model=next(iter(attempt.resolved_models), None),
+        families=families,
+        family=family,
+        provider=PROVIDERS.get(family or ""),
+    )

@@ -44,7 +44,7 @@ def _objections(case: PolicyCase, risk: Risk, config: Config, policies: Mapping[
     for name, policy in policies.items():
         yield from (f"policy {name}: {violation}" for violation in violations(policy, edits) or ())
     if case.author and case.reviewer:
-        author, reviewer = (declared_author(*pair.partition("/")[::2], config) for pair in (case.author, case.reviewer))
+        author, reviewer = (declared_author(pair.runner, pair.model, config) for pair in (case.author, case.reviewer))
         yield from breaches(rule_for(reviews_at(risk)[-1], config), (author,), reviewer)
     for role, email in case.approves.items():
         if not is_named(email, config.roles.get(role, ())):

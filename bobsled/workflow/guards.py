@@ -74,9 +74,13 @@ def by_person(change: Change, facts: Facts) -> str | None:
     return None if facts.person else "Only a person can do this."
 
 
+def abbreviates(given: str, digest: str) -> bool:
+    """Whether what a person typed is enough of this digest to stand for it."""
+    return len(given) >= MIN_DIGEST_PREFIX and digest.startswith(given.lower())
+
+
 def digest_current(change: Change, facts: Facts) -> str | None:
-    given = (facts.digest or "").lower()
-    if change.gate and len(given) >= MIN_DIGEST_PREFIX and change.gate.digest.startswith(given):
+    if change.gate and abbreviates(facts.digest or "", change.gate.digest):
         return None
     if not change.gate:
         return f"No gate is open on {change.id}: it is {change.state}. Run `bobsled wait {change.id}`."

@@ -1,26 +1,13 @@
 """The transition table. No state changes except by one of these rows, and the docs' diagram is drawn from it."""
 
 from dataclasses import dataclass
+from typing import get_args
 
-from bobsled.contracts.names import ArtifactName, GateName, State
+from bobsled.contracts.names import ENDED, ArtifactName, GateName, State
 from bobsled.workflow import guards as g
 
-PATH: tuple[State, ...] = (
-    "draft_intent",
-    "awaiting_intent_approval",
-    "designing",
-    "awaiting_spec_approval",
-    "planning",
-    "awaiting_plan_approval",
-    "building",
-    "verifying",
-    "reviewing",
-    "awaiting_pr_approval",
-    "ready_to_deploy",
-    "awaiting_release_approval",
-    "deploying",
-    "monitoring",
-)
+PATH: tuple[State, ...] = tuple(state for state in get_args(State) if state not in (*ENDED, "blocked"))
+"""The stages, in the order in which a change goes through them."""
 GATE_OF: dict[State, GateName] = {
     "awaiting_intent_approval": "intent",
     "awaiting_spec_approval": "spec",

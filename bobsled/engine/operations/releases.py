@@ -13,7 +13,7 @@ from bobsled.engine.runbooks import claim_on
 from bobsled.engine.shipping import waiting_for_release
 from bobsled.engine.variables import Offered
 from bobsled.errors import Refusal
-from bobsled.workflow.guards import MIN_DIGEST_PREFIX
+from bobsled.workflow.guards import abbreviates
 
 _RECENT = 20
 
@@ -57,7 +57,7 @@ def rollback(engine: Engine, repo: Path, env: Offered, digest: str, to: str | No
     claim = claim_on("rollback", repository.id, runbooks.rollback(to).invocation, runbooks.policy.config)
     with engine.scheduler.doing("bobsled rollback"), engine.plant.capacity.hold(claim):
         call = runbooks.rollback(to)
-        if len(digest) < MIN_DIGEST_PREFIX or not digest_of(call).startswith(digest.lower()):
+        if not abbreviates(digest, digest_of(call)):
             raise Refusal("stale_digest", "That is not this rollback's digest. Run `bobsled rollback`, and look again.")
         authority = engine.plant.redactor(runbooks.policy).text(f"{person}{f': {reason}' * bool(reason)}")
         effect = runbooks.run(runbooks.begin(call.but(authority=authority), None), engine.plant.stopping)
