@@ -48,7 +48,10 @@ class Scale:
 
     def __init__(self, values: Sequence[float], start: float, end: float) -> None:
         low, high = _drawable(min(values)), _drawable(max(values))
-        rough = (high - low or abs(high) or 1) / 6
+        size = max(abs(low), abs(high))
+        # The mean of a constant wavers in its last digit, and no two ticks fit into that.
+        span = high - low if high - low > size * 1e-12 else size
+        rough = (span if span > 1e-300 else 1) / 6
         unit = 10.0 ** floor(log10(rough))
         step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= rough)
         first = floor(low / step + 1e-9)
@@ -56,9 +59,8 @@ class Scale:
         self.start, self.end = start, end
 
     def __call__(self, value: float) -> float:
-        return self.start + (_drawable(value) - self.ticks[0]) / (self.ticks[-1] - self.ticks[0]) * (
-            self.end - self.start
-        )
+        share = (_drawable(value) - self.ticks[0]) / (self.ticks[-1] - self.ticks[0])
+        return self.start + share * (self.end - self.start)
 
 
 class Canvas:

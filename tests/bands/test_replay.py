@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from bobsled.analysis.bands.evaluation import evaluate
+from bobsled.analysis.bands.plot import charts
 from bobsled.contracts.bands import Band
 from bobsled.monitoring.series_file import read_points
 from tests.bands.shapes import times_of
@@ -125,3 +126,10 @@ def test_broken_bands_fail_their_own_change_and_block_no_other(world):
     assert "bands.yaml, line 3" in json.dumps(change["blocked"])
     world.commit_on("mend", {".bobsled/bands.yaml": "bands:\n  slow:\n    metric: p95\n"})
     assert world.reach(None, world.new("--branch", "mend"))["state"] == "completed"
+
+
+@pytest.mark.parametrize("pair", [(0.1, 0.1), (0.3, 0.1 + 0.2), (1e16, 1e16 + 2), (0, 5e-324)])
+@pytest.mark.parametrize("rule", ["default", "ewma"])
+def test_a_metric_that_barely_moves_is_charted(pair, rule):
+    drawn = charts(evaluate(times_of(300), pair * 150, Band(metric="m", rule=rule)), "m")
+    assert [chart.svg.count("<polyline") > 3 and "nan" not in chart.svg for chart in drawn] == [True, True]
