@@ -14,8 +14,10 @@ from yarl import URL
 from bobsled.contracts.metrics import MetricSource
 from bobsled.environments.outbound import proxy_for, tls_context
 from bobsled.errors import BobsledError
+from bobsled.limits import MB, in_mb
 
 _TICK_SECONDS = 0.1
+_LARGEST_ANSWER = 4 * MB
 
 
 def measure(source: MetricSource, credentials: Sequence[str], cancel: threading.Event) -> float:
@@ -29,7 +31,7 @@ def measure(source: MetricSource, credentials: Sequence[str], cancel: threading.
         raise _failure(source, f"refused the request with status {status}. Check this metric's `credential_env`.")
     try:
         return _value(source, json.loads(body))
-    except (ValueError, KeyError, TypeError, IndexError):
+    except (ValueError, KeyError, TypeError, IndexError, RecursionError):
         remedy = "Give its own address, without /api/v1 or /graph; redirects are not followed."
         raise _failure(source, f"answered with status {status}, and not as Prometheus does. {remedy}") from None
 
@@ -92,4 +94,11 @@ async def _ask(source: MetricSource, credentials: Sequence[str]) -> tuple[int, b
             proxy_headers=proxy.headers if proxy else None,
         ) as response,
     ):
-        return response.status, await response.read()
+        body = bytearray()
+        # A query that forgets to aggregate can match every series of the server, at every poll.
+        async for chunk in response.content.iter_any():
+            body += chunk
+            if len(body) > _LARGEST_ANSWER:
+                remedy = "Write a query that gives one number, with sum(...) or max(...)."
+                raise _failure(source, f"answered with over {in_mb(_LARGEST_ANSWER)}. {remedy}")
+        return response.status, bytes(body)

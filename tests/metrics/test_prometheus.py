@@ -106,6 +106,12 @@ def test_credentials_redirects_and_partial_answers(desk):
     assert "a store is down" in polled["partial"]["problem"]
 
 
+def test_a_huge_answer_is_not_held_in_memory(desk):
+    with serving(lambda request: (200, json.dumps(ONE) + " " * 4_000_000)) as address:
+        desk.configure(metrics={"all": {"prometheus": f"http://{address}", "query": "up"}})
+        assert "over 4 MB" in desk.poll()["all"]["problem"]
+
+
 def test_a_command_reaches_only_the_hosts_that_its_source_allows(desk, bubblewrap):
     with serving(lambda request: (200, "17")) as address:
         script = f"import urllib.request as r; print(r.urlopen('http://{address}').read().decode())"
