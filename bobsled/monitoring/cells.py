@@ -8,6 +8,8 @@ from decimal import Decimal
 from functools import lru_cache
 from math import isfinite
 
+from bobsled.contracts.table_text import NOTHING
+
 # 1973 to 2286. In seconds, milliseconds, microseconds and nanoseconds, these ranges do not overlap.
 EPOCH_SECONDS = (10**8, 10**10)
 COMPACT_HOUR = re.compile(r"20[0-2]\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])([01]\d|2[0-3])([0-5]\d)?")
@@ -24,7 +26,6 @@ _CLOCK = re.compile(
 _YEAR_LAST = re.compile(r"(\d{1,2})([-/.]) ?(\d{1,2})\2 ?(\d{4}|(?<!-)\d\d)\b")
 _WORDY_DATES = ("%Y %m %d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%Y %b %d")
 _FILLER = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|(?<=sep)t\b", re.IGNORECASE)
-_NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
 _NUMBERS = {
     point: re.compile(rf"[+-]?(\d*|[1-9]\d{{0,2}}([{group}]\d{{2,3}})*[{group}]\d{{3}})([{point}]\d*)?([eE][+-]?\d+)?")
@@ -119,7 +120,7 @@ def numbers(cells: Sequence[str], usual_point: str) -> list[float | None]:
     found: list[float | None] = []
     for row, cell in enumerate(bare):
         value = None
-        if cell.lower() not in _NOTHING:
+        if cell.lower() not in NOTHING:
             with suppress(ValueError):
                 value = float(cell.replace(group, "").replace(",", ".")) if pattern.fullmatch(cell) else None
             if value is None or not isfinite(value):

@@ -9,13 +9,14 @@ from dataclasses import dataclass
 from itertools import islice
 from unicodedata import normalize
 
-from bobsled.contracts.table_text import JSON_START, SPREADSHEET_ERROR
+from bobsled.contracts.table_text import JSON_START, SPREADSHEET_ERROR, NotJson, json_values, words_of
 
 _TIME_WORDS = {"timestamp", "time", "stamp", "date", "datetime", "ts", "t", "at", "epoch", "unix", "when", "ds", "day"}
 _TIME_QUALIFIERS = {"utc", "gmt", "iso", "8601", "s", "ms", "us", "ns", "sec", "seconds", "millis", "milliseconds"}
 _TIME_QUALIFIERS |= {"created", "recorded", "measured", "observed", "event", "sample"}
 _VALUES = ("value", "metric value", "values", "val", "v", "y", "measurement", "reading")
 _NAMES = ("metric", "metric name", "name", "series", "series name")
+_NOT_A_POINT = 'this is not a JSON object. Write each point as {"timestamp": ..., "value": ...}.'
 NAME_KEYS = tuple(name.replace(" ", "_") for name in _NAMES)
 
 Row = tuple[int, str, str, str]
@@ -52,7 +53,7 @@ class Table:
 
 
 def _words(header: str) -> str:
-    return " ".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
+    return " ".join(words_of(header))
 
 
 def _time_columns(names: Sequence[str]) -> tuple[int, ...]:
@@ -126,21 +127,15 @@ def _is_comment(first: str) -> bool:
 def json_objects(text: str, whole: bool = True) -> Iterator[tuple[int, dict[str, object]]]:
     """The objects of JSON Lines or of one array, with their lines. Numbers stay as they were written."""
     decoder = json.JSONDecoder(parse_float=str, parse_int=str, parse_constant=str)
-    line, start, end, content = 1, 0, 0, re.compile(r"(?:#|//)[^\r\n]*|[^\s,\[\]\ufeff]")
     if (opening := JSON_START.match(text)) and opening[1][0] == "[" and whole and not text.rstrip().endswith("]"):
         raise BadLine(text.rstrip().count("\n") + 1, "the list has no closing `]`, so it was cut off. Export it again.")
-    while found := content.search(text, end):
-        line, start = line + text.count("\n", start, found.start()), found.start()
-        if found[0].startswith(("#", "//")):
-            end = found.end()
-            continue
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except (json.JSONDecodeError, RecursionError):
-            value = None
-        if not isinstance(value, dict):
-            raise BadLine(line, 'this is not a JSON object. Write each point as {"timestamp": ..., "value": ...}.')
-        yield line, value
+    try:
+        for line, value in json_values(text, decoder, between=",[]"):
+            if not isinstance(value, dict):
+                raise BadLine(line, _NOT_A_POINT)
+            yield line, value
+    except NotJson as error:
+        raise BadLine(error.line, _NOT_A_POINT) from None
 
 
 def json_rows(text: str, metric: str | None) -> Iterator[Row]:

@@ -5,10 +5,11 @@ import io
 import json
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from bobsled.contracts.table_text import SPREADSHEET_ERROR
+from bobsled.contracts.table_text import SPREADSHEET_ERROR, NotJson, json_values, words_of
 from bobsled.decoding import too_large
 from bobsled.evals.importing.rows import (
     AMBIGUOUS,
@@ -30,13 +31,16 @@ _LIKE_SIMULATED = re.compile(r"simul|^(is_)?(sim|mock|mocked|fake|synthetic|dry_
 _ROWS_AT_ONCE = 64
 _AMOUNTS = ("cost_usd", "seconds")
 
+_LAST_MARK = re.compile(r"([.,])\d+$")
+_MAY_BE_THOUSANDS = re.compile(rf"{AMBIGUOUS.pattern}|{THOUSANDS_POINTS.pattern}|\d+(,\d{{3}}){{2,}}")
 _Lines = list[tuple[str, list[str]]]
 
 
 def _snake_case(header: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header).lower()))
+    return "_".join(words_of(header))
 
 
+@lru_cache(maxsize=1024)
 def column_name(header: str) -> str:
     """`Cost (USD)` is `cost_usd`, and so are `costUsd` and `Cost ($)`. An unknown column keeps its spelling."""
     name = _snake_case(re.sub(r"(US)?\$", " usd ", header))
@@ -76,11 +80,11 @@ def _without_comments(body: _Lines, first_column: str) -> _Lines:
     """No runner or model starts with `#`, but a task may be `#12`."""
 
     def is_comment(first: str, *others: str) -> bool:
-        if not first.startswith("#") or SPREADSHEET_ERROR.fullmatch(first):
+        if SPREADSHEET_ERROR.fullmatch(first):
             return False
         return first_column in ("runner", "model") or first.startswith("# ") or not "".join(others).strip()
 
-    kept = [(place, cells) for place, cells in body if not is_comment(*cells)]
+    kept = [(place, cells) for place, cells in body if not (cells[0].startswith("#") and is_comment(*cells))]
     marked = [(place, cells[0]) for place, cells in kept if cells[0].startswith("#")]
     if 0 < len(marked) < len(kept):
         place, cell = marked[0]
@@ -104,10 +108,8 @@ def _require_widths(body: _Lines, columns: list[str], delimiter: str) -> None:
 
 
 def _decimal_marks(cells: Iterable[str]) -> set[str]:
-    sure = (n for n in map(bare_number, cells) if not (AMBIGUOUS.fullmatch(n) or THOUSANDS_POINTS.fullmatch(n)))
-    return {
-        found[1] for n in sure if not re.fullmatch(r"\d+(,\d{3}){2,}", n) and (found := re.search(r"([.,])\d+$", n))
-    }
+    marked = filter(None, (_LAST_MARK.search(bare_number(cell)) for cell in set(cells)))
+    return {found[1] for found in marked if not _MAY_BE_THOUSANDS.fullmatch(found.string)}
 
 
 def _settle_numbers(rows: list[tuple[str, dict[str, str]]], delimiter: str) -> None:
@@ -142,19 +144,13 @@ def _header(lines: list[str]) -> tuple[int, str, list[str]]:
     return max(candidates, key=lambda candidate: len(set(candidate[2]) & set(REQUIRED)))
 
 
-def json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+def json_items(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     """Each value of JSON Lines, or of a JSON array, however it is laid out."""
-    decoder, line, end = json.JSONDecoder(), 1, 0
-    start, visible = 0, re.compile(r"(?:#|//)[^\r\n]*|[^\s\ufeff]")
-    while found := visible.search(text, end):
-        line, start = line + text.count("\n", start, found.start()), found.start()
-        if found[0].startswith(("#", "//")):
-            end = found.end()
-            continue
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            raise bad_input(f"{path}, line {error.lineno}", f"this is not JSON ({error.msg}). Mend it.") from None
+    try:
+        values = list(json_values(text, json.JSONDecoder()))
+    except NotJson as error:
+        raise bad_input(f"{path}, line {error.last_line}", f"this is not JSON ({error}). Mend it.") from None
+    for line, value in values:
         if isinstance(value, list):
             yield from ((f"{path}, item {number}", item) for number, item in enumerate(value, 1))
         else:

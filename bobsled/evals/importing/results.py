@@ -84,7 +84,7 @@ def _without_copies(tables: dict[Path, list[ImportedRow]]) -> list[ImportedRow]:
     kept: dict[Path, Counter[tuple[object, ...]]] = {}
     rows: list[ImportedRow] = []
     for file, table in tables.items():
-        unnamed = Counter(_content(row) for row in table if row.run_id is None)
+        unnamed = Counter(_content(row) for row in table if row.run_id is None and len(tables) > 1)
         for other, theirs in kept.items() if unnamed else ():
             same_name = other.with_suffix("") == file.with_suffix("")
             if same_name and unnamed == theirs:
@@ -158,7 +158,7 @@ def _rows(path: Path) -> Rows:
 
 
 def _json_rows(path: Path, text: str) -> Rows:
-    objects = list(plain.json_values(path, text))
+    objects = list(plain.json_items(path, text))
     if others := [place for place, value in objects if not (isinstance(value, dict) and value)]:
         raise bad_input(others[0], "a result must be a JSON object with runner, model, task and resolved.")
     first = objects[0][1] if objects else {}

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from math import isnan
 from typing import Annotated, Any
 from unicodedata import normalize
@@ -9,6 +10,7 @@ from unicodedata import normalize
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, ValidationInfo
 
 from bobsled.contracts.names import AgentRole
+from bobsled.contracts.table_text import NOTHING
 from bobsled.errors import InvalidInput
 
 Placed = tuple[str, Mapping[str, Any]]
@@ -18,24 +20,30 @@ IN_PARTS = "Import it in parts."
 REQUIRED = ("runner", "model", "task", "resolved")
 AMBIGUOUS = re.compile(r"[1-9]\d{0,2},\d{3}")
 THOUSANDS_POINTS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
-_NOTHING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 _TRUTHS = dict.fromkeys(("1.0", "1.00", "1,0", "1,00", "pass", "passed", "resolved"), True) | dict.fromkeys(
     ("0.0", "0.00", "0,0", "0,00", "fail", "failed", "unresolved"), False
 )
-_NAMES = ("runner", "model", "task", "repo", "run_id", "variant", "benchmark_version", "prompt")
+_NAMES = {"runner", "model", "task", "repo", "run_id", "variant", "benchmark_version", "prompt"}
+_CURRENCY = re.compile(r"\s|^(US)?\$|^USD|\$$|USD$")
+_PLAIN_NUMBER = re.compile(r"\d+(\.(\d{1,2}|\d{4,}))?")
 
 
 def _name(value: object) -> object:
     """A table that went through pandas or a spreadsheet holds 17, or 17.0, where there was an id."""
+    if isinstance(value, str):
+        return _spelt_name(value)
     if isinstance(value, float) and value.is_integer():
         value = int(value)
-    if isinstance(value, str) and re.fullmatch(r"\d+[.,]0", value):
-        value = value[:-2]
-    if isinstance(value, str) and re.search("[\x00-\x1f\ud800-\udfff]", value):
+    return str(value) if isinstance(value, int | float) else value
+
+
+@lru_cache(maxsize=8192)
+def _spelt_name(text: str) -> str:
+    if re.search("[\x00-\x1f\ud800-\udfff]", text):
         raise ValueError("remove its line break or control character")
-    if isinstance(value, str) and re.fullmatch(r"\d[.,]\d+E\+\d\d", value):
+    if re.fullmatch(r"\d[.,]\d+E\+\d\d", text):
         raise ValueError("a spreadsheet has rounded this id; export it again, with the column set to text")
-    return normalize("NFC", str(value)) if isinstance(value, str | int | float) else value
+    return text[:-2] if re.fullmatch(r"\d+[.,]0", text) else normalize("NFC", text)
 
 
 def _truth(value: object) -> object:
@@ -43,7 +51,7 @@ def _truth(value: object) -> object:
 
 
 def bare_number(cell: str) -> str:
-    return re.sub(r"\s|^(US)?\$|^USD|\$$|USD$", "", cell.strip())
+    return _CURRENCY.sub("", cell.strip())
 
 
 def either_number(digits: str) -> str:
@@ -55,7 +63,7 @@ def either_number(digits: str) -> str:
 def _number(value: object, info: ValidationInfo) -> object:
     if isinstance(value, bool):
         raise ValueError("write a number")
-    if not isinstance(value, str):
+    if not isinstance(value, str) or _PLAIN_NUMBER.fullmatch(value):
         return value
     digits, is_count = bare_number(value), str(info.field_name).endswith("tokens")
     if THOUSANDS_POINTS.fullmatch(digits) and digits.count(".") > 1:
@@ -100,17 +108,23 @@ def bad_input(place: str, problem: str) -> InvalidInput:
     return InvalidInput("invalid_input", f"{place}: {problem} Nothing was imported.")
 
 
-def _is_empty(column: str, value: object) -> bool:
-    if isinstance(value, str):
-        # A variant or a prompt may well be named "none".
-        return not value if column in _NAMES else value.lower() in _NOTHING
-    return value is None or (isinstance(value, float) and isnan(value))
+def _filled(cells: Mapping[str, Any]) -> dict[str, Any]:
+    """The cells that have a value, trimmed."""
+    found = {}
+    for column, value in cells.items():
+        if isinstance(value, str):
+            # A variant or a prompt may well be named "none".
+            if (text := value.strip()) and (column in _NAMES or text.lower() not in NOTHING):
+                found[column] = text
+        elif value is not None and not (isinstance(value, float) and isnan(value)):
+            found[column] = value
+    return found
 
 
 def parsed(place: str, cells: Mapping[str, Any]) -> ImportedRow:
-    trimmed = {column: value.strip() if isinstance(value, str) else value for column, value in cells.items()}
+    trimmed = _filled(cells)
     try:
-        row = ImportedRow.model_validate({c: value for c, value in trimmed.items() if not _is_empty(c, value)})
+        row = ImportedRow.model_validate(trimmed)
     except ValidationError as error:
         first = error.errors()[0]
         column, why = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
