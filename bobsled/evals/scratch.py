@@ -6,13 +6,8 @@ from pathlib import Path
 
 from bobsled.contracts.attempts import Harvest, Site
 from bobsled.contracts.environments import Environment
+from bobsled.evals.trees import STAMP
 from bobsled.git.command import paths_of, run_git, text_of
-
-_IDENTITY = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "Bobsled"), ("EMAIL", "bobsled@bobsled.invalid"))
-}
 
 
 class ScratchRepository:
@@ -50,4 +45,4 @@ class ScratchRepository:
         return {path: blob.stdout.decode(errors="replace") for path, blob in blobs.items()}
 
     def _git(self, *args: str, stdin: str = "") -> str:
-        return text_of(run_git(self._mirror, *args, stdin=stdin.encode(), env=_IDENTITY))
+        return text_of(run_git(self._mirror, *args, stdin=stdin.encode(), env=STAMP))

@@ -12,7 +12,7 @@ from bobsled.git.mirror import BOBSLED, Entry, Mirror
 
 Files = dict[str, Entry]
 # Fixed, so that the same files always make the same commit, and its date gives nothing away.
-_STAMP = {
+STAMP = {
     f"GIT_{role}_{field}": value
     for role in ("AUTHOR", "COMMITTER")
     for field, value in (("NAME", BOBSLED.name), ("EMAIL", BOBSLED.email), ("DATE", "2000-01-01T00:00:00Z"))
@@ -52,7 +52,7 @@ def commit_of(mirror: Mirror, files: Files, parent: str | None = None) -> str:
         run_git(mirror.path, "update-index", "-z", "--index-info", stdin=rows, env=index)
         tree = text_of(run_git(mirror.path, "write-tree", env=index))
     message = ("-m", "The change", "-p", parent) if parent else ("-m", "The repository")
-    return text_of(run_git(mirror.path, "commit-tree", *message, tree, env=_STAMP))
+    return text_of(run_git(mirror.path, "commit-tree", *message, tree, env=STAMP))
 
 
 def bundle_of(mirror: Mirror, commit: str) -> bytes:

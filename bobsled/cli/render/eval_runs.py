@@ -5,16 +5,13 @@ from contextlib import contextmanager
 
 import click
 
+from bobsled.analysis.wording import dollars
 from bobsled.cli.render.console import heading, line, table, text
 from bobsled.client.transport import Json
 from bobsled.sdk.words import cost_of
 from bobsled.text import inert
 
 _MOST_SHOWN = 10
-
-
-def _dollars(amount: float | None) -> str:
-    return "unknown" if amount is None else f"${amount:,.2f}"
 
 
 def _tries(count: int) -> str:
@@ -43,8 +40,8 @@ def forecast_lines(estimate: Json) -> Iterator[str]:
     yield f"{estimate['suite']} ({estimate['role']}): {_tries(estimate['to_run'])} to run, {done} done already."
     for arm in estimate["arms"]:
         notes = "; a login, so not billed" * (not arm["billed"]) + "; simulated" * arm["simulated"]
-        yield inert(f"  {arm['name']}: {_tries(arm['to_run'])}, {_dollars(arm['cost_usd'])} ({arm['basis']}{notes})")
-    yield f"Estimated cost: {_dollars(estimate['cost_usd'])}. Budget: {_dollars(estimate['budget_usd'])}."
+        yield inert(f"  {arm['name']}: {_tries(arm['to_run'])}, {dollars(arm['cost_usd'])} ({arm['basis']}{notes})")
+    yield f"Estimated cost: {dollars(estimate['cost_usd'])}. Budget: {dollars(estimate['budget_usd'])}."
     billed = [arm["cost_usd"] for arm in estimate["arms"] if arm["billed"]]
     if None in billed:
         yield "The budget holds only for costs that are reported, or that `prices` in the config can give."
@@ -72,7 +69,7 @@ def ran(run: Json) -> None:
         heading("No result")
         table(("", "", ""), ((row["task"], row["arm"], row["reason"]) for row in missing[:_MOST_SHOWN]), whole=2)
     state = text(run["state"], "green" if run["state"] == "completed" else "yellow")
-    line(f"\n{run['suite']}: ", state, f", {run['done']} of {run['total']} done, cost {_dollars(run['cost_usd'])}.")
+    line(f"\n{run['suite']}: ", state, f", {run['done']} of {run['total']} done, cost {dollars(run['cost_usd'])}.")
     if run["message"]:
         line(run["message"])
     if run["state"] == "completed":
@@ -92,7 +89,7 @@ def _arm_row(arm: Json, reviews: bool) -> list[str]:
 
 
 def _account(now: Json) -> str:
-    cost = "" if now["cost_usd"] is None else f" {_dollars(now['cost_usd'])}"
+    cost = "" if now["cost_usd"] is None else f" {dollars(now['cost_usd'])}"
     return inert(f"{now['state']} {now['done']}/{now['total']}{cost} {now['message']}".strip())
 
 

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -18,7 +18,7 @@ from bobsled.contracts.suites import Progress, Suite
 from bobsled.contracts.views import Row
 from bobsled.engine.availability import Availability, ready_environment
 from bobsled.engine.core import Engine
-from bobsled.engine.evals.activity import acting, activities
+from bobsled.engine.evals.activity import Activity, acting, activities
 from bobsled.engine.evals.journal import (
     kept_suite,
     known_tasks,
@@ -30,6 +30,7 @@ from bobsled.engine.evals.journal import (
 from bobsled.engine.evals.mining import mine
 from bobsled.engine.evals.plan import Plan, arms_of
 from bobsled.engine.operations.repositories import require_registered, target_of, trusted_policy
+from bobsled.engine.plant import Project
 from bobsled.engine.variables import Offered
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.evals.grading import Judge
@@ -109,13 +110,7 @@ def eval_mine(
     landed = history(project.mirror, project.mirror.fetch(head), 1 if commit else commits)
     with acting(engine, Progress(suite=suite, state="mining", total=len(landed))) as activity:
         require_same_kind(earlier := kept_suite(store, suite), role, repository.id)
-        place = Place(
-            policy,
-            engine.plant.context(policy, activity.cancel),
-            engine.plant.home,
-            variables["PATH"],
-            source=project.user.path,
-        )
+        place = _place(engine, project, policy, variables, activity)
         record = partial(record_checks, store, policy, repository.id)
         miner = Miner(project.mirror, place, only or tuple(policy.config.checks), record)
         tasks, skipped = mine(
@@ -136,6 +131,11 @@ def eval_mine(
         "seconds": time.monotonic() - started,
         "stopped": stopped,
     }
+
+
+def _place(engine: Engine, project: Project, policy: Policy, variables: Mapping[str, str], activity: Activity) -> Place:
+    context = engine.plant.context(policy, activity.cancel)
+    return Place(policy, context, engine.plant.home, variables["PATH"], source=project.user.path)
 
 
 def _require_checks(policy: Policy, names: tuple[str, ...]) -> None:
@@ -169,13 +169,7 @@ def eval_load(engine: Engine, repo: Path, env: Offered, file: Path, name_only: b
                 raise InvalidInput(
                     "invalid_input", f"{file}: the task {changed[0]} has been tried, and has changed since. {remedy}"
                 )
-            place = Place(
-                policy,
-                engine.plant.context(policy, activity.cancel),
-                engine.plant.home,
-                variables["PATH"],
-                source=project.user.path,
-            )
+            place = _place(engine, project, policy, variables, activity)
             for task in (task for task in new if task.hidden):
                 judge = Judge(place, project.mirror, task)
                 passes = judge.passes_untouched()
@@ -243,9 +237,7 @@ def eval_run(
     with acting(engine, Progress(suite=suite, state="running")) as activity, ExitStack() as stack:
         if kept_suite(engine.store, suite) != kept:
             raise Refusal("eval_running", f"The suite {suite} changed as this run began. Run it again.")
-        place = Place(
-            policy, plant.context(policy, activity.cancel), plant.home, variables["PATH"], source=project.user.path
-        )
+        place = _place(engine, project, policy, variables, activity)
         workers: Workers = ThisMachine(place, engine.plant.capacity, project, budgets.max_parallel)
         if scheduler:
             workers = cluster = Cluster(scheduler, policy, variables, activity.cancel)

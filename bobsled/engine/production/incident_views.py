@@ -8,6 +8,7 @@ from bobsled.contracts.releases import RunbookCall
 from bobsled.contracts.views import Row, attempt_row
 from bobsled.engine import effects
 from bobsled.engine.maintenance import window_of
+from bobsled.engine.production.incident_words import rule_as_written
 from bobsled.engine.production.incidents import incidents_of, latest
 from bobsled.engine.store import Store
 from bobsled.workflow.guards import release_approval
@@ -38,7 +39,7 @@ def incident_view(store: Store, incident: Incident) -> Row:
     diagnosis = files.path(incident.diagnosis) if incident.diagnosis else None
     return incident.model_dump(mode="json") | {
         "state": _state(incident),
-        "rule": {"rule": incident.rule.rule} | incident.rule.model_dump(mode="json", exclude_defaults=True),
+        "rule": rule_as_written(incident),
         "data_file": str(files.path(incident.data)),
         "attempt": incident.attempt and attempt_row(incident.attempt),
         "diagnosis_text": diagnosis.read_text("utf-8", "replace") if diagnosis and diagnosis.exists() else None,

@@ -4,6 +4,7 @@ import csv
 
 from bobsled.contracts.base import canonical_json
 from bobsled.contracts.incidents import Incident
+from bobsled.contracts.views import Row
 from bobsled.engine.drafts import text_of
 from bobsled.engine.store import Store
 
@@ -23,8 +24,12 @@ def account(incident: Incident) -> str:
     )
 
 
+def rule_as_written(incident: Incident) -> Row:
+    return {"rule": incident.rule.rule} | incident.rule.model_dump(mode="json", exclude_defaults=True)
+
+
 def rule_of(incident: Incident) -> str:
-    return canonical_json({"rule": incident.rule.rule} | incident.rule.model_dump(mode="json", exclude_defaults=True))
+    return canonical_json(rule_as_written(incident))
 
 
 def _quoted(text: str) -> str:
