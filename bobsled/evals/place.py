@@ -50,21 +50,15 @@ class Place:
     """The user's working copy, if it is on this machine."""
 
     def site(self, folder: Path, mirror: Mirror, commit: str, base: str) -> Site:
-        config = self.policy.config
-        return Site(
+        return Site.under(
+            self.policy.config,
             directory=str(folder),
             data_home=str(self.home),
             mirror=str(mirror.path),
             commit=commit,
             base=base,
-            environment=config.environment(),
-            resources=config.resources,
             path=self.path,
-            setup=config.setup,
-            lock=config.lock,
-            registries=config.registries,
             source=str(self.source) if self.source else None,
-            workspaces=config.workspaces,
         )
 
     def check(self, mirror: Mirror, commit: str, base: str, names: Iterable[str], purpose: str) -> list[Checked]:

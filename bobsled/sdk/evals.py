@@ -32,13 +32,24 @@ class Evals:
         """As `bobsled eval import`."""
         return self._client.call("eval_import", path=Path(path).expanduser().absolute(), suite=suite, run_id=run_id)
 
-    def compare(self, suite: str, pairs: Sequence[str] = ()) -> Json:
-        """As `bobsled eval compare --json`."""
-        return {"suite": suite} | comparison.compare(self._scores(suite), pairs)
+    def scores(self, suite: str) -> Scores:
+        """The results as matrices. Give them to `compare` and `recommend` to read a suite only once."""
+        return Scores.of(json.loads(self._client.raw("eval_arms", suite=suite)))
 
-    def recommend(self, suite: str, miss_rate: float | None = None, repo: str | Path | None = None) -> Json:
+    def compare(self, suite: str, pairs: Sequence[str] = (), *, scores: Scores | None = None) -> Json:
+        """As `bobsled eval compare --json`."""
+        return {"suite": suite} | comparison.compare(scores or self.scores(suite), pairs)
+
+    def recommend(
+        self,
+        suite: str,
+        miss_rate: float | None = None,
+        repo: str | Path | None = None,
+        *,
+        scores: Scores | None = None,
+    ) -> Json:
         """As `bobsled eval recommend --json`. With `repo`, it keeps within that repository's independence rules."""
-        return {"suite": suite} | self._recommend(self._scores(suite), miss_rate, repo)
+        return {"suite": suite} | self._recommend(scores or self.scores(suite), miss_rate, repo)
 
     def report(
         self,
@@ -48,12 +59,9 @@ class Evals:
         repo: str | Path | None = None,
     ) -> str:
         """The text of the file that `bobsled eval report` writes."""
-        scores = self._scores(suite)
+        scores = self.scores(suite)
         write = report.as_html if form == "html" else report.as_markdown
         return write(suite, comparison.compare(scores), self._recommend(scores, miss_rate, repo))
-
-    def _scores(self, suite: str) -> Scores:
-        return Scores.of(json.loads(self._client.raw("eval_arms", suite=suite)))
 
     def _recommend(self, scores: Scores, miss_rate: float | None, repo: str | Path | None) -> Json:
         if repo is None:

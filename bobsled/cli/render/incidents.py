@@ -1,8 +1,6 @@
 """The bands as they stand, and incidents."""
 
-from rich.text import Text
-
-from bobsled.cli.render.console import STYLES, heading, line, quote, table, text
+from bobsled.cli.render.console import STYLES, Text, heading, line, quote, table, text
 from bobsled.client.transport import Json
 from bobsled.sdk import incident_words as words
 from bobsled.sdk.metric_words import minute, number

@@ -7,8 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from pydantic import ValidationError
-
 from bobsled.contracts.base import digest
 from bobsled.contracts.config import Config, Pair, Runner
 from bobsled.contracts.names import Profile
@@ -186,12 +184,8 @@ def _with_prompt(snapshot: Snapshot, role: str, text: str) -> Snapshot:
 
 
 def pair_named(text: str, config: Config) -> Pair:
-    runner, _, model = text.partition("/")
-    try:
-        pair = Pair(runner=runner, model=model)
-    except ValidationError:
-        raise InvalidInput("invalid_input", f"{text!r} is not a pair. Write RUNNER/MODEL, as claude/sonnet.") from None
+    pair = Pair.written(text)
     if config.runner(pair.runner) is None:
         known = ", ".join(config.runner_names())
-        raise InvalidInput("invalid_input", f"There is no runner named {runner}. Use one of: {known}.")
+        raise InvalidInput("invalid_input", f"There is no runner named {pair.runner}. Use one of: {known}.")
     return pair

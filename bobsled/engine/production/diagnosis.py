@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import Path
 
 from bobsled.attempts.agent import collect_agent, run_agent
-from bobsled.contracts.attempts import Action, AgentRequest, AgentResult, Limits
+from bobsled.contracts.attempts import Action, AgentResult
 from bobsled.contracts.budgets import UNITS, Allowance, Unit
 from bobsled.contracts.config import Config, Pair
 from bobsled.contracts.identity import Attempt, Routing
 from bobsled.contracts.incidents import Incident
 from bobsled.contracts.outputs import Document, Question, parse_output
+from bobsled.engine.attempt_records import new_attempt, request_for, with_result
 from bobsled.engine.availability import Availability, back_off, ready_environment
 from bobsled.engine.capacity import claim_for
 from bobsled.engine.deployed import calls_on
@@ -25,7 +25,7 @@ from bobsled.errors import Refusal
 from bobsled.git import diffs
 from bobsled.project.prompts import Section, bundle
 from bobsled.project.snapshot import instructions_at
-from bobsled.workflow.families import PROVIDERS, endpoint_family, families_of, harness_of
+from bobsled.workflow.agents import ended
 from bobsled.workflow.routing import lineup_for, runner_of
 
 _LARGEST_DIFF = 100_000
@@ -47,55 +47,29 @@ def diagnose(watch: Watch, incident: Incident) -> None:
         source, project = incident.release_commit or watch.target.commit, watch.target.project
         commit = project.mirror.fetch(source)
         site = plant.site(f"incident-{incident.id}", project, policy, commit, commit, watch.path)
-        prompt_digest, policy_digest = store.retain(prompt.encode(), policy.snapshot.serialized)
-        runner = runner_of(pair, policy.config)
-        with store.changed:
-            attempt = Attempt(
-                id=f"incident-{incident.id}",
-                role="diagnose_incident",
-                stage="monitoring",
-                run=1,
-                task_id=None,
-                profile="read_only",
-                execution=site.environment.execution,
-                labels=site.environment.labels,
-                runner=pair.runner,
-                harness=harness_of(pair.runner, runner),
-                model=pair.model,
-                routing=routing,
-                auth="login" if runner.uses_login else "key" if runner.credential_env else "none",
-                allowances=_allowances(watch, incident, pair),
-                simulated=runner.simulated,
-                endpoint_family=endpoint_family(runner),
-                site=Path(site.directory).name,
-                source=source,
-                base=source,
-                policy=policy_digest,
-                policy_source=policy.snapshot.source,
-                prompt=prompt_digest,
-                inputs={},
-                started_at=now(),
-            )
-            update(store, incident.id, lambda i: i.responded("diagnose", "running", attempt=attempt))
-        left = {allowance.unit: allowance.left for allowance in attempt.allowances}
-        request = AgentRequest(
-            site=site,
+        attempt = new_attempt(
+            store,
+            policy,
+            pair,
+            site,
+            prompt,
+            id=f"incident-{incident.id}",
             role="diagnose_incident",
-            runner_name=pair.runner,
-            runner=runner,
-            model=pair.model,
+            stage="monitoring",
+            run=1,
+            task_id=None,
             profile="read_only",
-            prompt=prompt,
-            output="document",
-            timeout_seconds=left["minutes"] * 60,
-            idle_seconds=policy.config.budgets.idle_minutes * 60,
-            limits=Limits(tokens=int(left["tokens"]), usd=left.get("usd")),
-            prices=policy.prices,
-            change_id=incident.release_change_id,
+            routing=routing,
+            source=source,
+            inputs={},
         )
+        with store.changed:
+            attempt = attempt.but(allowances=_allowances(watch, incident, pair))
+            update(store, incident.id, lambda i: i.responded("diagnose", "running", attempt=attempt))
+        request = request_for(attempt, policy, site, prompt, "document").but(change_id=incident.release_change_id)
         result = run_agent(request, replace(plant.context(policy, plant.stopping), authorize=_only_reading))
         if result.failure:
-            back_off(store, pair, runner, [result.failure])
+            back_off(store, pair, request.runner, [result.failure])
         _finish(plant, incident.id, attempt, result, policy.config)
 
 
@@ -163,23 +137,7 @@ def _sections(watch: Watch, incident: Incident) -> Iterator[Section]:
 def _finish(plant: Plant, incident_id: str, attempt: Attempt, result: AgentResult, config: Config) -> None:
     store, failure = plant.store, result.failure
     output = None if failure else parse_output("document", result.output)
-    texts = {"transcript": result.transcript, "raw_log": result.raw_log}
-    logs = {name: Path(path).read_bytes() for name, path in texts.items() if path and Path(path).exists()}
-    families = families_of(result.resolved_models, attempt.endpoint_family, config)
-    cut_off = failure and failure.kind in ("cancelled", "interrupted")
-    asked = isinstance(output, Question)
-    finished = attempt.but(
-        **dict(zip(logs, store.retain(*logs.values()), strict=True)),
-        **dict(result.usage),
-        **result.model_dump(include={"resolved_models", "model_source", "cost_usd", "cost_estimated", "refused_hosts"}),
-        ended_at=now(),
-        outcome="interrupted" if cut_off else "failed" if failure else "question" if asked else "succeeded",
-        failure=failure,
-        resolved_model=next(iter(result.resolved_models), None),
-        families=families,
-        family=families[0] if families else None,
-        provider=PROVIDERS.get(families[0]) if families else None,
-    )
+    finished = ended(with_result(store, attempt, result), output, config, now())
     text = store.retain(output.markdown.encode())[0] if isinstance(output, Document) else None
     note = (
         f"It asked instead: {output.question}" if isinstance(output, Question) else failure.message if failure else ""
