@@ -10,7 +10,10 @@ from typing import IO
 from bobsled.errors import Refusal
 
 _TIME_LIMIT_SECONDS = 600
-_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
+_INERT = ("core.hooksPath=/dev/null", "core.fsmonitor=false")
+_NO_UPKEEP = ("gc.auto=0", "maintenance.auto=false")
+# Packing locks each ref for a moment, which on a busy machine outlasts the tenth of a second that git would wait.
+_PATIENT = ("core.filesRefLockTimeout=10000",)
 # Git 3 is to change both defaults. The mirror is bare, and a checkout's git folder is laid out by hand.
 _OWN = ("safe.bareRepository=all", "init.defaultRefFormat=files")
 _USER_SETTINGS = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
@@ -27,17 +30,22 @@ def run_git(
     stdin: bytes = b"",
     env: Mapping[str, str] | None = None,
     user_config: bool = False,
+    upkeep: bool = False,
     allow: Container[int] = (0,),
     timeout: float = _TIME_LIMIT_SECONDS,
     stdout: IO[bytes] | int = subprocess.PIPE,
 ) -> subprocess.CompletedProcess[bytes]:
-    """Run git in `directory`. Only the user's own repository is run with `user_config`."""
+    """Run git in `directory`. Only the user's own repository is run with `user_config`.
+
+    Git packs nothing of its own accord, unless `upkeep` leaves that to the repository's settings.
+    """
     if user_config:
         settings = {name: os.environ[name] for name in _USER_SETTINGS if name in os.environ}
     else:
         settings = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     fixed = {"LC_ALL": "C", "GIT_TERMINAL_PROMPT": "0", "GIT_NO_REPLACE_OBJECTS": "1", "GIT_OPTIONAL_LOCKS": "0"}
-    argv = ["git", "-C", str(directory), *configured(*_INERT, *(() if user_config else _OWN)), *args]
+    overrides = (*_INERT, *_PATIENT, *(() if upkeep else _NO_UPKEEP), *(() if user_config else _OWN))
+    argv = ["git", "-C", str(directory), *configured(*overrides), *args]
     environment = {"PATH": os.environ.get("PATH", os.defpath), **fixed, **settings, **(env or {})}
     try:
         done = subprocess.run(

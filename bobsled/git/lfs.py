@@ -77,9 +77,11 @@ def upload(mirror: Path, working_copy: Path, url: str, env: Mapping[str, str], r
     # The server is the one that the user's own files name, never one that the commits do.
     asked = (("config", "lfs.url"), ("config", "--file=.lfsconfig", "lfs.url"))
     servers = filter(None, (text_of(run_git(working_copy, *one, user_config=True, allow=(0, 1))) for one in asked))
-    settings = (f"lfs.storage={store.folder.parent}", f"remote.upload.url={url}", *(f"lfs.url={s}" for s in servers))
+    settings = [f"lfs.storage={store.folder.parent}", f"remote.upload.url={url}"]
+    if server := next(servers, None):
+        settings.append(f"lfs.url={server}")
     for batch in batched(digests, _MOST_ARGUMENTS):
-        run_git(mirror, *configured(*settings[:3]), "lfs", "push", "--object-id", "upload", *batch, env=env)
+        run_git(mirror, *configured(*settings), "lfs", "push", "--object-id", "upload", *batch, env=env)
 
 
 def _digest_of(file: Path) -> str:

@@ -25,10 +25,8 @@ LOCAL_FETCH = (
     *("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--update-shallow"),
 )
 DIFF_TREE = ("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none")
-# fast-import would wait for the disk to hold a pack that it then takes apart.
-_LOOSE = ("-c", "fastimport.unpackLimit=1000000", "-c", "core.fsync=-pack")
-# Packing locks each ref for a moment, which on a busy machine outlasts the tenth of a second that git would wait.
-_PATIENT = ("-c", "core.filesRefLockTimeout=10000")
+# fast-import would compress a pack, and wait for the disk to hold it, only to take it apart.
+_LOOSE = configured("fastimport.unpackLimit=1000000", "core.fsync=-pack", "pack.compression=0")
 _UNUSED_FOR = "30.days.ago"
 
 
@@ -105,10 +103,11 @@ class Mirror:
         self.difference = lru_cache(_CACHED)(self._difference)
         self.merge_base = lru_cache(_CACHED)(self._merge_base)
         self.content = lru_cache(_CACHED)(self._content)
+        self.as_seen = lru_cache(_CACHED)(self._as_seen)
         self.entries = lru_cache(_CACHED)(self._entries)
 
     def git(self, *args: str, stdin: bytes = b"") -> bytes:
-        return run_git(self.path, *_PATIENT, *args, stdin=stdin).stdout
+        return run_git(self.path, *args, stdin=stdin).stdout
 
     def fetch(self, commit: str) -> str:
         """Make sure that a commit is here with its history, taking it from the user's repository if need be."""
@@ -126,7 +125,7 @@ class Mirror:
             wanted = (*LOCAL_FETCH, str(self._source), f"+{commit}:refs/fetched")
             # The user's settings say which repositories of other owners are safe to read.
             try:
-                run_git(self.path, *_PATIENT, *wanted, user_config=True)
+                run_git(self.path, *wanted, user_config=True)
             except GitError:
                 self._refuse_partial_clone()
                 raise
@@ -210,15 +209,23 @@ class Mirror:
         with self._fetching:
             asked = "".join(f"{name}\n" for name in {*needed(), *self._present.copy()}).encode()
             lines = self.git("cat-file", "--batch-check=%(objectname)", stdin=asked).decode().splitlines()
-            for answers in (self.content, self.merge_base):
+            for answers in (self.content, self.as_seen, self.merge_base):
                 answers.cache_clear()
             self._present.clear()
             self.git("prune", f"--expire={_UNUSED_FOR}", "--", *(line for line in lines if " " not in line))
 
-    def _content(self, commit: str) -> Commit:
-        """A child of the commit without its records: what agents and checks see."""
+    def _content(self, *parents: str) -> Commit:
+        """A child of these commits that has the first one's tree, without its records."""
         ref = f"refs/content/{threading.get_native_id()}"
-        return self.commit(ref, "Leave out Bobsled's records", [commit], keep_records=False)
+        return self.commit(ref, "Leave out Bobsled's records", parents, keep_records=False)
+
+    def _as_seen(self, commit: str, base: str) -> tuple[str, str]:
+        """Both as a workspace has them: no diff between the two, with or without their merge base, shows a record."""
+        if self.records_of(base) is None:
+            return self.content(commit).id, base
+        bare = self.content(base).id
+        descends = commit != base and self.contains(commit, base)
+        return (self.content(commit, bare) if descends else self.content(commit)).id, bare
 
     def _entries(self, commit: str, *paths: str, recursive: bool = True) -> dict[str, Entry]:
         lines = paths_of(run_git(self.path, "ls-tree", "-z", *["-r"] * recursive, commit, "--", *paths))
@@ -283,4 +290,5 @@ class Mirror:
     def pack(self, commit: str, known: Sequence[str]) -> bytes:
         """The objects of a commit that its `known` ancestors lack."""
         revisions = "".join(f"{line}\n" for line in (commit, *(f"^{ancestor}" for ancestor in known)))
-        return self.git("pack-objects", "--revs", "--stdout", "--quiet", "--window=0", stdin=revisions.encode())
+        hasty = ("--window=0", "--compression=1")
+        return self.git("pack-objects", "--revs", "--stdout", "--quiet", *hasty, stdin=revisions.encode())

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from bobsled.errors import Refusal
-from bobsled.git.mirror import Mirror
+from bobsled.git.mirror import DIFF_TREE, Mirror
 from bobsled.limits import LARGEST_CHANGED_FILES, in_mb
 
 
@@ -16,7 +16,7 @@ def sizes_of(mirror: Mirror, object_ids: Iterable[str]) -> dict[str, int]:
 
 def require_readable_change(mirror: Mirror, old: str, new: str) -> None:
     """Rules and reviews read each changed file whole, before and after."""
-    fields = mirror.git("diff-tree", "-r", "-z", "--no-renames", old, new).split(b"\0")
+    fields = mirror.git(*DIFF_TREE, old, new).split(b"\0")
     sides = {name: entry.decode().split()[2:4] for entry, name in zip(fields[::2], fields[1::2], strict=False)}
     sizes = sizes_of(mirror, {object_id for both in sides.values() for object_id in both})
     weights = {name: sum(sizes.get(object_id, 0) for object_id in both) for name, both in sides.items()}

@@ -3,11 +3,14 @@
 import getpass
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bobsled.contracts.identity import Person
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.command import GitError, paths_of, run_git, text_of
+
+_UPKEEP_SECONDS = 3600
 
 
 class RefMoved(Refusal):
@@ -46,15 +49,23 @@ def working_copy(path: Path) -> Path:
     return Path(text_of(run_git(path, "rev-parse", "--show-toplevel", user_config=True))).resolve()
 
 
+def _os_user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container may run under a number that has no name.
+        return f"uid {os.getuid()}"
+
+
 class UserRepository:
     def __init__(self, path: Path) -> None:
         self.path = path
+        # Without the ceiling, git would take a deleted repository's folder for part of one above it.
+        self._ceiling = {"GIT_CEILING_DIRECTORIES": str(path.parent)}
 
     def _git(self, *args: str, stdin: bytes = b"", allow: tuple[int, ...] = (0,)) -> str:
-        # Without the ceiling, git would take a deleted repository's folder for part of one above it.
-        env = {"GIT_CEILING_DIRECTORIES": str(self.path.parent)}
         try:
-            return text_of(run_git(self.path, *args, stdin=stdin, env=env, user_config=True, allow=allow))
+            return text_of(run_git(self.path, *args, stdin=stdin, env=self._ceiling, user_config=True, allow=allow))
         except GitError:
             if (self.path / ".git").exists():
                 raise
@@ -93,7 +104,7 @@ class UserRepository:
         found = run_git(where, "config", "--get-regexp", r"^user\.(name|email)$", user_config=True, allow=(0, 1))
         lines = found.stdout.decode(errors="replace").splitlines()
         settings = {key: value for key, _, value in (line.partition(" ") for line in lines)}
-        user = getpass.getuser()
+        user = _os_user()
         return Person(name=settings.get("user.name") or user, email=settings.get("user.email", ""), os_user=user)
 
     def add_worktree(self, folder: Path, branch: str) -> None:
@@ -101,6 +112,15 @@ class UserRepository:
 
     def receive(self, pack: bytes) -> None:
         self._git("-c", "core.fsync=loose-object", "-c", "core.fsyncMethod=batch", "unpack-objects", "-q", stdin=pack)
+
+    def maintain(self) -> None:
+        """Have git pack the repository if its settings say that is due, as it does after the user's own commits."""
+        git = partial(run_git, self.path, env=self._ceiling, user_config=True, upkeep=True, timeout=_UPKEEP_SECONDS)
+        if text_of(git("config", "--type=bool", "--default=true", "maintenance.auto")) == "true":
+            git("maintenance", "run", "--auto", "--quiet")
+
+    def delete_ref(self, ref: str, old: str) -> None:
+        self._git("update-ref", "-d", ref, old)
 
     def set_ref(self, ref: str, new: str, old: str | None) -> None:
         """Compare and swap; `old` None means that the ref must not exist."""
@@ -138,11 +158,13 @@ class UserRepository:
 
     def _refuse_if_deleted(self, branch: Branch, checkout: Path, new: str) -> None:
         # Git guards every kind of uncommitted work but this one.
-        deleted = set(
-            paths_of(run_git(checkout, "diff-files", "-z", "--name-only", "--diff-filter=D", user_config=True))
-        )
-        arguments = ("diff-tree", "-r", "-z", "--name-only", "--diff-filter=d", branch.commit, new)
-        if deleted and (both := deleted.intersection(paths_of(run_git(checkout, *arguments, user_config=True)))):
+        def names(*command: str) -> tuple[str, ...]:
+            return paths_of(run_git(checkout, command[0], "-z", "--name-only", *command[1:], user_config=True))
+
+        rewritten = names("diff-tree", "-r", "--diff-filter=MT", branch.commit, new)
+        absent = {path for path in rewritten if not os.path.lexists(checkout / path)}
+        # Git would look at every file to answer, so it is asked only to tell a deletion from a sparse checkout.
+        if absent and (both := absent.intersection(names("diff-files", "--diff-filter=D"))):
             remedy = "Commit or undo that deletion."
             raise Refusal(
                 "checkout", f"Moving {branch.name} would bring back {min(both)}, deleted in {checkout}. {remedy}"
