@@ -1,6 +1,6 @@
 """A change's branch in the user's repository: what people did to it, and Bobsled's commits on it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -12,9 +12,10 @@ from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import Handle
 from bobsled.engine.messages import record_message
 from bobsled.errors import InvalidInput, Refusal
+from bobsled.git.mirror import Commit
 from bobsled.git.user_repository import Branch, UserRepository
 from bobsled.ledger.room import has_room
-from bobsled.records.render import artifact_paths, folder_of, render
+from bobsled.records.render import RECORDS_BRANCHES, artifact_paths, folder_of, render
 from bobsled.workflow.landing import MoveBranch
 from bobsled.workflow.rework import AdoptCommits
 
@@ -27,7 +28,7 @@ def own_ref(handle: Handle) -> str:
 
 
 def records_branch(change_id: str) -> str:
-    return f"bobsled-records/{change_id}"
+    return f"{RECORDS_BRANCHES}{change_id}"
 
 
 def send(handle: Handle, commit: str, known: Sequence[str]) -> None:
@@ -76,20 +77,27 @@ def save_work(handle: Handle, name: str, commit: str) -> None:
         deliver(handle, commit, [handle.target.commit], lambda: handle.project.user.set_ref(ref, commit, old))
 
 
-def commit_records(handle: Handle) -> None:
+def commit_records(handle: Handle) -> Commit | None:
+    """Returns the branch's new head, if that is where they went."""
     change = handle.change
     files = render(change, handle.plant.store.ledger.files.read)
     records = digest({path: digest_bytes(data) for path, data in files.items()})
     if records == change.records:
-        return
+        return None
     message = record_message(handle, f"Record {change.id}: {change.state.replace('_', ' ')}")
     if not (change.landed or change.offered):
-        commit = handle.mirror.commit_for_user(own_ref(handle), message, [change.head], files=files).id
-        publish(handle, commit)
-        handle.note(MoveBranch(commit, records))
-        return
-    # Neither what follows landing, nor what would move a head that people approve, can go on the change's branch.
-    name, user = records_branch(change.id), handle.project.user
+        made = handle.mirror.commit_for_user(own_ref(handle), message, [change.head], files=files)
+        publish(handle, made.id)
+        handle.note(MoveBranch(made.id, records))
+        return made
+    _commit_aside(handle, message, files)
+    handle.note(MoveBranch(change.head, records))
+    return None
+
+
+def _commit_aside(handle: Handle, message: str, files: Mapping[str, bytes]) -> None:
+    """Neither what follows landing, nor what would move a head that people approve, can go on the change's branch."""
+    change, name, user = handle.change, records_branch(handle.id), handle.project.user
     branch = user.branches(name).get(name)
     parent = handle.mirror.fetch(branch.commit) if branch else change.head
     # An audit may need the head that was merged, and GitHub may delete the change's own branch.
@@ -99,7 +107,6 @@ def commit_records(handle: Handle) -> None:
         deliver(handle, commit, parents, lambda: user.advance(branch, commit))
     else:
         deliver(handle, commit, parents, lambda: user.set_ref(f"refs/heads/{name}", commit, None))
-    handle.note(MoveBranch(change.head, records))
 
 
 def refuse_rewritten_target(handle: Handle) -> None:

@@ -35,13 +35,14 @@ def trailers_of(change: Change) -> dict[str, str]:
 
 def land(handle: Handle) -> None:
     with handle.project.landing:
-        commit_records(handle)
-        change, target = handle.change, handle.target
+        target = handle.target
+        # Another change may have landed while this one waited for its turn.
         if handle.project.user.branch(target.name).commit != target.commit:
             raise RefMoved(target.name)
+        recorded, change = commit_records(handle), handle.change
         approver = change.approvals[-1].person
         message = work_message(handle, change.title, trailers_of(change))
-        tree = handle.mirror.resolve(f"{change.head}^{{tree}}")
+        tree = recorded.tree if recorded else handle.mirror.resolve(f"{change.head}^{{tree}}")
         ref, parents = f"refs/landings/{change.id}", [target.commit, change.head]
         commit = handle.mirror.commit_for_user(ref, message, parents, tree=tree, author=approver).id
         handle.submit(StartLanding(Landing(commit=commit, base=target.commit)))
@@ -57,7 +58,7 @@ def land(handle: Handle) -> None:
 
 
 def reconcile(handle: Handle) -> None:
-    """Find out by looking whether a journalled landing happened."""
+    """Find out by looking whether a journalled landing happened, even if the change was cancelled meanwhile."""
     landing = handle.change.landing
     if landing is None or landing.done or handle.change.lands_on != "local":
         return

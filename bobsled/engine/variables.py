@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from bobsled.contracts.base import Record
 from bobsled.errors import BobsledError, Refusal
 
@@ -33,8 +35,12 @@ class _Kept(Record):
 
 class Variables:
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._kept = _Kept.model_validate_json(path.read_bytes()) if path.exists() else _Kept()
+        self._path, self._partial = path, path.with_suffix(".partial")
+        try:
+            self._kept = _Kept.model_validate_json(path.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            # A loss of power may leave it empty. The next command supplies the variables again.
+            self._kept = _Kept()
         self.values = dict(self._kept.plain)
 
     @property
@@ -56,13 +62,22 @@ class Variables:
 
     def _write(self, kept: _Kept) -> None:
         if kept != self._kept:
-            partial = self._path.with_suffix(".partial")
-            partial.write_text(kept.model_dump_json(), encoding="utf-8")
-            partial.replace(self._path)
+            self._partial.write_text(kept.model_dump_json(), encoding="utf-8")
+            self._partial.replace(self._path)
             self._kept = kept
 
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+        for file in (self._partial, self._path):
+            file.unlink(missing_ok=True)
+
+
+def changes_with_variables(folder: Path, change_ids: Iterable[str]) -> list[str]:
+    """At start-up only. It discards what a crash inside `new` left of a change that was never made."""
+    names = {file.stem for pattern in ("*.json", "*.partial") for file in folder.glob(pattern)}
+    strays = names.difference(change_ids)
+    for name in strays:
+        Variables(folder / f"{name}.json").discard()
+    return sorted(names - strays)
 
 
 def lost_secret(name: str) -> Refusal:

@@ -1,6 +1,7 @@
 """Making a change. Everything that can be wrong is found first, so a refusal leaves nothing behind."""
 
 import secrets
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import Base64Bytes, PositiveInt
@@ -22,10 +23,12 @@ from bobsled.engine.operations.repositories import policy_of, require_registered
 from bobsled.engine.plant import Project
 from bobsled.engine.variables import Offered, Variables, ask_for
 from bobsled.engine.views import change_view
-from bobsled.errors import InvalidInput
+from bobsled.errors import InvalidInput, Refusal
+from bobsled.git.user_repository import UserRepository
 from bobsled.project.policy import Policy, bare_policy, load_policy
 from bobsled.project.snapshot import snapshot_at
 from bobsled.workflow.creation import Create, create, roles_needed
+from bobsled.workflow.decision import Decision
 from bobsled.workflow.families import declared_author
 
 LONGEST_TITLE = 200
@@ -99,22 +102,43 @@ def new(
     for role in roles_needed(decision):
         Availability(engine.plant, policy, variables).choose(decision.change, role)
 
-    # Before the change exists, so that no crash leaves one without its PATH.
-    kept = Variables(engine.plant.variables / f"{change_id}.json")
-    kept.values = variables
-    kept.keep(
-        policy.snapshot.config_file.variable_names() if origin != "config" else frozenset(),
-        policy.config.secret_names(),
-    )
-    # The branch comes first: if it cannot be made there is no change, and if the ledger fails it is only a ref.
-    with room_in(project.user):
-        project.user.set_ref(f"refs/heads/{birth.branch}", command.head, None)
-    engine.store.append(decision.events)
+    _bring_into_being(engine, project, decision, policy, variables)
     with engine.holding(change_id) as handle:
         handle.variables.values = variables
         handle.keep_variables(policy)
         engine.scheduler.settle(handle)
         return change_view(engine.store, handle.change)
+
+
+def _bring_into_being(
+    engine: Engine, project: Project, decision: Decision, policy: Policy, variables: dict[str, str]
+) -> None:
+    """The ledger comes last, so that no crash leaves a change without its branch or its PATH."""
+    change = decision.change
+    _make_branch(project.user, change.branch, change.head)
+    kept = Variables(engine.plant.variables / f"{change.id}.json")
+    kept.values = variables
+    named = policy.snapshot.config_file.variable_names() if change.origin != "config" else frozenset()
+    try:
+        kept.keep(named, policy.config.secret_names())
+        engine.store.append(decision.events)
+    except Exception:
+        if change.id not in engine.store.ids():
+            kept.discard()
+            with suppress(Refusal):
+                project.user.delete_ref(f"refs/heads/{change.branch}", change.head)
+        raise
+
+
+def _make_branch(user: UserRepository, name: str, commit: str) -> None:
+    try:
+        with room_in(user):
+            user.set_ref(f"refs/heads/{name}", commit, None)
+    except Refusal:
+        if not user.resolve("refs/heads/bobsled"):
+            raise
+        cause = "While a branch is named bobsled, git cannot make bobsled/ID."
+        raise InvalidInput("repository", f"{cause} Rename it with `git branch -m bobsled NEW-NAME`.") from None
 
 
 def _check_options(
@@ -175,9 +199,5 @@ def _unused_id(engine: Engine, project: Project, title: str) -> str:
     taken = set(engine.store.ids())
     while True:
         change_id = f"{slug(title, 'change')}-{secrets.token_hex(2)}"
-        in_the_way = project.user.branches("bobsled", f"bobsled/{change_id}")
-        if "bobsled" in in_the_way:
-            remedy = "Rename it with `git branch -m bobsled NEW-NAME`."
-            raise InvalidInput("repository", f"While a branch is named bobsled, git cannot make bobsled/ID. {remedy}")
-        if change_id not in taken and not in_the_way:
+        if change_id not in taken and not project.user.resolve(f"refs/heads/bobsled/{change_id}"):
             return change_id
