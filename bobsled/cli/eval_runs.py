@@ -71,7 +71,12 @@ def mine(suite: str, **options: Any) -> int:
     help="Instructions to try in place of the role's own, which `current` names. May be repeated.",
 )
 @click.option("--repeats", type=click.IntRange(1, 100), default=1, help="Tries at each task.")
-@click.option("--budget", type=float, metavar="USD", help="For all of its tries. Default: budgets.change_usd.")
+@click.option(
+    "--budget",
+    type=float,
+    metavar="USD",
+    help="For all of its tries. Default: budgets.change_usd, within what is left of budgets.day_usd.",
+)
 @click.option("--race", is_flag=True, help="Drop clear losers early.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 @click.option("--jobs", type=_Positive, help="Tries at once. Default: budgets.max_parallel, or the cluster's threads.")
@@ -108,6 +113,21 @@ def run(suite: str, prompts: tuple[str, ...], estimate: bool, yes: bool, follow:
         ended = _watch(client, suite, lambda: client.work("eval_run", **how))
     emit(ended, "eval_runs.ran")
     return _EXIT_STATUS.get(ended["state"], 1)
+
+
+@click.command("list")
+@common_options
+def list_() -> None:
+    """List every suite, mined, written or imported, with its latest run."""
+    client = Client()
+    found, counts = client.call("eval_suites"), client.call("eval_counts")
+    made, runs = {suite["name"]: suite for suite in found["suites"]}, {run["suite"]: run for run in found["runs"]}
+    no_tasks = dict.fromkeys(("role", "tasks", "repository"))
+    suites = [
+        {"name": name} | made.get(name, no_tasks) | {"results": counts.get(name, 0), "run": runs.get(name)}
+        for name in sorted({*made, *runs, *counts})
+    ]
+    emit({"suites": suites}, "eval_runs.listed")
 
 
 def _prompts(given: tuple[str, ...]) -> dict[str, str | None]:

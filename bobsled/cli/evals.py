@@ -6,7 +6,7 @@ from bobsled.cli.lazy import LazyGroup
 from bobsled.cli.options import common_options
 
 _MODULES = {
-    **dict.fromkeys(("mine", "run"), "eval_runs"),
+    **dict.fromkeys(("mine", "run", "list"), "eval_runs"),
     **dict.fromkeys(("import", "compare", "recommend", "report"), "eval_analysis"),
     **dict.fromkeys(("promote", "policies"), "eval_governance"),
     "adapters": "routing",

@@ -152,6 +152,17 @@ def test_a_budget_stops_the_run_and_a_higher_one_goes_on(world):
         world.error("eval", "run", "docs", *bad, status=2)
 
 
+def test_a_run_draws_on_the_days_dollars_unless_a_person_gives_it_a_budget(world):
+    suite = written_suite(world.register(budgets={"day_usd": 2.5}), 3)
+    world.script(design_spec={"cost": 1})
+    stopped = world.bob("eval", "run", suite, status=3)
+    assert (stopped["done"], "day_usd, $2.50" in stopped["message"]) == (2, True)
+    (listed,) = world.bob("eval", "list")["suites"]
+    assert (listed["name"], listed["tasks"], listed["results"], listed["run"]["state"]) == ("docs", 3, 2, "budget")
+    ran = world.run("eval", "run", suite, "--budget", "3")
+    assert (ran.returncode, "Only $0.50 is left of today's budget" in ran.stderr) == (0, True)
+
+
 def test_a_runner_that_breaks_gets_no_result_and_is_soon_left_alone(world):
     world.config["runners"]["broken"] = {"kind": "command", "command": ["false"], "simulated": True}
     suite = written_suite(world.register(), 5)

@@ -18,6 +18,24 @@ def _tries(count: int) -> str:
     return "1 try" if count == 1 else f"{count} tries"
 
 
+def listed(found: Json) -> None:
+    if not found["suites"]:
+        line("There is no suite yet. Make one with `bobsled eval mine` or `bobsled eval import`.")
+        return
+    rows = (
+        (
+            suite["name"],
+            suite["role"],
+            suite["tasks"] and f"{suite['tasks']:,}",
+            f"{suite['results']:,}",
+            suite["run"] and f"{suite['run']['state']}, {suite['run']['done']:,} of {suite['run']['total']:,}",
+            suite["repository"],
+        )
+        for suite in found["suites"]
+    )
+    table(("Suite", "Role", "Tasks", "Results", "Latest run", "Repository"), rows)
+
+
 def mined(found: Json) -> None:
     tasks, skipped = found["tasks"], found["skipped"]
     kinds = {True: "planted bug", False: "clean control"}
@@ -47,6 +65,11 @@ def forecast_lines(estimate: Json) -> Iterator[str]:
         yield "The budget holds only for costs that are reported, or that `prices` in the config can give."
     if sum(filter(None, billed)) > estimate["budget_usd"]:
         yield "It is likely to stop at its budget. Raise that with --budget."
+    if min(sum(filter(None, billed)), estimate["budget_usd"]) > estimate["left_today_usd"]:
+        then = (
+            "it will stop there, unless given a --budget" if estimate["within_the_day"] else "changes will then block"
+        )
+        yield f"Only {dollars(estimate['left_today_usd'])} is left of today's budget, day_usd: {then}."
     for entry in estimate["path_in_repository"]:
         yield inert(
             f"{entry} is on PATH and inside the repository. If your project is installed there as a copy, agents can "

@@ -67,6 +67,8 @@ class Books:
             state=state, cost_usd=agent.cost_usd, message=outcome.message, transcript=transcript
         )
         store.append([new_event(ev.EvalAttemptMoved(attempt=ended))])
+        if agent.cost_usd:
+            store.save()  # The day's spending is read from the tables.
         self.unsettled.discard(one.id)
         self._spend(one, agent.cost_usd)
 

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict, deque
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from math import inf
 from statistics import fmean
 from typing import Protocol
 
@@ -117,7 +118,7 @@ class Run:
         if one.arm.runner.uses_login:
             return 0
         usual = self._plan.policy.config.budgets.attempt_usd
-        left = self._plan.budget - self._books.billed_usd - sum(held for _, held in self._running.values())
+        left = min(self._left_in_budget(), self._left_today()) - sum(held for _, held in self._running.values())
         if left >= usual:
             return usual
         if self._running:
@@ -125,6 +126,12 @@ class Run:
         costs = [row["cost_usd"] for row in self._books.of_arm(one.arm) if row["cost_usd"] is not None]
         paid_for = one.id in self._books.unsettled
         return left if left > 0 and (paid_for or not costs or left >= fmean(costs) - 1e-9) else None
+
+    def _left_in_budget(self) -> float:
+        return self._plan.budget - self._books.billed_usd
+
+    def _left_today(self) -> float:
+        return inf if self._plan.given_budget else self._plan.left_today(self._store)
 
     def _job(self, one: Try, allowed: float) -> Job:
         plan, task = self._plan, one.task
@@ -196,6 +203,9 @@ class Run:
     def _ending(self) -> tuple[RunState, str]:
         if self._queue and self._activity.cancelled():
             return "interrupted" if self._plant.stopping.is_set() else "stopped", "Run the same command to go on."
+        if self._queue and self._left_today() < self._left_in_budget():
+            day = f"The budget day_usd, ${self._plan.policy.config.budgets.day_usd:,.2f}, leaves too little"
+            return "budget", f"{day} for the next try. Run it again tomorrow, or now with a --budget of its own."
         if self._queue:
             spent = f"${self._books.billed_usd:,.2f} of the ${self._plan.budget:,.2f} budget is spent"
             return "budget", f"{spent}, which leaves too little for the next try. Run it again with a higher --budget."

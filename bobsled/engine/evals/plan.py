@@ -13,6 +13,7 @@ from bobsled.contracts.names import Profile
 from bobsled.contracts.suites import EvalTask, Suite
 from bobsled.contracts.views import Row
 from bobsled.engine.briefing import output_kind
+from bobsled.engine.evals.day import spent_today
 from bobsled.engine.evals.journal import known_tasks, rows
 from bobsled.engine.store import Store
 from bobsled.errors import InvalidInput
@@ -58,7 +59,16 @@ class Plan:
     policy: Policy
     arms: tuple[Arm, ...]
     repeats: int
-    budget: float
+    given_budget: float | None
+    """A person's. As for a change, it takes the place of the day's."""
+
+    @property
+    def budget(self) -> float:
+        return self.given_budget or self.policy.config.budgets.change_usd
+
+    def left_today(self, store: Store) -> float:
+        config = self.policy.config
+        return config.budgets.day_usd - spent_today(store, self.suite.repository_id, config).usd
 
     @cached_property
     def by_task(self) -> list[list[Try]]:
@@ -147,6 +157,8 @@ class Plan:
             "arms": arms,
             "cost_usd": None if None in costs else sum(costs),
             "budget_usd": self.budget,
+            "left_today_usd": max(self.left_today(store), 0),
+            "within_the_day": self.given_budget is None,
             "detectable_gap": gap,
             "power": forecast.in_words(gap, len(suite.tasks)),
         }

@@ -184,8 +184,10 @@ def eval_load(engine: Engine, repo: Path, env: Offered, file: Path, name_only: b
 
 def _suite(engine: Engine, name: str) -> tuple[Suite, Repository]:
     if (suite := kept_suite(engine.store, name)) is None:
+        names = ", ".join(row["suite"] for row in engine.store.latest("eval_suites", "suite"))
+        known = f"There are: {names}. " if names else ""
         remedy = f"Make it with `bobsled eval mine --suite {name}`, or give the path of a YAML file."
-        raise InvalidInput("unknown_suite", f"There is no suite of tasks named {name}. {remedy}")
+        raise InvalidInput("unknown_suite", f"There is no suite of tasks named {name}. {known}{remedy}")
     return suite, require_registered(engine, Path(engine.store.repositories[suite.repository_id].path))
 
 
@@ -212,7 +214,7 @@ def eval_run(
     plant, (kept, repository) = engine.plant, _suite(engine, suite)
     policy, variables = trusted_policy(engine, repository, env)
     budgets, arms = policy.config.budgets, arms_of(engine.store, kept, policy, pairs, prompts or {})
-    plan = Plan(kept, policy, arms, repeats, budget or budgets.change_usd)
+    plan = Plan(kept, policy, arms, repeats, budget)
     if needed := tuple(name for task in kept.tasks for name in task.checks):
         _require_checks(policy, needed)
     if race and len(arms) < 2:

@@ -15,6 +15,7 @@ from bobsled.engine.availability import Availability, back_off, ready_environmen
 from bobsled.engine.capacity import claim_for
 from bobsled.engine.deployed import calls_on
 from bobsled.engine.drafts import text_of
+from bobsled.engine.evals.day import spent_today
 from bobsled.engine.plant import Plant
 from bobsled.engine.production.incident_words import account, rule_of
 from bobsled.engine.production.incidents import incidents_of, latest, update
@@ -98,7 +99,7 @@ def _choose(watch: Watch) -> tuple[Pair, Routing]:
 def _allowances(watch: Watch, incident: Incident, pair: Pair) -> tuple[Allowance, ...]:
     """For each unit, the budget that would be reached first. Raises if one is used up."""
     store, config = watch.plant.store, watch.policy.config
-    today = store.spent_today(watch.repository.id)
+    today = spent_today(store, watch.repository.id, config)
     diagnosing = (i.attempt for i in incidents_of(store, watch.repository.id) if i.attempt and not i.attempt.ended_at)
     promised = [allowance for attempt in diagnosing for allowance in attempt.allowances]
 
