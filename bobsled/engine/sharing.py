@@ -7,6 +7,7 @@ from bobsled.contracts.budgets import UNITS, Allowance, Spend
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
 from bobsled.contracts.identity import Attempt
+from bobsled.engine.evals.day import spent_today
 from bobsled.engine.leases import Lease
 from bobsled.engine.store import Store
 from bobsled.workflow.budgets import allowances
@@ -22,7 +23,7 @@ def share_out(store: Store, change: Change, config: Config, *, on_login: bool) -
     """What the change's next attempt may use. None if that will be more once a running attempt has ended."""
     # Read first: an attempt that ends in between then counts twice, where the other order would miss it.
     running = _running(store, change)
-    today = store.spent_today(change.repository_id)
+    today = spent_today(store, change.repository_id, config)
     elsewhere = [attempt for attempt in running if attempt not in change.running]
     idle = change.but(attempts=tuple(attempt for attempt in change.attempts if attempt not in change.running))
     given, at_worst, even = (
