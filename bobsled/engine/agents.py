@@ -88,6 +88,7 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
         patch=change.current_candidate.patch if change.current_candidate else None,
         conflicts=conflicts,
         source=source,
+        base=handle.target.commit,
         policies=tuple(policies_for(handle, work)),
         inputs=change.inputs,
     )
@@ -101,7 +102,7 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
             return None
     request = request_for(attempt, policy, site, prompt, output_kind(work)).but(
         session_id=asked.session_id if asked else None,
-        setup_must_pass=not handle.mirror.difference(site.base, source).content,
+        setup_must_pass=not handle.mirror.difference(attempt.base, source).content,
         change_id=change.id,
     )
     if task and task.spec.timeout_seconds:

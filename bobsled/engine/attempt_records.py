@@ -27,7 +27,6 @@ def new_attempt(store: Store, policy: Policy, pair: Pair, site: Site, prompt: st
         simulated=runner.simulated,
         endpoint_family=endpoint_family(runner),
         site=Path(site.directory).name,
-        base=site.base,
         policy=policy_digest,
         policy_source=policy.snapshot.source,
         prompt=prompt_digest,

@@ -80,13 +80,14 @@ class Plant:
         environment: str | None = None,
     ) -> Site:
         """A place to run on a commit's content."""
+        commit, base = project.mirror.as_seen(commit, base)
         return Site.under(
             policy.config,
             environment,
             directory=str(self.work / name),
             data_home=str(self.home),
             mirror=str(project.mirror.path),
-            commit=project.mirror.content(commit).id,
+            commit=commit,
             base=base,
             path=path,
             source=str(project.user.path),

@@ -19,6 +19,7 @@ from bobsled.engine.leases import Lease
 from bobsled.engine.plant import Plant
 from bobsled.engine.runbooks import claim_on
 from bobsled.engine.shipping import waiting_for_release
+from bobsled.engine.variables import changes_with_variables
 from bobsled.engine.workspaces import discard, sites_in_use
 from bobsled.errors import BobsledError
 from bobsled.git.command import GitError
@@ -75,8 +76,7 @@ class Scheduler:
             if due(change) or change.waits_for or cut_off or change.state == "monitoring":
                 self.wake(change.id)
         # A change's variables go last, so those of one that is at rest say that its records may be behind.
-        kept = {file.stem for file in self._plant.variables.glob("*.json")}
-        for change in store.changes(list(kept.intersection(store.ids()))):
+        for change in store.changes(changes_with_variables(self._plant.variables, store.ids())):
             if change.at_rest:
                 self.wake(change.id)
 

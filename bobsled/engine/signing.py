@@ -14,14 +14,16 @@ def require_signature(handle: Handle, digest: str, queued: bool, signature: str 
         return  # The workflow refuses it, with the better reason.
     # From the target itself: never from the change, nor from a working copy whose policy is trusted.
     signers = signers_in(mirror.read(mirror.entries(handle.target.commit, SIGNERS_PATH)).get(SIGNERS_PATH, b""))
-    where, person = f"{SIGNERS_PATH} on {change.target}", handle.project.user.operator()
+    where = f"{SIGNERS_PATH} on {change.target}"
     if signature is None:
         if signers.keys:
             command = f"bobsled approve {change.id} --digest {change.gate.digest[:12]}{' --queue' * queued} --sign"
             raise Refusal("signature", f"{where} lists signers, so approvals must be signed. Run `{command}`.")
-    elif not signers.keys:
+        return
+    if not signers.keys:
         remedy = "Add your email and public key there, or leave out --sign."
         raise Refusal("signature", f"{where} lists nobody, so a signature would prove nothing. {remedy}")
-    elif not verifies(approval_statement(change.id, change.gate.digest, person, queued), signature, signers, now()):
+    person = handle.project.user.operator()
+    if not verifies(approval_statement(change.id, change.gate.digest, person, queued), signature, signers, now()):
         remedy = "Name a listed key with --key FILE, or add this one in a change of its own."
         raise Refusal("signature", f"This approval is not signed by a key that {where} gives to {person}. {remedy}")

@@ -14,6 +14,7 @@ from bobsled.engine.store import Store
 from bobsled.engine.work import integrate, save_unfinished
 from bobsled.engine.workspaces import sweep
 from bobsled.errors import BobsledError
+from bobsled.git.command import GitError
 from bobsled.git.user_repository import RefMoved
 from bobsled.ledger.room import DiskFull, has_room
 from bobsled.workflow.due import Chore, Slow, due
@@ -73,6 +74,9 @@ def _advance(handle: Handle) -> list[Slow]:
     if handle.change.state == "monitoring":
         complete_if_unwatched(handle)
     if handle.change.ended:
+        # If it was cancelled in the middle of landing and the repository is away, the next start looks again.
+        with suppress(GitError):
+            landing.reconcile(handle)
         return []
     if quota_is_back(handle.plant.store, handle.change):
         handle.note(QuotaReset())
@@ -116,8 +120,8 @@ def tidy(handle: Handle) -> None:
         save_unfinished(handle)
     if change.at_rest:
         sweep(handle.plant, change)
-        # While these are there, each start tries the records again.
-        if recorded or not change.landed:
+        # While these are there, each start tries the landing and the records again.
+        if change.landing is None or (change.landed and recorded):
             handle.variables.discard()
 
 

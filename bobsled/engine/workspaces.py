@@ -46,11 +46,13 @@ def sweep(plant: Plant, change: Change, *names: str) -> None:
 
 def _compact(plant: Plant, repository_id: str) -> None:
     """Each commit of records writes a tree that lists every change, so a busy day's loose objects cannot wait."""
-    mirror = plant.project(plant.store.repositories[repository_id]).mirror
-    try:
-        mirror.compact()
-    except (BobsledError, OSError) as error:
-        log.warning("Could not pack %s: %s", mirror.path, error)
+    project = plant.project(plant.store.repositories[repository_id])
+    for path, pack in ((project.mirror.path, project.mirror.compact), (project.user.path, project.user.maintain)):
+        try:
+            if path.exists():
+                pack()
+        except (BobsledError, OSError) as error:
+            log.warning("Could not pack %s: %s", path, error)
 
 
 def _is_due(marker: Path) -> bool:

@@ -32,6 +32,7 @@ class EndLanding:
     landed: bool
 
     def apply(self, d: Decision) -> None:
+        was_cancelled_midway = d.change.ended and d.change.landing is not None
         d.emit(ev.LandingEnded(landed=self.landed))
-        if self.landed:
+        if self.landed and not was_cancelled_midway:
             d.move("landed")

@@ -223,3 +223,9 @@ def test_a_config_cannot_move_the_target_without_trust(world):
     world.register().git("branch", "release")
     world.configure(trust=False, target_branch="release")
     assert "target_branch" in world.error("new", "X", status=3)["message"]
+
+
+def test_a_checks_diff_with_its_base_shows_no_earlier_changes_records(world):
+    only_the_greeting = ["sh", "-c", 'test "$(git diff --name-only $BOBSLED_BASE)" = src/greeting.txt']
+    world.register({".bobsled/changes/earlier/intent.md": "Earlier.\n"}, checks={"test": only_the_greeting})
+    assert world.reach("pr")["checks"] == {"test": "passed"}
