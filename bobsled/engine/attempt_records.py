@@ -13,7 +13,9 @@ from bobsled.workflow.families import endpoint_family, harness_of
 from bobsled.workflow.routing import runner_of
 
 
-def new_attempt(store: Store, policy: Policy, pair: Pair, site: Site, prompt: str, **own: Any) -> Attempt:
+def new_attempt(
+    store: Store, policy: Policy, pair: Pair, site: Site, prompt: str, source: str, base: str | None = None, **own: Any
+) -> Attempt:
     """With all that follows from who runs it, where and under what policy. The prompt and the policy are retained."""
     runner = runner_of(pair, policy.config)
     prompt_digest, policy_digest = store.retain(prompt.encode(), policy.snapshot.serialized)
@@ -27,6 +29,8 @@ def new_attempt(store: Store, policy: Policy, pair: Pair, site: Site, prompt: st
         simulated=runner.simulated,
         endpoint_family=endpoint_family(runner),
         site=Path(site.directory).name,
+        source=source,
+        base=base or source,
         policy=policy_digest,
         policy_source=policy.snapshot.source,
         prompt=prompt_digest,
