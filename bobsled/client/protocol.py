@@ -25,13 +25,16 @@ def data_home(name: str = "bobsled") -> Path:
 @cache
 def build_id() -> str:
     """Changes with every upgrade, and with every edit of a checkout that is installed in place."""
-    sources = (
-        f"{folder}/{name}"
-        for folder, _, names in os.walk(bobsled.__path__[0])
-        for name in names
-        if name.endswith(".py")
-    )
-    return f"{bobsled.__version__}+{max(os.stat(source).st_mtime_ns for source in sources)}"  # noqa: PTH116
+    return f"{bobsled.__version__}+{max(_edit_times(bobsled.__path__[0]))}"
+
+
+def _edit_times(folder: str) -> Iterator[int]:
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name.endswith(".py") and entry.is_file():
+                yield entry.stat().st_mtime_ns
+            elif entry.name != "__pycache__" and entry.is_dir(follow_symlinks=False):
+                yield from _edit_times(entry.path)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """The one client. The CLI and the Python interface both go through it."""
 
-import http.client
 import json
 import os
+import re
 import socket
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +16,10 @@ from bobsled.errors import BobsledError, InvalidInput, Refusal
 
 Json = dict[str, Any]
 _ERRORS: dict[int, type[BobsledError]] = {1: BobsledError, 2: InvalidInput, 3: Refusal}
+_OK = 200
 _TRIES = 8
 _WATCH_SECONDS = 5.0
+_FOLLOW_SECONDS = 0.25
 
 
 def _raised(body: Json) -> BobsledError:
@@ -52,7 +56,7 @@ class Client:
     def raw(self, operation: str, **arguments: Any) -> bytes:
         for _ in range(_TRIES):
             status, body = self._post(self._connect() or self._launch(), operation, arguments)
-            if status == http.client.OK:
+            if status == _OK:
                 return body
             reply = json.loads(body)
             if needs := reply["error"].get("needs"):
@@ -74,6 +78,16 @@ class Client:
                 progress(change)
             change = self.call("watch", id=change["id"], after=change["revision"], seconds=min(left, _WATCH_SECONDS))
         return change
+
+    def logs(self, change_id: str, *, follow: bool = False) -> Iterator[Json]:
+        """Pages of entries: those so far or, with `follow`, until the change needs a person or ends."""
+        cursor = None
+        while True:
+            yield (page := self.call("logs", id=change_id, cursor=cursor))
+            if not page["more"] and (page["settled"] or not follow):
+                return
+            cursor = page["cursor"]
+            time.sleep(0 if page["more"] else _FOLLOW_SECONDS)
 
     def stop(self) -> Json:
         from bobsled.client.launch import wait_until_gone
@@ -112,17 +126,25 @@ class Client:
             return connection
         raise BobsledError("control_plane", f"The control plane stopped at once. See {self.home / 'control.log'}.")
 
-    def _post(self, sock: socket.socket, operation: str, arguments: Json) -> tuple[int, bytes]:
-        connection = http.client.HTTPConnection("bobsled")
-        connection.sock = sock
-        try:
-            body = json.dumps(arguments, default=os.fspath).encode()
-            connection.request("POST", f"/v1/{operation}", body, {} if self._guest else {BUILD_HEADER: build_id()})
-            response = connection.getresponse()
-            return response.status, response.read()
-        except (ConnectionError, http.client.HTTPException):
-            # It may have acted before it died, so nothing is sent again.
-            remedy = "Run `bobsled status` to start it again and see where things stand."
-            raise Away(f"The control plane went away before it answered. {remedy}") from None
-        finally:
-            connection.close()
+    def _post(self, connection: socket.socket, operation: str, arguments: Json) -> tuple[int, bytes]:
+        """One exchange of HTTP/1.0. `http.client` would load `email` and `ssl`, which every command would wait for."""
+        body = json.dumps(arguments, default=os.fspath).encode()
+        build = "" if self._guest else f"{BUILD_HEADER}: {build_id()}\r\n"
+        head = f"POST /v1/{operation} HTTP/1.0\r\nContent-Length: {len(body)}\r\n{build}\r\n"
+        with connection, suppress(ConnectionError):
+            connection.sendall(head.encode() + body)
+            if reply := _reply(connection):
+                return reply
+        # It may have acted before it died, so nothing is sent again.
+        remedy = "Run `bobsled status` to start it again and see where things stand."
+        raise Away(f"The control plane went away before it answered. {remedy}")
+
+
+def _reply(connection: socket.socket) -> tuple[int, bytes] | None:
+    """The status and the body, or None if they were cut short."""
+    with connection.makefile("rb") as stream:
+        head = b"".join(takewhile(lambda line: line != b"\r\n", stream))
+        if not (found := re.match(rb"HTTP/1\.\d (\d+).*\ncontent-length: *(\d+)\r\n", head, re.DOTALL | re.IGNORECASE)):
+            return None
+        body = stream.read(int(found[2]))
+    return (int(found[1]), body) if len(body) == int(found[2]) else None
