@@ -10,10 +10,10 @@ from bobsled.errors import BobsledError
 from bobsled.git.command import paths_of, run_git, text_of
 from bobsled.git.user_repository import UserRepository
 from bobsled.onboarding import ignores
+from bobsled.onboarding.design import design_document
 from bobsled.onboarding.findings import Finding
 from bobsled.onboarding.machine import Machine
 from bobsled.onboarding.manifest import draft_owned, read_manifest
-from bobsled.onboarding.questions import design_document
 from bobsled.onboarding.stacks.folder import Folder
 from bobsled.onboarding.stacks.survey import MANIFESTS
 from bobsled.onboarding.working_copy import WorkingCopy

@@ -11,20 +11,10 @@ from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
 from bobsled.contracts.settings import Setting
 from bobsled.errors import InvalidInput
 from bobsled.git.user_repository import UserRepository
-from bobsled.onboarding.doctor import doctor
 from bobsled.onboarding.ignores import NOT_FOR_PRETTIER
 from bobsled.onboarding.machine import Machine
-from bobsled.onboarding.questions import (
-    KEEP,
-    NONE,
-    QUESTIONS,
-    Answer,
-    Question,
-    Settings,
-    Sitting,
-    present,
-    question_named,
-)
+from bobsled.onboarding.questions import QUESTIONS, Question, present, question_named
+from bobsled.onboarding.sitting import KEEP, NONE, Answer, Settings, Sitting
 from bobsled.onboarding.stacks.folder import table
 from bobsled.onboarding.unexpanded import has_config, unexpanded_config
 from bobsled.onboarding.working_copy import WorkingCopy
@@ -101,14 +91,20 @@ class Interview:
     def summary(self, asked: Question | None = None) -> dict[str, Any]:
         question = asked or next(iter(self.open), None)
         if question:
+            has_proposals = not asked and any(each.propose(self._sitting) for each in self.open)
             steps = [{"command": f"bobsled interview --answer {question.id}=ANSWER", "purpose": ""}]
-            steps += [{"command": "bobsled interview --defaults", "purpose": "takes every proposal"}] * (not asked)
+            steps += [{"command": "bobsled interview --defaults", "purpose": "takes every proposal"}] * has_proposals
         return {
             "repo": str(self._copy.root),
             "question": question and self.ask(question),
             "open": [question.id for question in self.open],
             "answers": {name: dict(kept) for name, kept in self._kept.items()},
-        } | ({"next": steps} if question else doctor(self._copy.root, self._sitting.machine))
+        } | ({"next": steps} if question else self._examined())
+
+    def _examined(self) -> dict[str, Any]:
+        from bobsled.onboarding.doctor import doctor  # It loads the sandbox and the runners, which few questions need.
+
+        return doctor(self._copy.root, self._sitting.machine)
 
 
 def answers_in(name: str, source: bytes) -> dict[str, tuple[Answer, Origin]]:
