@@ -1,16 +1,15 @@
 """Users' SQL. It runs in their own process, on Arrow copies, so it can neither lock nor alter the ledger."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from decimal import Decimal
+from math import isfinite
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 import pyarrow
-from pydantic_core import to_json
 
 from bobsled.client.transport import Client
 from bobsled.errors import InvalidInput
@@ -50,19 +49,24 @@ def rows(client: Client, query: str) -> list[dict[str, Any]]:
     if repeated := [name for name in table.column_names if table.column_names.count(name) > 1]:
         raise InvalidInput("sql", f"Two columns are named {repeated[0]}. Rename one with AS.")
     try:
-        plain = _with_numbers(table.to_pylist())
+        return [{name: _plain(value) for name, value in row.items()} for row in table.to_pylist()]
     except OverflowError:
         raise InvalidInput("sql", "A date is infinite, or outside the years 1 to 9999. Cast it to VARCHAR.") from None
-    return list(json.loads(to_json(plain, bytes_mode="hex", inf_nan_mode="null", fallback=str)))
 
 
-def _with_numbers(value: object) -> object:
-    """DuckDB sums integers into 128-bit decimals, which would otherwise be printed as strings."""
+def _plain(value: object) -> object:
     match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if isfinite(value) else None
         case Decimal():
+            # DuckDB sums integers into 128-bit decimals, which would otherwise be printed as strings.
             return float(value) if value.as_tuple().exponent else int(value)
         case dict():
-            return {key: _with_numbers(item) for key, item in value.items()}
+            return {key: _plain(item) for key, item in value.items()}
         case list() | tuple():
-            return list(map(_with_numbers, value))
-    return value
+            return list(map(_plain, value))
+    from pydantic_core import to_jsonable_python  # Slow to load, and only times, bytes and the like need it.
+
+    return to_jsonable_python(value, bytes_mode="hex", fallback=str)
