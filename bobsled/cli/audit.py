@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from bobsled.cli import completion
+from bobsled.cli.change_id import change_id
 from bobsled.cli.options import common_options, emit, repo_path
 from bobsled.client.transport import Client
 
@@ -26,7 +26,7 @@ def audit(revisions: str | None, pending: bool) -> int:
 
 
 @click.command()
-@click.argument("id", shell_complete=completion.change_ids)
+@change_id
 @click.option(
     "--output", "-o", metavar="FILE.html", type=click.Path(path_type=Path, dir_okay=False), help="Write a dossier."
 )

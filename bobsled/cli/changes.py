@@ -2,22 +2,20 @@
 
 import base64
 import json
-import time
 from pathlib import Path
 from typing import BinaryIO
 
 import click
 
 from bobsled.cli import completion
+from bobsled.cli.asking import given
+from bobsled.cli.change_id import change_id
 from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path, wants_json
 from bobsled.client.transport import Client, is_settled
-from bobsled.errors import InvalidInput
+from bobsled.errors import BobsledError, InvalidInput
 from bobsled.limits import LARGEST_ARTIFACT
-from bobsled.text import inert, inert_log
 
-_FOLLOW_SECONDS = 0.25
 _RISKS = click.Choice(["low", "routine", "high"], case_sensitive=False)
-change_id = click.argument("id", shell_complete=completion.change_ids)
 
 
 def _encoded(data: bytes) -> str:
@@ -54,8 +52,8 @@ def _name(file: BinaryIO) -> str:
 @common_options
 def new(intent: BinaryIO | None, **fields: object) -> None:
     """Start a change from a title, an intent, an issue or a branch."""
-    given = {"intent": _encoded(intent.read(LARGEST_ARTIFACT + 1)), "intent_name": _name(intent)} if intent else {}
-    emit(Client().work("new", repo=repo_path(), **fields, **given), "change.brief")
+    file = {"intent": _encoded(intent.read(LARGEST_ARTIFACT + 1)), "intent_name": _name(intent)} if intent else {}
+    emit(Client().work("new", repo=repo_path(), **fields, **file), "change.brief")
 
 
 @click.command()
@@ -99,25 +97,15 @@ def wait(id: str, timeout: float | None) -> int:
 @common_options
 def logs(id: str, follow: bool) -> None:
     """Print what the agents did and what the checks said."""
-    client, cursor, source, entries = Client(), None, None, []
-    while True:
-        page = client.call("logs", id=id, cursor=cursor)
-        cursor = page["cursor"]
-        for entry in page["entries"]:
-            if wants_json() and follow:
-                click.echo(json.dumps(entry))
-            elif wants_json():
-                entries.append(entry)
-            else:
-                if entry["source"] != source:
-                    click.secho(f"── {inert(entry['title'])}", bold=True)
-                source, kind = entry["source"], "" if entry["type"] == "output" else f"{entry['type']:<10}"
-                click.echo(f"{click.style(kind, dim=True)}{inert_log(entry['text'])}")
-        if not page["more"] and (page["settled"] or not follow):
-            break
-        time.sleep(0 if page["more"] else _FOLLOW_SECONDS)
-    if wants_json() and not follow:
-        click.echo(json.dumps({"id": page["id"], "entries": entries}))
+    pages = Client().logs(id, follow=follow)
+    if not wants_json():
+        emit(pages, "logs.pages")
+    elif follow:
+        for entry in (entry for page in pages for entry in page["entries"]):
+            click.echo(json.dumps(entry))
+    else:
+        read = list(pages)
+        click.echo(json.dumps({"id": read[0]["id"], "entries": [entry for page in read for entry in page["entries"]]}))
 
 
 @click.command()
@@ -166,7 +154,10 @@ def _edited(client: Client, change: str, artifact: str) -> tuple[bytes, str, str
         draft.write(current["text"].encode())
     click.echo(f"Editing {draft.name}", err=True)
     click.edit(filename=draft.name)
-    return Path(draft.name).read_bytes(), draft.name, current["digest"]
+    if (edited := Path(draft.name).read_bytes()) == current["text"].encode():
+        Path(draft.name).unlink()
+        raise BobsledError("declined", f"The {artifact} is as it was, so nothing was changed.")
+    return edited, draft.name, current["digest"]
 
 
 @click.command()
@@ -201,9 +192,15 @@ def verify(id: str) -> None:
 )
 @common_options
 def resume(id: str, comment: str, fixes: tuple[str, ...], **amounts: float | None) -> None:
-    """Carry on with a blocked change."""
+    """Carry on with a blocked change. At a terminal, it asks for the answer to an agent's question."""
     limits = {unit: amount for unit, amount in amounts.items() if amount is not None}
-    emit(Client().work("resume", id=id, comment=comment, fixes=fixes, limits=limits), "change.brief")
+    client = Client()
+    if at_terminal() and not comment:
+        change = client.call("peek", id=id)
+        if change["blocked"] and change["blocked"]["reason"] == "question":
+            emit(change, "change.header")
+            comment = given("answer", None)
+    emit(client.work("resume", id=id, comment=comment, fixes=fixes, limits=limits), "change.brief")
 
 
 @click.command()

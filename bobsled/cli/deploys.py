@@ -3,9 +3,10 @@
 import click
 
 from bobsled.cli import completion
+from bobsled.cli.asking import confirm
 from bobsled.cli.options import at_terminal, common_options, emit, repo_path
 from bobsled.client.transport import Client
-from bobsled.errors import BobsledError, Refusal
+from bobsled.errors import Refusal
 
 _EXIT_STATUS = {"completed": 0, "uncertain": Refusal.exit_status}
 
@@ -30,8 +31,7 @@ def rollback(to: str | None, digest: str | None, reason: str) -> int:
         emit(terms, "deploys.rollback_terms")
         if not at_terminal():
             return Refusal.exit_status
-        if not click.confirm("Roll back?"):
-            raise BobsledError("declined", "Nothing was run.")
+        confirm("Roll back?", "Nothing was run.")
         digest = terms["digest"]
     effect = client.work("rollback", repo=repo_path(), to=to, digest=digest, reason=reason)
     emit(effect, "deploys.run")

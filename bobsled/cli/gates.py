@@ -6,19 +6,26 @@ from pathlib import Path
 import click
 
 from bobsled.cli import completion
+from bobsled.cli.asking import confirm, given
+from bobsled.cli.change_id import change_id
 from bobsled.cli.options import at_terminal, common_options, emit, given_repo, repo_path
 from bobsled.cli.signing import signer, signing_options
-from bobsled.client.transport import Client, Json
-from bobsled.errors import BobsledError, InvalidInput, Refusal
+from bobsled.client.transport import Client, Json, is_settled
+from bobsled.errors import InvalidInput, Refusal
 
-change_id = click.argument("id", shell_complete=completion.change_ids)
 digest_option = click.option("--digest", help="The gate's digest, or its first 12 characters. Default: show and ask.")
 _FINDING = re.compile(r"(critical|important|minor):\s*(?:(\S+?):(\d+):\s*)?(.+)", re.DOTALL | re.IGNORECASE)
 
 
-def _confirm(question: str) -> None:
-    if not click.confirm(question):
-        raise BobsledError("declined", "Nothing was decided.")
+def _no_gate(change: Json) -> Refusal:
+    name, block = change["id"], change["blocked"]
+    if block:
+        why = f"{name} is blocked ({block['reason']}). `bobsled show {name}` says how to go on."
+    elif is_settled(change):
+        why = f"{name} has ended as {change['state']}. `bobsled inbox` lists what waits for you."
+    else:
+        why = f"{name} is at {change['state']}. `bobsled wait {name}` returns at the next one."
+    return Refusal("wrong_state", f"No gate is open: {why}")
 
 
 def _digest_seen(client: Client, id: str, verb: str, *, needs_gate: bool = True) -> str | None:
@@ -28,16 +35,16 @@ def _digest_seen(client: Client, id: str, verb: str, *, needs_gate: bool = True)
     change = follow(client, id) if at_terminal() else client.work("show", id=id)
     if not (gate := change["gate"]):
         if needs_gate or not change["blocked"]:
-            raise Refusal(
-                "wrong_state", f"No gate is open: {change['id']} is {change['state']}. See `bobsled show {id}`."
-            )
+            raise _no_gate(change)
+        if at_terminal():
+            emit(change, "change.header")
         return None
     if not at_terminal():
         raise InvalidInput("usage", f"--digest is needed when there is no terminal. `bobsled show {id}` prints it.")
     from bobsled.cli.render.change import for_decision
 
     for_decision(client, change)
-    _confirm(f"{verb} the {gate['name']} gate at {gate['digest'][:12]}?")
+    confirm(f"{verb} the {' + '.join(gate['covers'])} gate at {gate['digest'][:12]}?", "Nothing was decided.")
     return str(gate["digest"])
 
 
@@ -66,11 +73,11 @@ def approve(id: str, digest: str | None, queue: bool, comment: str, sign: bool, 
 def _signed(client: Client, id: str, digest: str, queue: bool, key: str | None) -> Json:
     from bobsled.git.user_repository import UserRepository
     from bobsled.records.signatures import approval_statement
-    from bobsled.workflow.guards import MIN_DIGEST_PREFIX
+    from bobsled.workflow.guards import abbreviates
 
     change = client.call("peek", id=id)
     # Only the digest that the person gave is ever signed. The control plane refuses any other, and says why.
-    if not (gate := change["gate"]) or len(digest) < MIN_DIGEST_PREFIX or not gate["digest"].startswith(digest.lower()):
+    if not (gate := change["gate"]) or not abbreviates(digest, gate["digest"]):
         return {"signature": ""}
     repository = Path(change["repository"])
     said = approval_statement(change["id"], gate["digest"], UserRepository(repository).operator(), queue)
@@ -86,7 +93,7 @@ def reject(id: str, digest: str | None, reason: str | None) -> None:
     """Reject the open gate, which ends the change."""
     client = Client()
     digest = _digest_seen(client, id, "Reject") if digest is None else digest
-    emit(client.call("reject", id=id, digest=digest, reason=_given("reason", reason)), "change.brief")
+    emit(client.call("reject", id=id, digest=digest, reason=given("reason", reason)), "change.brief")
 
 
 @click.command()
@@ -105,15 +112,7 @@ def rework(id: str, digest: str | None, comment: str | None, to: str | None) -> 
     client = Client()
     digest = _digest_seen(client, id, "Send back", needs_gate=False) if digest is None else digest
     stage = to.lower() if to else None
-    emit(client.work("rework", id=id, digest=digest, comment=_given("comment", comment), to=stage), "change.brief")
-
-
-def _given(option: str, value: str | None, kind: click.Choice[str] | None = None) -> str:
-    if value is not None:
-        return value
-    if not at_terminal():
-        raise InvalidInput("usage", f"--{option} is needed when there is no terminal. Add it.")
-    return str(click.prompt(option.capitalize(), type=kind))
+    emit(client.work("rework", id=id, digest=digest, comment=given("comment", comment), to=stage), "change.brief")
 
 
 def _finding(text: str) -> Json:
@@ -141,8 +140,8 @@ def review(id: str, verdict: str | None, summary: str | None, finding: tuple[str
         emit(patch := client.call("diff", id=id), "evidence.patch")
         commit = patch["commit"]
     said = {
-        "verdict": _given("verdict", verdict, _VERDICTS),
-        "summary": _given("summary", summary),
+        "verdict": given("verdict", verdict, _VERDICTS),
+        "summary": given("summary", summary),
         "findings": findings,
     }
     emit(client.work("review", id=id, said=said, commit=commit), "change.brief")
@@ -155,4 +154,4 @@ def review(id: str, verdict: str | None, summary: str | None, finding: tuple[str
 @common_options
 def waive(id: str, what: str, reason: str | None) -> None:
     """Set aside a failing check or a broken policy (by name), or an open finding (by id)."""
-    emit(Client().work("waive", id=id, what=what, reason=_given("reason", reason)), "change.brief")
+    emit(Client().work("waive", id=id, what=what, reason=given("reason", reason)), "change.brief")

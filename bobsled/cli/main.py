@@ -1,5 +1,6 @@
 """The `bobsled` command. A subcommand's module is loaded only when it is run."""
 
+import gc
 import io
 import json
 import sys
@@ -26,14 +27,33 @@ _SECTIONS = {
 }
 GROUPS = {title: " ".join(section.values()).split() for title, section in _SECTIONS.items()}
 _MODULES = {name: module for part in _SECTIONS.values() for module, names in part.items() for name in names.split()}
+_LONGEST_SUMMARY = 120
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 class MainGroup(LazyGroup):
+    synonyms = {
+        **dict.fromkeys(("list", "ls"), "status"),
+        **dict.fromkeys(("create", "start"), "new"),
+        **dict.fromkeys(("merge", "land", "accept"), "approve"),
+        **dict.fromkeys(("answer", "retry", "continue"), "resume"),
+        "dashboard": "ui",
+        "login": "runners login",
+        "trust": "repo trust",
+        "version": "--version",
+    }
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """`bobsled help approve` is `bobsled approve --help`, as with git."""
+        return super().parse_args(ctx, [*args[1:], "--help"] if args[:1] == ["help"] else args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in GROUPS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(title):
-                formatter.write_dl([(f"{command.name:<8}", command.get_short_help_str(90)) for command in commands])
+                formatter.write_dl(
+                    [(f"{command.name:<8}", command.get_short_help_str(_LONGEST_SUMMARY)) for command in commands]
+                )
 
 
 @click.group(
@@ -48,6 +68,9 @@ def cli() -> None:
 def _fail(error: BobsledError) -> int:
     if "--json" in sys.argv[1:]:
         click.echo(json.dumps({"error": {"code": error.code, "message": error.message}}))
+    elif error.code in ("declined", "interrupted"):
+        # The person's own choice is no error, though a script must still stop.
+        click.echo(inert(error.message), err=True)
     else:
         click.echo(f"{click.style('error:', fg='red', bold=True)} {inert(error.message)}", err=True)
     return error.exit_status
@@ -63,7 +86,8 @@ def _run() -> int:
         return 0
     except click.ClickException as error:
         command = error.ctx.command_path if isinstance(error, click.UsageError) and error.ctx else "bobsled"
-        return _fail(InvalidInput("usage", f"{error.format_message().rstrip('.')}. See `{command} --help`."))
+        said = error.format_message().rstrip(".")
+        return _fail(InvalidInput("usage", f"{said}{'.' * (not said.endswith(('?', '?)')))} See `{command} --help`."))
     except click.Abort:
         return _fail(BobsledError("interrupted", "Stopped. Any work that had started goes on: see `bobsled status`."))
     except OSError as error:
@@ -74,4 +98,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A terminal that cannot show a character must not fail the command.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(_run())
+    # Imports make many objects and no garbage. Searching them for some, then and at exit, would slow every command.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = _run()
+    gc.freeze()
+    sys.exit(status)

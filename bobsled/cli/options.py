@@ -46,7 +46,7 @@ def at_terminal() -> bool:
 
 
 def emit(value: Any, renderer: str) -> None:
-    """Print JSON, or call `module.function` under cli/render. Loading rich is left to those who read tables."""
+    """Print JSON, or call `module.function` under cli/render. Only that module is loaded."""
     if wants_json():
         click.echo(json.dumps(value))
         return

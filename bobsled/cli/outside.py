@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from bobsled.cli import completion
+from bobsled.cli.change_id import change_id
 from bobsled.cli.options import common_options, emit, repo_path
 from bobsled.client.transport import Client
 from bobsled.errors import InvalidInput, Refusal
@@ -41,7 +42,7 @@ def grant(what: tuple[str, ...], revoke: bool) -> None:
 
 
 @click.command()
-@click.argument("id", shell_complete=completion.change_ids)
+@change_id
 @click.option("--tag", required=True, help="The tag to put on the change's landed commit.")
 @click.option(
     "--asset",

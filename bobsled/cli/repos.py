@@ -5,10 +5,10 @@ from pathlib import Path
 import click
 
 from bobsled.cli import completion
+from bobsled.cli.asking import confirm
 from bobsled.cli.options import at_terminal, common_options, emit, repo_path
 from bobsled.cli.signing import signer, signing_options
 from bobsled.client.transport import Client
-from bobsled.errors import BobsledError
 
 path_argument = click.argument("path", required=False, type=click.Path(path_type=Path, resolve_path=True))
 
@@ -36,8 +36,7 @@ def trust(path: Path | None) -> None:
     client, where, seen = Client(), path or repo_path(), None
     if at_terminal():
         emit(preview := client.work("repo_privileged", repo=where), "lists.privileged")
-        if not click.confirm("Trust these settings?"):
-            raise BobsledError("declined", "Nothing was trusted.")
+        confirm("Trust these settings?", "Nothing was trusted.")
         seen = preview["digest"]
     trusted = client.work("repo_trust", repo=where, seen=seen)
     emit(trusted | {"privileged": None} if seen else trusted, "lists.repository")

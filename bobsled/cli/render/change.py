@@ -10,7 +10,7 @@ from bobsled.sdk import words
 from bobsled.sdk.words import cost_of
 
 
-def _header(change: Json) -> None:
+def header(change: Json) -> None:
     labels = ["simulated"] * change["simulated"] + ["not isolated: gates are advisory"] * (
         change["controls"]["gates"] != "enforced"
     )
@@ -24,6 +24,7 @@ def _header(change: Json) -> None:
         line(f"It starts once {change['waits_for']} has landed.")
     if change["risk_paths"]:
         line("High risk because of: ", ", ".join(change["risk_paths"]))
+    _ending(change)
     if landed := change["landed_commit"]:
         line(f"Landed on {change['target']} as {landed[:12]}.")
         if change["state"] == "cancelled":
@@ -36,6 +37,15 @@ def _header(change: Json) -> None:
     if block := change["blocked"]:
         heading(f"Blocked in {change['stage']}: {block['reason']}{words.of_task(change)}")
         quote(block["message"])
+
+
+def _ending(change: Json) -> None:
+    if change["state"] != "cancelled" or not change["transitions"]:
+        return
+    last = change["transitions"][-1]
+    line(f"{'Rejected' if last['trigger'] == 'reject' else 'Cancelled'} by {last['actor']}.")
+    if last["trigger"] == "reject" and change["comments"]:
+        quote(change["comments"][-1]["text"])
 
 
 def _gate(change: Json) -> None:
@@ -70,13 +80,13 @@ def _artifact(change: Json, artifact: Json) -> None:
 
 
 def brief(change: Json) -> None:
-    _header(change)
+    header(change)
     reading = [(f"{program()} show {change['id']}", f"read the {gate['name']}")] if (gate := change["gate"]) else []
     print_steps(reading or next_steps(change))
 
 
 def full(change: Json) -> None:
-    _header(change)
+    header(change)
     if change["gate"]:
         _gate(change)
     else:
@@ -84,13 +94,15 @@ def full(change: Json) -> None:
             tasks.overview(change)
         evidence.attempts(change)
         evidence.current(change)
+        if change["blocked"]:
+            evidence.failing_logs(change)
     print_steps(next_steps(change))
 
 
 def for_decision(client: Client, change: Json) -> None:
     """All that a person needs in order to answer at the open gate."""
     line()
-    _header(change)
+    header(change)
     if change["gate"]["name"] == "pr":
         heading("The patch")
         evidence.patch(client.call("diff", id=change["id"]))

@@ -2,11 +2,12 @@
 
 import sys
 from collections import deque
+from collections.abc import Iterable
 from pathlib import Path
 
 import click
 
-from bobsled.cli.render.console import heading, line, quote, table, text, word
+from bobsled.cli.render.console import heading, line, quote, show, table, text, word
 from bobsled.client.transport import Json
 from bobsled.sdk import words
 from bobsled.sdk.words import cost_of, duration
@@ -115,29 +116,26 @@ def dossier(change: Json) -> None:
     _reviews(change, change["reviews"])
     if change["approvals"]:
         heading("Approvals")
-        rows = (
-            (
-                a["gate"],
-                a["digest"][:12],
-                a["role"],
-                a["actor"],
-                a["at"][:19],
-                "void" if a["stale"] else ", ".join(label for label in ("queued", "signed") if a[label]),
+        for approval in change["approvals"]:
+            labels = ["void"] if approval["stale"] else [label for label in ("queued", "signed") if approval[label]]
+            line(
+                f"{approval['gate']:<6} {approval['digest'][:12]}  {approval['at'][:19]} UTC  ",
+                f"{approval['actor']}, as {approval['role'].replace('_', ' ')}",
+                "".join(f" [{label}]" for label in labels),
             )
-            for a in change["approvals"]
-        )
-        table(("gate", "digest", "role", "by", "at (UTC)", ""), rows, whole=3)
     heading("Controls")
     table(("", ""), ((name.replace("_", " "), word(label)) for name, label in change["controls"].items()))
 
 
 def patch(result: Json) -> None:
     """In a pipe it is exact, so that `git apply` takes it."""
+    if not result["diff"]:
+        click.echo("There is no patch: nothing has been built, or it makes no difference to the target.", err=True)
     if not sys.stdout.isatty():
         sys.stdout.buffer.write(result["diff"].encode(errors="surrogateescape"))
         return
-    rows = inert(result["diff"]).split("\n")
-    click.echo("\n".join(click.style(row, fg=_PATCH_COLOURS.get(row[:1])) for row in rows), nl=False)
+    rows = inert(result["diff"]).splitlines()
+    show([text(row, _PATCH_COLOURS.get(row[:1], ""))] for row in rows)
 
 
 def checked(result: Json) -> None:
@@ -145,8 +143,19 @@ def checked(result: Json) -> None:
     _receipts(result["receipts"], with_logs=True)
     if result["skipped"]:
         line(text(f"Not run: {', '.join(result['skipped'])}", "dim"))
-    for name, receipt in {receipt["name"]: receipt for receipt in result["receipts"]}.items():
-        if receipt["outcome"] != "passed":
-            heading(f"The end of {name}'s log")
+    _ends_of_failed(result["receipts"])
+
+
+def failing_logs(change: Json) -> None:
+    """Why the checks that hold a change up failed, without a trip to `logs`."""
+    standing = (r for r in change["receipts"] if r["kind"] == "check" and not r["stale"])
+    _ends_of_failed(r for r in standing if r["subject"] == "candidate" and f"check:{r['name']}" in change["can_waive"])
+
+
+def _ends_of_failed(receipts: Iterable[Json]) -> None:
+    for name, receipt in {receipt["name"]: receipt for receipt in receipts}.items():
+        if receipt["outcome"] != "passed" and receipt["log"] and Path(receipt["log"]).exists():
             with Path(receipt["log"]).open(encoding="utf-8", errors="replace") as log:
-                quote("".join(map(inert_log, deque(log, _LOG_LINES))))
+                end = "".join(map(inert_log, deque(log, _LOG_LINES)))
+            heading(f"The end of {name}'s log")
+            quote(end.strip("\n") or "(It is empty.)")

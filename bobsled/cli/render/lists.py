@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from pathlib import Path
 
 from bobsled.cli.render.console import heading, line, quote, table, text, word
 from bobsled.cli.render.next_steps import next_steps, print_steps, program
@@ -26,7 +27,9 @@ def status(result: Json) -> None:
         line(text(f"{problem} Run `bobsled ledger verify`.", "red"))
     if not (changes := result["changes"]):
         line("No changes yet.")
-        print_steps([(f"{program()} repo add . --trust", "once per repository"), (f'{program()} new "TITLE"', "")])
+        print_steps(
+            [(f'{program()} new "TITLE"', ""), (f"{program()} init", "first, in a repository that is not set up")]
+        )
         return
     rows = (
         (
@@ -44,6 +47,8 @@ def status(result: Json) -> None:
         line(text(f"and {result['omitted']} older; --all lists them", "dim"))
     if waiting := next((change for change in changes if change["gate"] or change["blocked"]), None):
         print_steps([(f"{program()} show {waiting['id']}", "it waits for a person")])
+    if any(change["gate"] and change["gate"]["stale"] for change in changes):
+        line(text("\nStale: its target has moved. It is merged and checked again when you open or approve it.", "dim"))
 
 
 def inbox(result: Json) -> None:
@@ -87,7 +92,8 @@ def repository(result: Json) -> None:
     if result.get("privileged"):
         privileged(result)
     step = 'new "TITLE"' if result["trusted"] else "repo trust"
-    print_steps([(f"{program()} {step} --repo {shlex.quote(result['path'])}", "")])
+    place = "" if Path.cwd() == Path(result["path"]) else f" --repo {shlex.quote(result['path'])}"
+    print_steps([(f"{program()} {step}{place}", "")])
 
 
 def repositories(result: Json) -> None:

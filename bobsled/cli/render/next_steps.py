@@ -1,15 +1,18 @@
 """The next command to type."""
 
+import os
 import shlex
-import shutil
 import sys
 from pathlib import Path
 
 import click
 
+from bobsled.cli.options import at_terminal
 from bobsled.cli.render.console import heading, line, text
 from bobsled.client.transport import Json
 from bobsled.sdk.github_words import grant_remedy
+
+_MOST_WAIVERS = 3
 
 
 def use_data_folder(home: Path) -> None:
@@ -19,7 +22,9 @@ def use_data_folder(home: Path) -> None:
 
 def program() -> str:
     home = click.get_current_context().meta.get("data_folder")
-    name = "bobsled" if shutil.which("bobsled") else shlex.quote(sys.argv[0])
+    # `shutil`, for its `which`, would load three compression libraries.
+    on_path = any(os.access(Path(folder, "bobsled"), os.X_OK) for folder in os.get_exec_path())
+    name = "bobsled" if on_path else shlex.quote(sys.argv[0])
     return f"BOBSLED_HOME={shlex.quote(str(home))} {name}" if home else name
 
 
@@ -46,10 +51,15 @@ def next_steps(change: Json) -> list[tuple[str, str]]:
             "empty_diff": f"rework {name} --comment TEXT",
         }
         steps = [(likeliest.get(block["reason"], f"resume {name}"), ""), (f"logs {name}", "")]
+        steps += [
+            (f"waive {name} {shlex.quote(what)} --reason TEXT", "") for what in change["can_waive"][:_MOST_WAIVERS]
+        ]
     elif change["state"] in ("completed", "failed", "cancelled"):
         steps = [(f"evidence {name}", "who did what, on what evidence")]
     else:
         steps = [(f"wait {name}", "until it needs you"), (f"logs {name} --follow", "")]
+        if at_terminal() and change["lands_on"] == "local" and not (change["queued"] or change["landed_commit"]):
+            steps.insert(0, (f"approve {name}", "waits for the next gate, shows it and asks"))
     return [(f"{program()} {command}", purpose) for command, purpose in steps]
 
 

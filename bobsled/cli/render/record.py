@@ -1,9 +1,9 @@
 """The ledger's and the control plane's answers."""
 
-from bobsled.cli.render.console import console, heading, line, table
+from bobsled.cli.render.console import heading, line, table, terminal_width
 from bobsled.client.transport import Json
 
-_NARROWEST_COLUMN = 8
+_NARROWEST_COLUMN = 10
 
 
 def verified(result: Json) -> None:
@@ -31,7 +31,7 @@ def accepted(result: Json) -> None:
 def rows(result: list[Json]) -> None:
     if not result:
         line("No rows.")
-    elif len(result[0]) * _NARROWEST_COLUMN <= console().width:
+    elif (width := terminal_width()) is None or len(result[0]) * _NARROWEST_COLUMN <= width:
         table(list(result[0]), (list(row.values()) for row in result), whole=0)
     else:
         for number, row in enumerate(result, 1):
