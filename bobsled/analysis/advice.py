@@ -23,9 +23,11 @@ def verdict_on(result: Json) -> str:
             "would break independence" if arm["breaks_independence"] else "has a known cost on under 95% of tasks"
             for arm in result["left_out"]
         }
+        barred = any(arm["breaks_independence"] for arm in result["left_out"])
         return (
             f"No pair can be recommended: each {', or '.join(sorted(causes))}. "
             f"On success alone, {result['leader']} leads: see `bobsled eval compare`."
+            f"{' `bobsled routes` shows which reviews can be independent.' * barred}"
         )
     better = [
         f"{arm['label']} ({percent(arm['rate'])} of {count(arm['n'], 'task')}; {arm['reason']})"

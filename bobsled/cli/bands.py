@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from bobsled.cli.options import common_options, emit, repo_path, wants_json
+from bobsled.cli.writing import write
 from bobsled.client.transport import Client
 from bobsled.errors import BobsledError, InvalidInput
 
@@ -64,8 +65,7 @@ def replay(
     if plot:
         from bobsled.analysis.bands.plot import as_html
 
-        plot.parent.mkdir(parents=True, exist_ok=True)
-        plot.write_text(as_html(result, f"{name} on {file.name}"), encoding="utf-8", errors="replace")
+        write(plot, as_html(result, f"{name} on {file.name}"))
     if wants_json():
         sys.stdout.buffer.writelines(replay_json(result))
     else:

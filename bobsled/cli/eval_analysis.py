@@ -3,18 +3,23 @@
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import click
 
 from bobsled.cli import completion
 from bobsled.cli.options import common_options, emit, given_repo
+from bobsled.cli.writing import write
 from bobsled.client.transport import Client
 from bobsled.errors import InvalidInput
 
 if TYPE_CHECKING:
     from bobsled.sdk.evals import Evals
 
+_FORMS: dict[str, Literal["html", "markdown"]] = {
+    **dict.fromkeys((".html", ".htm", ""), "html"),
+    **dict.fromkeys((".md", ".markdown"), "markdown"),
+}
 _miss_rate = click.option(
     "--miss-rate",
     type=click.FloatRange(0, 1),
@@ -70,20 +75,16 @@ def recommend(suite: str, miss_rate: float | None) -> None:
     "-o",
     "--output",
     type=click.Path(dir_okay=False, path_type=Path, resolve_path=True),
-    help="The file to write: Markdown if it ends in .md, or else HTML (default: SUITE.html).",
+    help="The file to write: FILE.html, or FILE.md for Markdown (default: SUITE.html).",
 )
 @_miss_rate
 @common_options
 def report(suite: str, output: Path | None, miss_rate: float | None) -> None:
     """Write a suite's report: one HTML file with charts, or Markdown for a pull request."""
     path = output or Path.cwd() / f"{suite}.html"
-    markdown = path.suffix.lower() in (".md", ".markdown")
-    text = _under_the_rules(lambda repo: _evals().report(suite, "markdown" if markdown else "html", miss_rate, repo))
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text, encoding="utf-8")
-    except OSError as error:
-        raise InvalidInput("invalid_input", f"{path} cannot be written: {error.strerror}. Choose another.") from None
+    if (form := _FORMS.get(path.suffix.lower())) is None:
+        raise InvalidInput("usage", f"The report cannot go to {path}. Name a file that ends in .html or .md.")
+    write(path, _under_the_rules(lambda repo: _evals().report(suite, form, miss_rate, repo)))
     emit({"path": str(path)}, "eval_files.report")
 
 
@@ -98,12 +99,8 @@ def notebooks(folder: Path) -> None:
     shipped = sorted(path for path in source.iterdir() if path.suffix in (".ipynb", ".py", ".md"))
     kept = [path.name for path in shipped if (folder / path.name).exists()]
     copied = [path for path in shipped if path.name not in kept]
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for path in copied:
-            (folder / path.name).write_bytes(path.read_bytes())
-    except OSError as error:
-        raise InvalidInput("invalid_input", f"{folder} cannot be written: {error.strerror}. Choose another.") from None
+    for path in copied:
+        write(folder / path.name, path.read_bytes())
     result = {"path": str(folder), "copied": [path.name for path in copied], "kept": kept}
     emit(result | {"python": sys.executable, "commands": _opening(folder)}, "eval_files.notebooks")
 

@@ -2,18 +2,22 @@
 
 import os
 from dataclasses import asdict
+from typing import get_args
 
 import click
 
 from bobsled.cli import completion
 from bobsled.cli.options import common_options, emit, repo_path
 from bobsled.client.transport import Client
+from bobsled.contracts.names import AgentRole
 
 
 @click.command()
 @click.argument("suite", shell_complete=completion.suites)
 @click.option("--pair", "steps", metavar="RUNNER/MODEL", multiple=True, required=True, help="Repeat it for a chain.")
-@click.option("--role", help="Default: the role that the suite tests.")
+@click.option(
+    "--role", type=click.Choice(get_args(AgentRole)), metavar="ROLE", help="Default: the role that the suite tests."
+)
 @click.option("--margin", type=click.FloatRange(0, 50), default=5, help="The loss to rule out, in points. Default: 5.")
 @click.option("--override", metavar="REASON", default="", help="Go ahead without enough evidence. It is recorded.")
 @common_options

@@ -73,7 +73,7 @@ def mine(suite: str, **options: Any) -> int:
 @click.option("--repeats", type=click.IntRange(1, 100), default=1, help="Tries at each task.")
 @click.option(
     "--budget",
-    type=float,
+    type=click.FloatRange(0, min_open=True),
     metavar="USD",
     help="For all of its tries. Default: budgets.change_usd, within what is left of budgets.day_usd.",
 )
@@ -100,7 +100,8 @@ def run(suite: str, prompts: tuple[str, ...], estimate: bool, yes: bool, follow:
     if follow:
         ended = _watch(client, suite, None)
         if ended["state"] is None:
-            raise InvalidInput("invalid_input", f"The suite {suite} has not been run. Leave out --follow to run it.")
+            remedy = "Leave out --follow to run it; `bobsled eval list` shows the suites."
+            raise InvalidInput("invalid_input", f"The suite {suite} has not been run. {remedy}")
     else:
         how |= {"suite": suite, "prompts": _prompts(prompts)}
         forecast = client.work("eval_run", estimate_only=True, **how)
@@ -139,6 +140,8 @@ def _prompts(given: tuple[str, ...]) -> dict[str, str | None]:
         name, _, file = item.partition("=") if "=" in item else (Path(item).stem, "", item)
         if _name(name, "prompt") in found:
             raise InvalidInput("invalid_input", f"Two prompts are named {name}. Name each, as NAME=FILE.")
+        if name == "current" and item != "current":
+            raise InvalidInput("invalid_input", f"`current` is the role's own prompt. Name {file} as NAME=FILE.")
         if item != "current" and not Path(file).is_file():
             raise InvalidInput("invalid_input", f"There is no file {file}. Give a prompt's file, or `current`.")
         found[name] = (
@@ -174,7 +177,7 @@ def _watch(client: Client, suite: str, call: Callable[[], Json] | None) -> Json:
                 if call:
                     continue
                 raise
-            if now["active"]:
+            if now["active"] and now["total"]:
                 show(now)
             if now.get("wait_seconds", 0) > _PATIENCE_SECONDS or not (call or now["active"]):
                 return now

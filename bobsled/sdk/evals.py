@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 from bobsled.analysis import comparison, recommendation, report
 from bobsled.analysis.scores import Scores
 from bobsled.client.transport import Client, Json
+from bobsled.errors import InvalidInput
 
 if TYPE_CHECKING:
     import pandas
@@ -38,7 +39,8 @@ class Evals:
 
     def compare(self, suite: str, pairs: Sequence[str] = (), *, scores: Scores | None = None) -> Json:
         """As `bobsled eval compare --json`."""
-        return {"suite": suite} | comparison.compare(scores or self.scores(suite), pairs)
+        named = [pairs] if isinstance(pairs, str) else pairs
+        return {"suite": suite} | comparison.compare(scores or self.scores(suite), named)
 
     def recommend(
         self,
@@ -59,8 +61,9 @@ class Evals:
         repo: str | Path | None = None,
     ) -> str:
         """The text of the file that `bobsled eval report` writes."""
+        if (write := {"html": report.as_html, "markdown": report.as_markdown}.get(form)) is None:
+            raise InvalidInput("invalid_input", f"A report cannot be {form!r}. Give 'html' or 'markdown'.")
         scores = self.scores(suite)
-        write = report.as_html if form == "html" else report.as_markdown
         return write(suite, comparison.compare(scores), self._recommend(scores, miss_rate, repo))
 
     def _recommend(self, scores: Scores, miss_rate: float | None, repo: str | Path | None) -> Json:

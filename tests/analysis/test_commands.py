@@ -3,7 +3,10 @@
 import subprocess
 import sys
 
+import pytest
+
 import bobsled
+from bobsled.errors import InvalidInput
 
 PAIRS = {"claude,haiku": ("1100", 0.01), "codex,gpt-5-mini": ("1100", 0.1), "codex,gpt-5": ("1110", 1)}
 
@@ -16,6 +19,9 @@ def test_from_a_table_to_a_report(world):
     compared = world.bob("eval", "compare", "s")
     with bobsled.connect(world.home) as bob:
         assert (bob.evals.compare("s"), len(bob.evals.results("s"))) == (compared, 180)
+        assert len(bob.evals.compare("s", "codex/gpt-5")["pairs"]) == 1
+        with pytest.raises(InvalidInput, match="'pdf'"):
+            bob.evals.report("s", "pdf")
     assert "These have some: s." in world.error("eval", "compare", "other", status=2)["message"]
 
     assert "claude/haiku > codex/gpt-5" in world.run("eval", "recommend", "s", "--miss-rate", "0").stdout
@@ -31,6 +37,10 @@ def test_from_a_table_to_a_report(world):
     for name, start in (("r.html", "<!doctype html>"), ("r.md", "## Suite s")):
         assert world.bob("eval", "report", "s", "-o", world.root / name) == {"path": str(world.root / name)}
         assert (world.root / name).read_text().startswith(start)
+    for output, words in ((table, "ends in .html or .md"), (table / "r.html", "results.csv is not a folder")):
+        assert words in world.error("eval", "report", "s", "-o", output, status=2)["message"]
+    assert table.read_text().startswith("runner")
+    assert "has imported results" in world.error("eval", "run", "s", status=2)["message"]
 
 
 def test_a_mistyped_repository_in_a_notebook_is_named_with_the_known_ones(world):

@@ -177,6 +177,7 @@ def test_prompts_are_told_apart_even_when_a_file_is_edited_under_its_name(world)
     world.script(design_spec=WRONG | {"when": "Be terse"})
     terse.write_text("Be terse.")
     world.bob("eval", "run", suite, "--prompt", "current", "--prompt", terse)
+    assert "own prompt" in world.error("eval", "run", suite, "--prompt", f"current={terse}", status=2)["message"]
     terse.write_text("Be brief.")
     world.bob("eval", "run", suite, "--prompt", "current", "--prompt", terse)
     first, edited, current = results(world, "prompt, resolved, prompt_digest")

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import click
 
-from bobsled.analysis.wording import dollars
+from bobsled.analysis.wording import count, dollars
 from bobsled.cli.render.console import heading, line, table, text
 from bobsled.client.transport import Json
 from bobsled.sdk.words import cost_of
@@ -14,8 +14,8 @@ from bobsled.text import inert
 _MOST_SHOWN = 10
 
 
-def _tries(count: int) -> str:
-    return "1 try" if count == 1 else f"{count} tries"
+def _tries(n: int) -> str:
+    return "1 try" if n == 1 else f"{n} tries"
 
 
 def listed(found: Json) -> None:
@@ -45,8 +45,8 @@ def mined(found: Json) -> None:
     if tasks:
         table(("Task", ""), ((t["id"], kinds.get(t["has_bug"]) or t["text"].partition("\n")[0]) for t in tasks))
         line()
-    count = f"Kept {len(tasks)} of {len(tasks) + len(skipped)} commits in {found['seconds']:.0f} s"
-    line(count, ", and was then stopped." if found["stopped"] else ".")
+    kept = f"Kept {len(tasks)} of {count(len(tasks) + len(skipped), 'commit')} in {found['seconds']:.1f} s"
+    line(kept, ", and was then stopped." if found["stopped"] else ".")
     if tasks:
         line(f"Next: bobsled eval run {found['suite']} --pair RUNNER/MODEL --pair RUNNER/MODEL")
     else:

@@ -33,6 +33,8 @@ def bands(result: Json) -> None:
     )
     table(("band", "status", "metric", "last value", "at", "tiers", "open incident"), rows)
     for band in result["bands"]:
+        if band["status"] == "no_data":
+            line(f"The metric {band['metric']} has no points yet. `bobsled metrics show` lists those that have.")
         if band["problem"]:
             line(text(f"{band['name']} could not respond in full: ", "yellow"), band["problem"])
 
@@ -78,4 +80,6 @@ def incident(found: Json) -> None:
             line(status(response["state"]), ". ", words.about_response(found, tier))
             if tier == "diagnose" and found["diagnosis_text"]:
                 quote(found["diagnosis_text"])
+    if found["proposal_state"] == "awaiting_intent_approval":
+        line("To decide on it: ", text(f"bobsled show {found['proposal_change_id']}", "cyan"))
     eval_offer(found)

@@ -184,6 +184,10 @@ def eval_load(engine: Engine, repo: Path, env: Offered, file: Path, name_only: b
 
 def _suite(engine: Engine, name: str) -> tuple[Suite, Repository]:
     if (suite := kept_suite(engine.store, name)) is None:
+        engine.store.save()
+        if name in engine.store.tables.eval_counts():
+            remedy = f"See them with `bobsled eval compare {name}`, or make a suite with `bobsled eval mine`."
+            raise InvalidInput("unknown_suite", f"{name} has imported results, and no tasks to run. {remedy}")
         names = ", ".join(row["suite"] for row in engine.store.latest("eval_suites", "suite"))
         known = f"There are: {names}. " if names else ""
         remedy = f"Make it with `bobsled eval mine --suite {name}`, or give the path of a YAML file."

@@ -54,7 +54,8 @@ def promote(
     found = assess(results, suite, role, pairs, steps_of(role, route), repository.id, present.snapshot, margin)
     if objection := " ".join(filter(None, (found.objection, _lost_independence(before, after)))):
         if not (reason := engine.plant.redactor(present).text(override.strip())):
-            raise Refusal("unmeasured", f"{objection} Run a fresh or larger suite, or give a reason to override this.")
+            remedy = "Run a fresh or larger suite, or give a reason to override this (`--override REASON`)."
+            raise Refusal("unmeasured", f"{objection} {remedy}")
         found = found.but(objection=objection, override=reason)
 
     files = config_of(proposed, target) | {evidence_path(role): f"{found.model_dump_json(indent=2)}\n".encode()}
