@@ -11,6 +11,7 @@ import click
 from bobsled.cli.options import common_options, repo_path, wants_json
 from bobsled.client.transport import Away, Client, Json
 from bobsled.errors import BobsledError
+from bobsled.text import inert, inert_line
 
 if TYPE_CHECKING:
     from click.shell_completion import CompletionItem
@@ -35,14 +36,12 @@ def completion(shell: str) -> None:
 
     kind = {"bash": BashComplete, "zsh": ZshComplete, "fish": FishComplete}[shell]
     script = kind(click.get_current_context().find_root().command, {}, "bobsled", "_BOBSLED_COMPLETE").source()
-    click.echo(json.dumps({"shell": shell, "script": script}) if wants_json() else script)
+    click.echo(json.dumps({"shell": shell, "script": script}) if wants_json() else inert(script))
 
 
 def _completer(offers: Callable[[], Offers]) -> Completer:
     def complete(ctx: click.Context, _: click.Parameter, typed: str) -> list["CompletionItem"]:
         from click.shell_completion import CompletionItem
-
-        from bobsled.text import inert_line
 
         try:
             with ctx.scope(cleanup=False):
