@@ -4,6 +4,7 @@ CLIS := .tools/clis
 INSPECT := .tools/inspect
 MOTO := .tools/moto
 OPENHANDS := .tools/openhands
+PEERS := .tools/peers
 SWEEPS := tests/install tests/model tests/crash tests/load tests/files tests/github tests/records/test_github.py \
 	tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/analysis/test_racing.py
 
@@ -36,7 +37,7 @@ lint: setup
 	$(BIN)/lint-imports
 
 # One part: make bench PART=dashboard
-bench: setup $(MOTO)/installed $(CLIS)/installed $(INSPECT)/installed
+bench: setup $(MOTO)/installed $(CLIS)/installed $(INSPECT)/installed $(PEERS)/installed
 	$(BIN)/python -m benchmarks.run $(PART)
 
 docs: setup
@@ -56,13 +57,16 @@ $(UV):
 	$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
 	touch $@
 
-# Programs that the tests run. Each has its own environment, so that its pins stay out of Bobsled's.
+# Programs that tests and benchmarks run. Each has its own environment, so that its pins stay out of Bobsled's.
 $(INSPECT)/installed: tests/analysis/inspect-requirements.txt
 $(MOTO)/installed: tests/environments/moto-requirements.txt
 $(OPENHANDS)/installed: tests/environments/openhands-requirements.txt
-$(INSPECT)/installed $(MOTO)/installed $(OPENHANDS)/installed: | .venv/installed
+$(PEERS)/installed: benchmarks/peer-requirements.txt
+# No peer is timed while it compiles itself.
+$(PEERS)/installed: INSTALL_OPTIONS := --compile-bytecode
+$(INSPECT)/installed $(MOTO)/installed $(OPENHANDS)/installed $(PEERS)/installed: | .venv/installed
 	test -x $(@D)/bin/python || $(UV) venv --quiet --python $(BIN)/python $(@D)
-	$(UV) pip install --quiet --python $(@D)/bin/python --requirements $^
+	$(UV) pip install --quiet $(INSTALL_OPTIONS) --python $(@D)/bin/python --requirements $^
 	touch $@
 
 $(CLIS)/installed: tests/clis/package.json
