@@ -25,8 +25,8 @@ from bobsled.engine.sharing import promising, share_out, wait_for_a_share
 from bobsled.engine.work import Harvested, starting_point, take_harvest
 from bobsled.engine.workspaces import sweep
 from bobsled.errors import BobsledError, Refusal
-from bobsled.project.policy import Policy, bare_policy, load_policy
-from bobsled.project.snapshot import Snapshot, snapshot_from
+from bobsled.project.policy import Policy, load_policy
+from bobsled.project.snapshot import snapshot_from
 from bobsled.workflow.agents import Assess, FinishAttempt, StartAttempt
 from bobsled.workflow.due import RunAgent
 from bobsled.workflow.holds import Block, WaitForQuota
@@ -102,7 +102,7 @@ def _start(handle: Handle, work: RunAgent, pair: Pair, routing: Routing) -> Leas
             return None
     request = request_for(attempt, policy, site, prompt, output_kind(work)).but(
         session_id=asked.session_id if asked else None,
-        setup_must_pass=not handle.mirror.difference(attempt.base, source).content,
+        setup_must_pass=work.role != "build" or not handle.mirror.difference(attempt.base, source).content,
         change_id=change.id,
     )
     if task and task.spec.timeout_seconds:
@@ -141,7 +141,7 @@ def collect(handle: Handle) -> None:
             try:
                 policy = _pinned_policy(handle, attempt)
             except BobsledError as error:
-                policy = bare_policy(Snapshot({}, "target"), handle.repository)
+                policy = handle.no_policy
                 result = result.but(output=None, failure=Failure(kind="interrupted", message=error.message))
             _finish(handle, attempt, result, policy)
 

@@ -47,9 +47,7 @@ def last_deploy(store: Store, change: Change) -> Effect | None:
 def keep_release_current(handle: Handle) -> None:
     """Until its runbook has started, a release follows what is deployed and what is configured."""
     change = handle.change
-    if change.state not in ("awaiting_release_approval", "deploying") or handle.is_busy:
-        return
-    if (last := last_deploy(handle.plant.store, change)) and last.state != "absent":
+    if handle.is_busy or ((last := last_deploy(handle.plant.store, change)) and last.state != "absent"):
         return
     present, approval = release_of(handle), release_approval(change)
     shown = change.gate.terms.release if change.gate else approval.terms.release if approval else None

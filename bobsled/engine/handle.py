@@ -119,7 +119,15 @@ class Handle:
         try:
             return self.policy
         except BobsledError:
-            return bare_policy(Snapshot({}, "target"), self.repository)
+            return self.no_policy
+
+    @property
+    def no_policy(self) -> Policy:
+        """The defaults and the last trusted roles, for which nothing of the repository is read."""
+        return bare_policy(Snapshot({}, "target"), self.repository)
+
+    def redact(self, text: str) -> str:
+        return self.plant.redactor(self.policy_or_bare()).text(text)
 
     def load(self, snapshot: Snapshot) -> Policy:
         try:
@@ -168,4 +176,4 @@ class Handle:
 
     def note(self, command: Command, person: Person | None = None) -> Change:
         """Submit a command that depends on no setting, so that it works whatever state the repository is in."""
-        return self.submit(command, person=person, policy=bare_policy(Snapshot({}, "target"), self.repository))
+        return self.submit(command, person=person, policy=self.no_policy)

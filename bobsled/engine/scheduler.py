@@ -1,49 +1,32 @@
-"""A worker thread for each lane of a change that has something to do, and recovery after a restart."""
+"""When a change is looked at, and how its slow steps get a place and a lease."""
 
 import logging
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import NamedTuple, cast, get_args
 
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
-from bobsled.contracts.names import BlockReason
 from bobsled.engine import agents, deploying, steps, task_checks, verification
 from bobsled.engine.capacity import Claim, claim_for
+from bobsled.engine.faults import Faults
 from bobsled.engine.github.following import follow, is_followed
 from bobsled.engine.handle import Handle
 from bobsled.engine.landing import queue_of
+from bobsled.engine.lanes import Lane, Lanes, lane_of
 from bobsled.engine.leases import Lease
 from bobsled.engine.plant import Plant
 from bobsled.engine.runbooks import claim_on
 from bobsled.engine.shipping import waiting_for_release
 from bobsled.engine.variables import changes_with_variables
 from bobsled.engine.workspaces import discard, sites_in_use
-from bobsled.errors import BobsledError
-from bobsled.git.command import GitError
-from bobsled.ledger.room import DiskFull, naming_a_full_disk
 from bobsled.workflow.due import RunAgent, RunDeploy, Slow, due
 from bobsled.workflow.guards import release_approval
-from bobsled.workflow.holds import Block, Expire
-from bobsled.workflow.tasks import is_a_part, task_named
+from bobsled.workflow.holds import Expire
+from bobsled.workflow.tasks import task_named
 
 log = logging.getLogger(__name__)
-_REASONS: dict[str, BlockReason] = {reason: reason for reason in cast(tuple[BlockReason, ...], get_args(BlockReason))}
-
-
-class Lane(NamedTuple):
-    """What runs in one lane runs in order. Each of several tasks has its own; all else of a change shares one."""
-
-    change_id: str
-    task_id: str | None = None
-    on_github: bool = False
-
-
-def _lane_of(change: Change, work: Slow) -> Lane:
-    task = task_named(change.tasks, work.task_id)
-    return Lane(change.id, work.task_id if task and is_a_part(change.tasks, task) else None)
 
 
 class Scheduler:
@@ -51,11 +34,10 @@ class Scheduler:
         self._plant = plant
         self._lock = threading.Lock()
         self._handles: dict[str, Handle] = {}
-        self._workers: dict[Lane, threading.Thread] = {}
-        self._woken: set[Lane] = set()
+        self._lanes = Lanes(self._work, plant.stopping)
+        self._faults = Faults()
         self._running: dict[Lane, tuple[Handle, Lease, Claim]] = {}
         self._commands: list[str] = []
-        self._stalled: set[str] = set()
 
     def handle(self, change_id: str) -> Handle:
         with self._lock:
@@ -81,10 +63,7 @@ class Scheduler:
                 self.wake(change.id)
 
     def retry_stalled(self) -> None:
-        """Wake the changes whose last step found no room."""
-        with self._lock:
-            stalled, self._stalled = self._stalled, set()
-        for change_id in stalled:
+        for change_id in self._faults.take_stalled():
             self.wake(change_id)
 
     def end_waits(self) -> None:
@@ -100,7 +79,7 @@ class Scheduler:
             if is_followed(change) and (trust := store.repositories[change.repository_id].trust):
                 looked_at, _ = self.handle(change.id).followed
                 if not looked_at or time.monotonic() - looked_at > trust.github.poll_seconds:
-                    self._wake(Lane(change.id, on_github=True))
+                    self._lanes.wake(Lane(change.id, on_github=True))
 
     def expire_leases(self) -> None:
         """Give up on runs that have gone silent, so that what they hold is free and a person hears of it."""
@@ -122,7 +101,8 @@ class Scheduler:
         agents.end_processes(handle, lease.attempt_id)
         self._plant.capacity.release(claim)
         with self._lock:
-            del self._workers[lane], self._running[lane]
+            del self._running[lane]
+        self._lanes.abandon(lane)
         self.wake(handle.id)
 
     def clear_abandoned_folders(self) -> None:
@@ -133,8 +113,8 @@ class Scheduler:
 
     def busy(self) -> list[str]:
         """The changes with an agent or a check running."""
-        with self._lock:
-            return [*dict.fromkeys(lane.change_id for lane in self._workers if not lane.on_github), *self._commands]
+        changes = (lane.change_id for lane in self._lanes.at_work() if not lane.on_github)
+        return [*dict.fromkeys(changes), *self._commands]
 
     @contextmanager
     def doing(self, command: str) -> Iterator[None]:
@@ -151,26 +131,15 @@ class Scheduler:
         with self._plant.store.changed:
             self._plant.store.changed.notify_all()
         with self._lock:
-            handles, workers = list(self._handles.values()), list(self._workers.values())
+            handles = list(self._handles.values())
         for handle in handles:
             with handle.lock:
                 for lease in handle.leases:
                     lease.cancel.set()
-        for worker in workers:
-            worker.join()
+        self._lanes.join()
 
     def wake(self, change_id: str) -> None:
-        self._wake(Lane(change_id))
-
-    def _wake(self, lane: Lane) -> None:
-        with self._lock:
-            self._woken.add(lane)
-            if lane not in self._workers and not self._plant.stopping.is_set():
-                # A daemon, so that a run that hangs for good cannot keep the process alive.
-                self._workers[lane] = threading.Thread(
-                    target=self._work, args=(lane,), name=lane.change_id, daemon=True
-                )
-                self._workers[lane].start()
+        self._lanes.wake(Lane(change_id))
 
     def settle(self, handle: Handle, own: Lane | None = None) -> Slow | None:
         """Do the quick steps now, in the caller's thread and under its lock; leave the slow ones to workers.
@@ -178,18 +147,18 @@ class Scheduler:
         Returns the one for the caller's own lane, if it is a worker.
         """
         slow: list[Slow] = []
-        with self._blocking_on_error(handle):
+        with self._faults.blocking(handle):
             slow = steps.advance(handle)
-        with self._stalling_without_room(handle):
+        with self._faults.stalling(handle):
             steps.tidy(handle)
         handle.announce()
         change = handle.change
-        lanes = {_lane_of(change, work): work for work in slow}
+        lanes = {lane_of(change, work): work for work in slow}
         for lane in lanes:
             if lane != own:
-                self._wake(lane)
+                self._lanes.wake(lane)
         if is_followed(change) and handle.followed[1] != change.updated_at:
-            self._wake(Lane(change.id, on_github=True))
+            self._lanes.wake(Lane(change.id, on_github=True))
         self._wake_those_behind(change)
         if change.at_rest:
             with self._lock:
@@ -201,7 +170,7 @@ class Scheduler:
         if any(approval.seat.gate == "pr" for approval in change.approvals):
             queue = queue_of(store, change)
             if queue and change.id not in queue:
-                self._wake(Lane(queue[0], on_github=change.lands_on == "github"))
+                self._lanes.wake(Lane(queue[0], on_github=change.lands_on == "github"))
         if change.steps and change.steps[-1].trigger == "deployed":
             for other_id in waiting_for_release(store, change.repository_id):
                 self.wake(other_id)
@@ -209,29 +178,12 @@ class Scheduler:
             if other.waits_for == change.id:
                 self.wake(other.id)
             elif other.offered and other.repository_id == change.repository_id and not (other.landed or other.ended):
-                self._wake(Lane(other.id, on_github=True))
+                self._lanes.wake(Lane(other.id, on_github=True))
 
     def _work(self, lane: Lane) -> None:
-        # The thread lives as long as its runs do: a sandbox dies with the thread that started it.
         handle = self.handle(lane.change_id)
-        while self._holds(lane):
-            with self._lock:
-                if lane not in self._woken or self._plant.stopping.is_set():
-                    self._woken.discard(lane)
-                    del self._workers[lane]
-                    return
-                self._woken.remove(lane)
-            try:
-                while self._holds(lane) and not self._plant.stopping.is_set() and self._step(handle, lane):
-                    pass
-            except DiskFull:
-                pass
-            except Exception:
-                log.exception("Could not record the state of %s.", lane.change_id)
-
-    def _holds(self, lane: Lane) -> bool:
-        """False for a worker whose lease expired: its lane has gone on without it."""
-        return self._workers.get(lane) is threading.current_thread()
+        while self._lanes.is_mine(lane) and not self._plant.stopping.is_set() and self._step(handle, lane):
+            pass
 
     def _step(self, handle: Handle, lane: Lane) -> bool:
         """Run one slow step, if one is due. Returns whether to look for another."""
@@ -240,13 +192,13 @@ class Scheduler:
             return False
         with handle.lock:
             handle.look_again()
-            with self._blocking_on_error(handle):
+            with self._faults.blocking(handle):
                 agents.collect(handle)
             work, seen = self.settle(handle, lane), handle.change
             if work is None:
                 return False
             claim = _claim(seen, work, handle.policy_or_bare().config)
-        with self._plant.capacity.hold(claim) as waited, self._blocking_on_error(handle, lane.task_id):
+        with self._plant.capacity.hold(claim) as waited, self._faults.blocking(handle, lane.task_id):
             with handle.lock:
                 if waited or handle.change is not seen or isinstance(work, RunDeploy):
                     handle.look_again()
@@ -268,7 +220,7 @@ class Scheduler:
         seen = handle.change
         handle.followed = time.monotonic(), seen.updated_at
         if is_followed(seen):
-            with self._blocking_on_error(handle):
+            with self._faults.blocking(handle):
                 follow(handle, lambda: self.settle(handle))
             with handle.lock:
                 if handle.change.updated_at != seen.updated_at and (handle.change.blocked or handle.change.ended):
@@ -286,48 +238,6 @@ class Scheduler:
                 handle.leases.remove(lease)
                 if not lease.expired:
                     del self._running[lane]
-
-    @contextmanager
-    def _stalling_without_room(self, handle: Handle) -> Iterator[None]:
-        """Not even a block can be recorded on a full disk, so the step is tried again once there is room."""
-        try:
-            with naming_a_full_disk(self._plant.home):
-                yield
-        except DiskFull:
-            with self._lock:
-                self._stalled.add(handle.id)
-            raise
-
-    @contextmanager
-    def _blocking_on_error(self, handle: Handle, task_id: str | None = None) -> Iterator[None]:
-        """Whatever else goes wrong, the change says why and waits for a person."""
-        with self._stalling_without_room(handle):
-            try:
-                with naming_a_full_disk(self._plant.home):
-                    yield
-            except DiskFull:
-                raise
-            except Exception as error:
-                self._block(handle, error, task_id)
-
-    def _block(self, handle: Handle, error: Exception, task_id: str | None) -> None:
-        if isinstance(error, GitError):
-            # Whichever git command met it first, a repository that is gone is told of in the same words.
-            try:
-                handle.project.user.branches(handle.change.target)
-            except GitError as cause:
-                error = cause
-        if isinstance(error, BobsledError):
-            reason = "config" if error.exit_status == 2 else _REASONS.get(error.code, "environment")
-            message = error.message
-        else:
-            log.error("Unexpected error in %s.", handle.id, exc_info=error)
-            reason = "internal_error"
-            message = f"Bobsled failed with {type(error).__name__}; see {self._plant.home / 'control.log'}."
-        with handle.lock:
-            if not handle.change.ended:
-                again = "" if f" {handle.id}" in message else f"\nThen run `bobsled resume {handle.id}`."
-                handle.note(Block(reason, self._plant.redactor(handle.policy_or_bare()).text(message) + again, task_id))
 
 
 def _claim(change: Change, work: Slow, config: Config) -> Claim:

@@ -17,13 +17,22 @@ from bobsled.errors import BobsledError
 from bobsled.git.command import GitError
 from bobsled.git.user_repository import RefMoved
 from bobsled.ledger.room import DiskFull, has_room
-from bobsled.workflow.due import Chore, Slow, due
+from bobsled.workflow.due import LOOKS, Chore, Look, Slow, due
 from bobsled.workflow.gates import Submit
 from bobsled.workflow.holds import Follow, QuotaReset
 from bobsled.workflow.rework import Refresh
 from bobsled.workflow.table import ON_EVIDENCE
 
 _RETRIES = 5
+_MOVES = {
+    "content": "the branch's files changed",
+    "base": "{target} moved from {old:.12} to {new:.12}",
+    "policy": "the policy in .bobsled/ changed",
+    "recipe": "the set-up, the checks or their variables changed",
+    "environment": "the environment changed",
+    "version": "Bobsled went from version {old} to {new}",
+}
+"""For each field of a Binding."""
 
 
 def _submit(handle: Handle) -> None:
@@ -34,6 +43,37 @@ def _submit(handle: Handle) -> None:
     handle.submit(Submit())
 
 
+def _look_at_quota(handle: Handle) -> None:
+    if quota_is_back(handle.plant.store, handle.change):
+        handle.note(QuotaReset())
+
+
+def _look_at_landing(handle: Handle) -> None:
+    # If it has ended and the repository is away, the next start looks again.
+    with suppress(GitError) if handle.change.ended else nullcontext():
+        landing.reconcile(handle)
+
+
+def _look_at_predecessor(handle: Handle) -> None:
+    assert handle.change.waits_for
+    handle.note(Follow(handle.plant.store.change(handle.change.waits_for)))
+
+
+def _look_at_branch(handle: Handle) -> None:
+    # A second problem must not hide the first, nor a look at the change cut off a running agent.
+    would_cut_off = handle.is_busy and handle.change.stage != "building"
+    with suppress(BobsledError) if handle.change.blocked or would_cut_off else nullcontext():
+        observe(handle)
+
+
+_LOOKS: dict[Look, Callable[[Handle], None]] = {
+    "bands": complete_if_unwatched,
+    "quota": _look_at_quota,
+    "landing": _look_at_landing,
+    "predecessor": _look_at_predecessor,
+    "branch": _look_at_branch,
+    "release": deploying.keep_release_current,
+}
 _CHORES: dict[Chore, Callable[[Handle], object]] = {
     "submit": _submit,
     "integrate": integrate,
@@ -51,7 +91,8 @@ def staleness(handle: Handle) -> str | None:
     if candidate is None or change.landing or change.stage not in ON_EVIDENCE or (binding := handle.binding()) is None:
         return None
     before, after = dict(candidate.binding), dict(binding)
-    return "; ".join(f"{k} {before[k][:12]} became {after[k][:12]}" for k in before if before[k] != after[k]) or None
+    moved = (key for key in before if before[key] != after[key])
+    return "; ".join(_MOVES[key].format(target=change.target, old=before[key], new=after[key]) for key in moved) or None
 
 
 def quota_is_back(store: Store, change: Change) -> bool:
@@ -71,29 +112,12 @@ def advance(handle: Handle) -> list[Slow]:
 def _advance(handle: Handle) -> list[Slow]:
     if handle.plant.store.ledger.owed:
         handle.plant.store.append([])
-    if handle.change.state == "monitoring":
-        complete_if_unwatched(handle)
-    if handle.change.ended:
-        # If it was cancelled in the middle of landing and the repository is away, the next start looks again.
-        with suppress(GitError):
-            landing.reconcile(handle)
-        return []
-    if quota_is_back(handle.plant.store, handle.change):
-        handle.note(QuotaReset())
-    if not handle.change.blocked:
-        landing.reconcile(handle)
-    if handle.change.waits_for and not handle.change.blocked:
-        handle.note(Follow(handle.plant.store.change(handle.change.waits_for)))
-    if handle.change.landing is None:
-        # A second problem must not hide the first, nor a look at the change cut off a running agent.
-        would_cut_off = handle.is_busy and handle.change.stage != "building"
-        with suppress(BobsledError) if handle.change.blocked or would_cut_off else nullcontext():
-            observe(handle)
-    if offering.seems_merged(handle):
+    for look, is_needed in LOOKS.items():
+        if is_needed(handle.change):
+            _LOOKS[look](handle)
+    if not handle.change.ended and offering.seems_merged(handle):
         # The next look at GitHub follows that. Verifying it again would only find no difference to the target.
         return []
-    if not handle.change.blocked:
-        deploying.keep_release_current(handle)
     while not (handle.change.ended or handle.change.blocked):
         works = due(handle.change)
         # A run in progress is left to finish: on a busy target nothing would ever be verified otherwise.

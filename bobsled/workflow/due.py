@@ -1,5 +1,6 @@
 """What the engine should do next for a change."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,7 +9,7 @@ from bobsled.contracts.evidence import Subject
 from bobsled.contracts.names import AgentRole, ArtifactName
 from bobsled.contracts.tasks import Task
 from bobsled.workflow.standing import checks_with, needs_assessment, next_review, rules_with
-from bobsled.workflow.table import DRAFTS
+from bobsled.workflow.table import DRAFTS, UNDEPLOYED
 from bobsled.workflow.task_standing import standing_of
 from bobsled.workflow.tasks import in_hand
 
@@ -40,6 +41,18 @@ class RunDeploy:
 Chore = Literal["submit", "integrate", "amend", "prepare", "conclude", "land"]
 Slow = RunAgent | RunChecks | RunDeploy
 Work = Slow | Chore
+
+Look = Literal["bands", "quota", "landing", "predecessor", "branch", "release"]
+LOOKS: dict[Look, Callable[[Change], object]] = {
+    "bands": lambda change: change.state == "monitoring",
+    "quota": lambda change: change.blocked and change.blocked.accounts,
+    # Even once it has ended: it may have been cancelled in the middle of landing.
+    "landing": lambda change: change.landing and not (change.landed or change.blocked),
+    "predecessor": lambda change: change.waits_for and not (change.blocked or change.ended),
+    "branch": lambda change: not (change.landing or change.ended),
+    "release": lambda change: change.state in UNDEPLOYED,
+}
+"""What outside a change may have moved it, and when. Each is looked at before any work, in this order."""
 
 
 def due(change: Change) -> list[Work]:

@@ -21,7 +21,7 @@ DRAFTS: dict[State, ArtifactName] = {stage: name for name, stage in DRAFTED_IN.i
 LIVE: tuple[State, ...] = (*PATH, "blocked")
 UNLANDED: tuple[State, ...] = (*PATH[: PATH.index("ready_to_deploy")], "blocked")
 ON_EVIDENCE: tuple[State, ...] = ("verifying", "reviewing", "awaiting_pr_approval")
-_UNDEPLOYED: tuple[State, ...] = ("awaiting_release_approval", "deploying")
+UNDEPLOYED: tuple[State, ...] = ("awaiting_release_approval", "deploying")
 WORK_STAGES: tuple[State, ...] = (*DRAFTS, "building")
 
 DECISION = (g.by_person, g.digest_current, g.role_held)
@@ -75,8 +75,8 @@ TRANSITIONS = (
     _row("deployed", "deploying", "monitoring", g.deploy_passed),
     _row("deploy_failed", "deploying", "failed"),
     _row("monitored", "monitoring", "completed", g.deploy_passed, g.maintenance_recorded),
-    Transition("release_changed", _UNDEPLOYED, ("ready_to_deploy",), (g.landed,)),
-    Transition("released_with_later", _UNDEPLOYED, ("completed",), (g.landed,)),
+    Transition("release_changed", UNDEPLOYED, ("ready_to_deploy",), (g.landed,)),
+    Transition("released_with_later", UNDEPLOYED, ("completed",), (g.landed,)),
     Transition("checks_failed", ("verifying", "awaiting_pr_approval"), ("building",), (g.rounds_left, g.not_landed)),
     _row("approval_withdrawn", "awaiting_pr_approval", "reviewing", g.not_landed),
     Transition("merged", UNLANDED, ("ready_to_deploy",), (g.landed,)),
