@@ -1,5 +1,6 @@
 """The schema of .bobsled/config.yaml, after `${NAME}` expansion."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -289,6 +290,11 @@ class Config(Setting):
 
     def environment(self, name: str | None = None) -> Environment:
         return self.environments.get(name or "default") or self.environments.get("default") or Environment()
+
+    def require_checks(self, names: Iterable[str]) -> None:
+        if unknown := [name for name in names if name not in self.checks]:
+            known = ", ".join(self.checks) or "none"
+            raise InvalidInput("invalid_input", f"There is no check named {unknown[0]}. The checks are: {known}.")
 
     def privileged(self) -> dict[str, Any]:
         """The privileged keys that differ from their defaults, with their values."""

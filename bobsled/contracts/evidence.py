@@ -142,9 +142,12 @@ class Assessment(Record):
     problem: str | None = None
 
 
+WaiverKind = Literal["check", "policy", "finding", "commit"]
+
+
 class Waiver(Record):
     id: str
-    kind: Literal["check", "policy", "finding", "commit"]
+    kind: WaiverKind
     name: str
     patch: str
     reason: str

@@ -31,6 +31,7 @@ def change_view(store: Store, change: Change, *, stale: bool = False) -> views.R
             if item.person
         ],
         "candidate": candidate and candidate.commit,
+        "changed_paths": candidate.paths if candidate else (),
         "can_review": awaits_a_persons_review(change),
         "can_waive": [f"{kind}:{name}" for kind, name in waivable_in(change)],
         "can_rework_to": rework_stages(change),

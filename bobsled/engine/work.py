@@ -15,7 +15,6 @@ from bobsled.errors import BobsledError, Refusal
 from bobsled.git.mirror import BOBSLED
 from bobsled.workflow.building import Edits, Integrate
 from bobsled.workflow.due import step_of
-from bobsled.workflow.landing import MoveBranch
 from bobsled.workflow.tasks import in_hand, locked_paths
 
 
@@ -111,7 +110,7 @@ def integrate(handle: Handle) -> None:
     change, mirror = handle.change, handle.mirror
     task = next(task for task in in_hand(change.tasks) if step_of(change, task) == "integrate")
     assert task.work
-    merge = mirror.merge(change.head, mirror.fetch(task.work))
+    merge, commit = mirror.merge(change.head, mirror.fetch(task.work)), None
     if not merge.conflicts:
         attempt = next(a for a in reversed(change.attempts) if a.task_id == task.spec.id)
         parents = [change.head] if mirror.contains(change.head, attempt.base) else [change.head, attempt.base]
@@ -125,5 +124,4 @@ def integrate(handle: Handle) -> None:
             except Refusal:
                 save_work(handle, attempt.id, task.work)
                 raise
-            handle.note(MoveBranch(commit))
-    handle.note(Integrate(task.spec.id, merge.conflicts))
+    handle.note(Integrate(task.spec.id, merge.conflicts, commit))

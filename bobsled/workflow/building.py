@@ -71,8 +71,7 @@ class RecordTaskReceipt:
         task = task_named(d.change.tasks, self.receipt.task_id)
         current = task is not None and (task.state, task.work) == ("built", self.work)
         build = next(a for a in reversed(d.change.attempts) if a.task_id == self.receipt.task_id)
-        receipt = self.receipt.but(id=f"r{len(d.change.receipts) + 1}", stale=not current, attempt_id=build.id)
-        d.emit(ev.ReceiptRecorded(receipt=receipt), task_id=receipt.task_id, attempt_id=build.id)
+        d.add_receipt(self.receipt.but(stale=not current, attempt_id=build.id))
 
 
 def conclude_building(d: Decision) -> None:
@@ -153,11 +152,15 @@ class Integrate:
 
     task_id: str
     conflicts: tuple[str, ...] = ()
+    head: str | None = None
+    """The commit that put it there, if that took one."""
 
     def apply(self, d: Decision) -> None:
         task = task_named(d.change.tasks, self.task_id)
         if d.change.state != "building" or task is None or step_of(d.change, task) != "integrate":
             raise d.wrong_state("integrate")
+        if self.head:
+            d.emit(ev.BranchMoved(head=self.head))
         if self.conflicts:
             d.move_task(self.task_id, state="pending")
         else:

@@ -4,6 +4,7 @@ from typing import Protocol
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import Block, Change, GuardResult
+from bobsled.contracts.evidence import Receipt, Waiver, WaiverKind
 from bobsled.contracts.identity import Attempt, Author, Person
 from bobsled.contracts.names import BlockReason, State
 from bobsled.errors import Refusal
@@ -94,6 +95,24 @@ class Decision:
     def add_author(self, author: Author) -> None:
         if author not in self.change.authors:
             self.emit(ev.AuthorAdded(author=author))
+
+    def add_receipt(self, receipt: Receipt) -> None:
+        """It takes the next number for its id."""
+        numbered = receipt.but(id=f"r{len(self.change.receipts) + 1}")
+        self.emit(ev.ReceiptRecorded(receipt=numbered), task_id=receipt.task_id, attempt_id=receipt.attempt_id)
+
+    def add_waiver(self, kind: WaiverKind, name: str, reason: str) -> None:
+        waiver = Waiver(
+            id=f"w{len(self.change.waivers) + 1}",
+            kind=kind,
+            name=name,
+            patch=self.change.candidate.patch if self.change.candidate else "",
+            reason=reason,
+            person=self.person,
+            at=self.facts.at,
+            ledger=self.facts.ledger,
+        )
+        self.emit(ev.WaiverRecorded(waiver=waiver))
 
     def wrong_state(self, action: str) -> Refusal:
         change = self.change

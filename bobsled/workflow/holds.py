@@ -1,12 +1,11 @@
 """Stopping a change, and a person's ways to move it on."""
 
 from dataclasses import dataclass, field
-from typing import Literal
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.budgets import Unit
 from bobsled.contracts.change import Change, Feedback
-from bobsled.contracts.evidence import Waiver
+from bobsled.contracts.evidence import WaiverKind
 from bobsled.contracts.gates import Seat
 from bobsled.contracts.identity import Pause
 from bobsled.contracts.names import BlockReason
@@ -142,13 +141,11 @@ class Resume:
 
 
 def claim_fixes(d: Decision, checks: tuple[str, ...]) -> None:
-    if unknown := [name for name in checks if name not in d.facts.config.checks]:
-        known = ", ".join(d.facts.config.checks) or "none"
-        raise InvalidInput("invalid_input", f"There is no check named {unknown[0]}. The checks are: {known}.")
+    d.facts.config.require_checks(checks)
     d.emit(ev.FixClaimed(checks=checks))
 
 
-def waivable_in(change: Change) -> list[tuple[Literal["check", "policy", "finding", "commit"], str]]:
+def waivable_in(change: Change) -> list[tuple[WaiverKind, str]]:
     if change.landing:
         return [("commit", commit) for commit in guards.commits_to_override(change)]
     return [
@@ -181,16 +178,6 @@ class Waive:
         seat = Seat(gate="pr", role="code_owner", policy=chosen[1] if chosen[0] == "policy" else None)
         if not guards.holds(seat, d.facts):
             raise Refusal("role", f"Only {guards.describe_seats((seat,), d.facts)} can waive that. Ask them.")
-        waiver = Waiver(
-            id=f"w{len(change.waivers) + 1}",
-            kind=chosen[0],
-            name=chosen[1],
-            patch=change.candidate.patch,
-            reason=self.reason,
-            person=d.person,
-            at=d.facts.at,
-            ledger=d.facts.ledger,
-        )
-        d.emit(ev.WaiverRecorded(waiver=waiver))
+        d.add_waiver(*chosen, self.reason)
         if change.blocked and change.blocked.reason in (*_CHECK_AGAIN, "rework_limit"):
             _unblock(d)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.change import Feedback
-from bobsled.contracts.evidence import Receipt, Waiver
+from bobsled.contracts.evidence import Receipt
 from bobsled.contracts.incidents import Maintenance
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow import guards
@@ -43,17 +43,7 @@ class Override:
                 "invalid_input", f"{self.what} is no commit that needs an override. You can waive: {choices}."
             )
         for commit in chosen:
-            waiver = Waiver(
-                id=f"w{len(d.change.waivers) + 1}",
-                kind="commit",
-                name=commit,
-                patch=d.change.candidate.patch if d.change.candidate else "",
-                reason=self.reason,
-                person=d.person,
-                at=d.facts.at,
-                ledger=d.facts.ledger,
-            )
-            d.emit(ev.WaiverRecorded(waiver=waiver))
+            d.add_waiver("commit", commit, self.reason)
         ReopenRelease().apply(d)
 
 
@@ -86,7 +76,7 @@ class EndDeploy:
     receipt: Receipt
 
     def apply(self, d: Decision) -> None:
-        d.emit(ev.ReceiptRecorded(receipt=self.receipt.but(id=f"r{len(d.change.receipts) + 1}")))
+        d.add_receipt(self.receipt)
         d.move("deployed" if self.receipt.outcome == "passed" else "deploy_failed")
 
 

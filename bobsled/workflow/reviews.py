@@ -75,7 +75,7 @@ def record_review(d: Decision, role: ReviewRole, reviewer: Author, said: Disposi
 def _leave_receipt(d: Decision, review: Review, candidate: Candidate, outcome: ReceiptOutcome) -> None:
     attempt = d.change.attempt(review.attempt_id) if review.attempt_id else None
     receipt = Receipt(
-        id=f"r{len(d.change.receipts) + 1}",
+        id="",
         kind="review",
         name=review.role,
         subject="candidate",
@@ -91,7 +91,7 @@ def _leave_receipt(d: Decision, review: Review, candidate: Candidate, outcome: R
         simulated=review.simulated,
         ledger=d.facts.ledger,
     )
-    d.emit(ev.ReceiptRecorded(receipt=receipt), attempt_id=review.attempt_id)
+    d.add_receipt(receipt)
 
 
 def carry_reviews(d: Decision, previous: Candidate, touched: frozenset[str]) -> None:

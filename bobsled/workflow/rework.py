@@ -8,7 +8,7 @@ from bobsled.contracts.evidence import Receipt
 from bobsled.contracts.gates import Artifact, Draft
 from bobsled.contracts.identity import Author
 from bobsled.contracts.names import ArtifactName, GateName, State
-from bobsled.errors import Refusal
+from bobsled.errors import InvalidInput, Refusal
 from bobsled.workflow import guards, table
 from bobsled.workflow.decision import Decision
 from bobsled.workflow.scope import owned_paths, risky_paths
@@ -17,6 +17,7 @@ from bobsled.workflow.tasks import in_hand, reopened, replanned
 
 _GATES: tuple[GateName, ...] = (*ARTIFACTS, "pr")
 _SHOWN = 5
+_STAGE_WORDS: dict[State, str] = {**table.DRAFTS, "building": "build"}
 
 
 def void_approvals(d: Decision, first: GateName) -> None:
@@ -127,6 +128,13 @@ def rework_stages(change: Change) -> list[State]:
     return [stage for stage in stages if not table.is_past(stage, change.stage)]
 
 
+def stage_named(word: str) -> State:
+    """By what is made there, or by its state."""
+    if stage := next((stage for stage, name in _STAGE_WORDS.items() if word.strip().lower() in (name, stage)), None):
+        return stage
+    raise InvalidInput("invalid_input", f"There is no stage {word!r}. Use one of: {', '.join(_STAGE_WORDS.values())}.")
+
+
 @dataclass(frozen=True)
 class Rework:
     comment: str
@@ -153,7 +161,8 @@ class Rework:
             )
         reached = rework_stages(change)
         if self.stage and self.stage not in reached:
-            raise Refusal("wrong_state", f"{change.id} cannot go back to {self.stage}. Use: {', '.join(reached)}.")
+            wanted, usable = _STAGE_WORDS.get(self.stage, self.stage), " or ".join(_STAGE_WORDS[s] for s in reached)
+            raise Refusal("wrong_state", f"{change.id} cannot go back to {wanted}. Use --to {usable}.")
         return "draft_intent" if is_bundled(change) else self.stage or reached[-1]
 
 

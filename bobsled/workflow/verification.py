@@ -156,13 +156,12 @@ class RecordReceipt:
         failed_before = any(run.outcome in ("failed", "timed_out", "setup_failed") for run in alike)
         build = next((attempt for attempt in reversed(change.attempts) if attempt.role == "build"), None)
         receipt = receipt.but(
-            id=f"r{len(change.receipts) + 1}",
             stale=stale,
             flaky=not stale and receipt.outcome == "passed" and failed_before,
             task_id=build.task_id if build else None,
             attempt_id=build.id if build else None,
         )
-        d.emit(ev.ReceiptRecorded(receipt=receipt), task_id=receipt.task_id, attempt_id=receipt.attempt_id)
+        d.add_receipt(receipt)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,9 @@ def test_a_moved_target_reopens_the_pr_gate_and_carries_an_untouched_review(worl
     assert world.git("rev-parse", "main") == moved
     after = world.wait(before)
     assert after["gate"]["digest"] != before["gate"]["digest"]
+    assert after["gate"]["reopened_because"].startswith("main moved from ")
     assert moved[:12] in after["gate"]["reopened_because"]
+    assert after["changed_paths"] == ["src/greeting.txt"]
     assert after["attempts"] == before["attempts"]
     assert [(r["outcome"], r["base"]) for r in fresh(after["receipts"])] == [("carried", moved), ("passed", moved)]
     assert len(world.sql("select * from events where type = 'review.carried'")) == 1

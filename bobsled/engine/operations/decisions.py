@@ -1,15 +1,13 @@
 """A person's commands on a change. Each is judged against the repository as it is at that moment."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Literal
 
 from pydantic import Base64Bytes
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.base import Record
 from bobsled.contracts.budgets import Unit
-from bobsled.contracts.names import ArtifactName, State
+from bobsled.contracts.names import ArtifactName
 from bobsled.contracts.outputs import Disposition
 from bobsled.contracts.settings import Amount
 from bobsled.contracts.tasks import Text
@@ -29,11 +27,9 @@ from bobsled.workflow.gates import Approve, Reject
 from bobsled.workflow.guards import MIN_DIGEST_PREFIX
 from bobsled.workflow.holds import Cancel, Resume, Waive
 from bobsled.workflow.reviews import PersonReviews
-from bobsled.workflow.rework import EditArtifact, Refresh, Rework
+from bobsled.workflow.rework import EditArtifact, Refresh, Rework, stage_named
 
-_STAGES: dict[str, State] = {"intent": "draft_intent", "spec": "designing", "plan": "planning", "build": "building"}
 _CANCEL_SECONDS = 15
-Stage = Literal["intent", "spec", "plan", "build", "draft_intent", "designing", "planning", "building"]
 
 
 def _decide(
@@ -51,10 +47,6 @@ def _decide(
     handle.submit(command, person=handle.project.user.operator(), digest=digest, policy=policy, release=release)
     engine.scheduler.settle(handle)
     return change_view(engine.store, handle.change)
-
-
-def _clean(handle: Handle) -> Callable[[str], str]:
-    return handle.plant.redactor(handle.policy_or_bare()).text
 
 
 def _catch_up(engine: Engine, handle: Handle, *, refresh: bool) -> None:
@@ -84,13 +76,13 @@ def approve(
     with engine.holding(id, env) as handle:
         _catch_up(engine, handle, refresh=not queue)
         require_signature(handle, digest, queue, signature)
-        return _decide(engine, handle, Approve(queue, _clean(handle)(comment), signature), digest)
+        return _decide(engine, handle, Approve(queue, handle.redact(comment), signature), digest)
 
 
 def reject(engine: Engine, id: str, digest: str, reason: Text) -> Row:
     with engine.holding(id) as handle:
         _catch_up(engine, handle, refresh=False)
-        return _decide(engine, handle, Reject(_clean(handle)(reason)), digest, needs_policy=False)
+        return _decide(engine, handle, Reject(handle.redact(reason)), digest, needs_policy=False)
 
 
 class LineComment(Record):
@@ -113,14 +105,14 @@ def rework(
     comment: str = "",
     lines: tuple[LineComment, ...] = (),
     digest: str | None = None,
-    to: Stage | None = None,
+    to: str | None = None,
 ) -> Row:
     if not (said := "\n\n".join(filter(None, (comment.strip(), *map(str, lines))))):
         raise InvalidInput("invalid_input", "The agent needs to be told what to change. Give a comment.")
+    stage = None if to is None else stage_named(to)
     with engine.holding(id, env) as handle:
         _catch_up(engine, handle, refresh=False)
-        stage = next((stage for name, stage in _STAGES.items() if to in (name, stage)), None)
-        return _decide(engine, handle, Rework(_clean(handle)(said), stage), digest, needs_policy=False)
+        return _decide(engine, handle, Rework(handle.redact(said), stage), digest, needs_policy=False)
 
 
 def edit(
@@ -149,15 +141,14 @@ def review(engine: Engine, id: str, env: Offered, said: Disposition, commit: Tex
         candidate = handle.change.current_candidate
         if commit and not (candidate and candidate.commit.startswith(commit)):
             raise Refusal("stale_digest", f"{commit} is not the present candidate. Read `bobsled diff {id}` again.")
-        clean = _clean(handle)
-        findings = tuple(finding.but(message=clean(finding.message)) for finding in said.findings)
-        return _decide(engine, handle, PersonReviews(said.but(summary=clean(said.summary), findings=findings)))
+        findings = tuple(finding.but(message=handle.redact(finding.message)) for finding in said.findings)
+        return _decide(engine, handle, PersonReviews(said.but(summary=handle.redact(said.summary), findings=findings)))
 
 
 def waive(engine: Engine, id: str, env: Offered, what: Text, reason: Text) -> Row:
     with engine.holding(id, env) as handle:
         _catch_up(engine, handle, refresh=False)
-        return _decide(engine, handle, Waive(what, _clean(handle)(reason)))
+        return _decide(engine, handle, Waive(what, handle.redact(reason)))
 
 
 def verify(engine: Engine, id: str, env: Offered) -> Row:
@@ -181,7 +172,7 @@ def resume(
         accounts = handle.change.blocked.accounts if handle.change.blocked else ()
         person = handle.project.user.operator()
         engine.store.append([new_event(ev.RunnerReleased(account=account), person) for account in accounts])
-        return _decide(engine, handle, Resume(_clean(handle)(comment), limits or {}, fixes))
+        return _decide(engine, handle, Resume(handle.redact(comment), limits or {}, fixes))
 
 
 def cancel(engine: Engine, id: str) -> Row:
@@ -194,3 +185,6 @@ def cancel(engine: Engine, id: str) -> Row:
         engine.store.changed.wait_for(lambda: handle.change.at_rest, _CANCEL_SECONDS)
     with handle.lock:
         return change_view(engine.store, handle.change)
+
+
+OPERATIONS = (approve, cancel, edit, reject, resume, review, rework, verify, waive)
