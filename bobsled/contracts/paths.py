@@ -57,6 +57,12 @@ def may_overlap(first: tuple[str, ...], second: tuple[str, ...]) -> bool:
     return any(stem.startswith(theirs) for stem in ours) or any(stem.startswith(ours) for stem in theirs)
 
 
+@lru_cache(maxsize=16)
+def any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """For a long list that is put to every path of a diff: its `fullmatch` is `matches` in one call."""
+    return re.compile("|".join(_compiled(pattern).pattern for pattern in patterns), re.DOTALL)
+
+
 def matches(path: str, patterns: Iterable[str]) -> bool:
     """Whether a pattern names this path or a folder above it."""
     return any(_compiled(pattern).fullmatch(path) for pattern in patterns)

@@ -105,4 +105,4 @@ class Release(Record):
 
     def covers(self, later: "Release") -> bool:
         """Whether approving this was also a decision on that: the same run, with nothing more in it."""
-        return self.invocation == later.invocation and all(commit in self.commits for commit in later.commits)
+        return self.invocation == later.invocation and set(later.commits) <= set(self.commits)

@@ -10,7 +10,9 @@ from bobsled.engine.handle import Handle
 from bobsled.engine.runbooks import Runbooks
 from bobsled.engine.store import Store
 from bobsled.errors import Refusal
+from bobsled.git.command import GitError
 from bobsled.git.history import history_of
+from bobsled.git.mirror import Mirror
 from bobsled.records.render import RECORDS_BRANCHES
 from bobsled.records.survey import Standing, standings
 from bobsled.records.timeline import changes_in
@@ -45,13 +47,24 @@ def release_of(handle: Handle) -> Release | None:
 
 def _since_deploy(handle: Handle, live: str, commit: str) -> tuple[Shipped, ...]:
     mirror = handle.mirror
-    is_kept = mirror.resolve(f"{live}^{{commit}}") or handle.project.user.resolve(live)
-    if is_kept and mirror.contains(mirror.fetch(live), commit):
+    is_kept = _can_be_had(handle, live)
+    if is_kept and mirror.contains(live, commit):
         return ()
     if is_kept and mirror.contains(commit, live):
         return _shipped(handle, live, commit)
     dropped = Shipped(commit=live, title="What is deployed now, which this release lacks", standing="dropped")
     return (*_shipped(handle, mirror.merge_base(live, commit) if is_kept else _first_base(handle), commit), dropped)
+
+
+def _can_be_had(handle: Handle, commit: str) -> bool:
+    """False once a rewritten target's old commit has been pruned everywhere."""
+    try:
+        handle.mirror.fetch(commit)
+    except GitError:
+        if handle.project.user.resolve(commit):
+            raise
+        return False
+    return True
 
 
 def _first_base(handle: Handle) -> str:
@@ -80,8 +93,7 @@ def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
     landings = {name: change.landing for name, change in own.items() if change.landing}
     # Whether a landing with something unmet is governed all the same is the audit's to say.
     whole = {(landing.commit, landing.base): own[name] for name, landing in landings.items() if not landing.unmet}
-    log = mirror.git("log", "--first-parent", "-z", "--format=%H %P%n%s", f"{since}..{commit}").decode(errors="replace")
-    listed = [(*line.split()[:2], title) for line, _, title in (row.partition("\n") for row in log.split("\0") if row)]
+    listed = _line_between(mirror, since, commit)
     # The audit reads the whole first-parent line, which the usual release need not pay for.
     if all(row[:2] in whole for row in listed):
         return tuple(
@@ -100,6 +112,13 @@ def _shipped(handle: Handle, since: str, commit: str) -> tuple[Shipped, ...]:
             Shipped(commit=found.commit.id, title=found.commit.subject, standing=standing, change_id=found.change_id)
         )
     return tuple(shipped)
+
+
+@lru_cache(16)
+def _line_between(mirror: Mirror, since: str, commit: str) -> list[tuple[str, ...]]:
+    """Each commit of the first-parent line, with that parent and its subject."""
+    log = mirror.git("log", "--first-parent", "-z", "--format=%H %P%n%s", f"{since}..{commit}").decode(errors="replace")
+    return [(*line.split()[:2], title) for line, _, title in (row.partition("\n") for row in log.split("\0") if row)]
 
 
 @lru_cache(16)

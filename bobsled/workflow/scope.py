@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Sequence
 from bobsled.contracts.change import Change
 from bobsled.contracts.config import Config
 from bobsled.contracts.names import RECORDS_DIR
-from bobsled.contracts.paths import matches
+from bobsled.contracts.paths import any_of, matches
 from bobsled.contracts.tasks import Task
 from bobsled.workflow.tasks import is_a_part, lineage, locked_paths
 
@@ -42,10 +42,11 @@ LOCK_FILES = {
 
 def is_protected(path: str, config: Config) -> bool:
     # Lower case, because on some file systems .Bobsled is .bobsled.
+    if any_of(PROTECTED).fullmatch(path.lower()):
+        return True
     # These are run with credentials.
     commands = [*(r.words for r in config.runbooks.values()), *(s.command or () for s in config.metrics.values())]
-    named = {posixpath.normpath(word) for command in commands for word in command}
-    return matches(path.lower(), PROTECTED) or path in named
+    return any(path == posixpath.normpath(word) for command in commands for word in command)
 
 
 def is_record(path: str) -> bool:
