@@ -34,7 +34,9 @@ def start(handle: Handle, work: RunChecks) -> Lease:
         return not change.ended and change.stage == "building" and task_named(change.tasks, work.task_id) == task
 
     def run(cancel: threading.Event) -> None:
-        with closing(checks.receipts(task.checks, cancel)) as runs:
+        # In the config's order, which the ledger does not keep: a later check may use what an earlier one made.
+        names = [name for name in policy.config.checks if name in task.checks]
+        with closing(checks.receipts(names, cancel)) as runs:
             for receipt in runs:
                 with handle.lock:
                     record = RecordTaskReceipt(receipt.but(task_id=work.task_id), built)

@@ -57,6 +57,20 @@ def test_disjoint_tasks_run_at_once_and_the_rest_wait(world):
     assert {"a.txt", "b.txt"} <= set(world.git("show", "main:src/last.txt").split())
 
 
+def test_a_tasks_checks_keep_their_order_when_the_ledger_is_replayed(world):
+    world.register(checks={"make": ["touch", "made"], "examine": ["cat", "made"]})
+    asks = {"sh": OWN_FILE, "output": {"question": "Which?"}}
+    held = {"when": "a: Write a", "sh": f"until grep -q 'go[-]on' {world.script_file}; do sleep 0.1; done; {OWN_FILE}"}
+    world.script(implementation_plan=graph(task("a"), task("b")), build=[asks, held])
+    change = world.blocked("question", quick(world))
+    world.script(build={"sh": OWN_FILE, "say": "go-on"})
+    until(lambda: world.bob("show", change["id"])["tasks"][0]["state"] == "built")
+    until(lambda: world.run("ledger", "rebuild").returncode == 0)
+    world.bob("resume", change["id"], "--comment", "This one.")
+    own = [r for r in world.reach("pr", change)["receipts"] if (r["subject"], r["task_id"]) == ("task", "a")]
+    assert [(r["name"], r["outcome"]) for r in own] == [("make", "passed"), ("examine", "passed")]
+
+
 def test_a_task_is_repaired_alone_and_held_to_its_own_paths(world):
     first = "case $1 in a) echo broken > src/a.txt;; b) echo b > src/b.txt; echo mine > src/a.txt;; c) sleep 3; echo c > src/c.txt;; esac"  # noqa: E501
     world.register(budgets={"max_parallel": 3})
