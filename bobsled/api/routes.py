@@ -16,6 +16,7 @@ from bobsled.client.protocol import BUILD_HEADER
 from bobsled.engine.core import Engine
 from bobsled.engine.operations import (
     alarms,
+    checking,
     decisions,
     effects,
     eval_imports,
@@ -34,14 +35,22 @@ from bobsled.engine.operations import (
     releases,
     repositories,
     routing,
+    runners,
     settings,
 )
 from bobsled.engine.variables import VariablesNeeded
 from bobsled.errors import BobsledError, InvalidInput
+from bobsled.limits import in_mb
 
 log = logging.getLogger(__name__)
 Operation = Callable[..., Any]
 _LISTED: tuple[Operation, ...] = (
+    *checking.OPERATIONS,
+    *decisions.OPERATIONS,
+    *reading.OPERATIONS,
+    *repositories.OPERATIONS,
+    *routing.OPERATIONS,
+    *runners.OPERATIONS,
     *effects.OPERATIONS,
     *grants.OPERATIONS,
     *publishing.OPERATIONS,
@@ -53,15 +62,6 @@ _LISTED: tuple[Operation, ...] = (
     *github.OPERATIONS,
     new.new,
     alarms.alarms,
-    decisions.approve,
-    decisions.cancel,
-    decisions.edit,
-    decisions.reject,
-    decisions.resume,
-    decisions.review,
-    decisions.rework,
-    decisions.verify,
-    decisions.waive,
     overview.overview,
     overview.pulse,
     overview.waiting,
@@ -76,25 +76,6 @@ _LISTED: tuple[Operation, ...] = (
     settings.first_config,
     settings.routing,
     settings.save_routing,
-    reading.peek,
-    reading.checkout,
-    reading.inbox,
-    reading.logs,
-    reading.show,
-    reading.status,
-    reading.watch,
-    repositories.check,
-    repositories.repo_add,
-    repositories.repo_list,
-    repositories.repo_privileged,
-    repositories.repo_remove,
-    repositories.repo_trust,
-    routing.adapter_names,
-    routing.eval_adapter,
-    routing.routes,
-    routing.runner_settings,
-    routing.runners,
-    routing.trial,
     ledger.eval_counts,
     ledger.ledger_accept_loss,
     ledger.ledger_export,
@@ -127,7 +108,10 @@ def _failure(error: BobsledError) -> web.Response:
 
 def _invalid(error: ValidationError) -> InvalidInput:
     first = error.errors()[0]
-    problem = "it must not be empty" if first["type"] == "string_pattern_mismatch" else first["msg"]
+    problem = first["msg"].removeprefix("Value error, ")
+    if first["type"] == "string_pattern_mismatch":
+        given, pattern = first["input"], first["ctx"]["pattern"]
+        problem = f"{given!r:.80} does not have the form {pattern}" if given.strip() else "it must not be empty"
     return InvalidInput("invalid_input", f"{'.'.join(map(str, first['loc'])) or 'The request'}: {problem}. Correct it.")
 
 
@@ -160,6 +144,8 @@ def application(engine: Engine, threads: Executor, build: str, stop: asyncio.Eve
         except ConnectionResetError:
             # The client was ended halfway through asking, which is no fault to log.
             raise web.HTTPBadRequest from None
+        except web.HTTPRequestEntityTooLarge:
+            return _failure(InvalidInput("invalid_input", f"The request is over {in_mb(_LARGEST_REQUEST)}. Send less."))
         if name == "stop":
             stop.set()
             return web.json_response({"stopped": True, "interrupted": busy})

@@ -105,9 +105,12 @@ def back_off(store: Store, pair: Pair, runner: Runner, refusals: Sequence[Failur
     return True
 
 
+def overload_of(store: Store, pair: Pair, runner: Runner) -> Pause | None:
+    return store.pause_of(_model_account(pair.runner, runner, pair.model))
+
+
 def pause_on(store: Store, pair: Pair, runner: Runner) -> Pause | None:
-    accounts = account_of(pair.runner, runner), _model_account(pair.runner, runner, pair.model)
-    return next(filter(None, map(store.pause_of, accounts)), None)
+    return store.pause_of(account_of(pair.runner, runner)) or overload_of(store, pair, runner)
 
 
 def _failed_tries(change: Change, role: AgentRole, task_id: str | None) -> list[Attempt]:

@@ -61,7 +61,7 @@ def test_what_is_not_a_usable_repository_is_refused(world):
     for command in (["repo", "add", "."], ["new", "X"]):
         assert "Make a first commit" in world.error(*command, status=2)["message"]
     world.commit({"README.md": "Hi."})
-    assert "bobsled repo add" in world.error("new", "X", status=2)["message"]
+    assert "`bobsled init`, and then `bobsled repo add" in world.error("new", "X", status=2)["message"]
     assert CONFIG in world.error("repo", "add", ".", "--trust", status=2)["message"]
     assert world.bob("repo", "list") == {"repositories": []}
 
@@ -95,6 +95,19 @@ def test_a_plan_edit_with_broken_tasks_changes_nothing(world):
     message = world.error("edit", change["id"], "plan", "--file", "-", stdin=text, status=2)["message"]
     assert "line 6" in message
     assert world.bob("show", change["id"])["gate"] == change["gate"]
+
+
+def test_a_wrong_stage_name_or_model_and_a_deleted_branch_are_explained(world):
+    change = world.register().reach("intent")
+    rework = ("rework", change["id"], "--digest", change["gate"]["digest"], "--comment", "Again.", "--to")
+    assert "intent, spec, plan, build" in world.error(*rework, "biuld", status=2)["message"]
+    assert "cannot go back to build. Use --to intent." in world.error(*rework, "Build", status=3)["message"]
+    assert "cannot be a model's name" in world.error("trial", "maker", "--model", " gpt", status=2)["message"]
+    assert "'v1 final' does not" in world.error("release", change["id"], "--tag", "v1 final", status=2)["message"]
+    world.bob("cancel", change["id"])
+    world.git("branch", "-D", change["branch"])
+    world.git(*world.error("checkout", change["id"], status=3)["message"].split("`")[1].split()[1:])
+    assert world.bob("checkout", change["id"])["branch"] == change["branch"]
 
 
 def test_a_repository_with_live_changes_cannot_be_removed(world):

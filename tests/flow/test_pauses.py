@@ -33,6 +33,8 @@ def test_an_overload_pauses_one_model_and_a_spent_quota_pauses_them_all(world):
     world.script(capture_intent=refused(529))
     routed(world, default=MAKER | {"fallbacks": [MINI]})
     assert tried(world.reach("intent")) == [("gpt-5", "failed"), ("gpt-5-mini", "succeeded")]
+    maker = next(runner for runner in world.bob("runners")["runners"] if runner["name"] == "maker")
+    assert (maker["paused"], list(maker["paused_models"])) == (None, ["gpt-5"])
     world.script(capture_intent=refused(429) | {"asked": "gpt-5-mini"})
     assert tried(world.blocked("quota")) == [("gpt-5-mini", "failed")]
     assert next(runner for runner in world.bob("runners")["runners"] if runner["name"] == "maker")["paused"]

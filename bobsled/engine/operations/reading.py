@@ -12,7 +12,7 @@ from bobsled.engine.logs import entry_of, log_sources
 from bobsled.engine.operations.repositories import registered
 from bobsled.engine.variables import Offered
 from bobsled.engine.views import change_view
-from bobsled.errors import InvalidInput
+from bobsled.errors import InvalidInput, Refusal
 
 _RECENTLY_ENDED = 20
 _LOG_PAGE = 1_000_000
@@ -93,7 +93,10 @@ def checkout(engine: Engine, id: str, folder: Path | None = None) -> Row:
     """Give the change's branch a worktree of its own, so that the person's checkout is left as it is."""
     with engine.holding(id) as handle:
         change, user = handle.change, handle.project.user
-        path = user.branch(change.branch).checkout
+        if (branch := user.branches(change.branch).get(change.branch)) is None:
+            remedy = f"To have it back, run `git branch {change.branch} {change.head[:12]}`."
+            raise Refusal("repository", f"The branch {change.branch} was deleted. {remedy}")
+        path = branch.checkout
         if path is None or not path.exists():
             path = folder or path or user.path.with_name(f"{user.path.name}-{change.id}")
             user.add_worktree(path, change.branch)
@@ -124,3 +127,6 @@ def logs(engine: Engine, id: str, cursor: dict[str, int] | None = None) -> Row:
             break
     waiting = change.at_rest or bool(change.blocked or change.gate)
     return {"id": change.id, "entries": entries, "cursor": cursor, "more": room <= 0, "settled": waiting}
+
+
+OPERATIONS = (checkout, inbox, logs, peek, show, status, watch)

@@ -1,20 +1,17 @@
-"""Registering and trusting repositories, and checking a commit."""
+"""Registering and trusting repositories."""
 
 import re
+import shlex
 import unicodedata
-from contextlib import closing, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from bobsled.contracts import events as ev
 from bobsled.contracts.base import digest
-from bobsled.contracts.evidence import Receipt, RequiredCheck
 from bobsled.contracts.github import GitHubSettings
 from bobsled.contracts.names import CONFIG_PATH
 from bobsled.contracts.repository import Repository
 from bobsled.contracts.views import Row
-from bobsled.engine.availability import ready_environment
-from bobsled.engine.capacity import claim_on_resources
-from bobsled.engine.checks import CheckRun
 from bobsled.engine.core import Engine
 from bobsled.engine.github.link import fetch_anew, link_to, names_needed
 from bobsled.engine.plant import Project
@@ -22,10 +19,8 @@ from bobsled.engine.store import new_event
 from bobsled.engine.variables import Offered, ask_for
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.user_repository import Branch, UserRepository, find_repository
-from bobsled.ledger.columns import receipt_with_log
 from bobsled.project.policy import Policy, load_policy, require_config
 from bobsled.project.snapshot import Snapshot
-from bobsled.workflow.standing import SATISFIED, run_statuses
 
 
 def slug(text: str, fallback: str) -> str:
@@ -33,9 +28,13 @@ def slug(text: str, fallback: str) -> str:
     return "-".join(words[:6])[:40].strip("-") or fallback
 
 
+def nearest_working_copy(path: Path) -> Path | None:
+    return next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), None)
+
+
 def registered(engine: Engine, path: Path) -> Repository | None:
     by_path = {r.path: r for r in engine.store.repositories.values() if not r.removed}
-    nearest = next((folder for folder in (path, *path.parents) if (folder / ".git").exists()), path)
+    nearest = nearest_working_copy(path) or path
     return by_path.get(str(path)) or by_path.get(str(nearest)) or by_path.get(str(find_repository(path)))
 
 
@@ -44,7 +43,10 @@ def require_registered(engine: Engine, path: Path) -> Repository:
         return repository
     root = find_repository(path)
     UserRepository(root).default_branch()
-    raise InvalidInput("unregistered", f"{root} is not registered. Run `bobsled repo add {root} --trust`.")
+    add = f"`bobsled repo add {shlex.quote(str(root))} --trust`"
+    if (root / CONFIG_PATH).exists():
+        raise InvalidInput("unregistered", f"{root} is not registered. Run {add}.")
+    raise InvalidInput("unregistered", f"{root} is not set up. Run `bobsled init`, and then {add}.")
 
 
 def target_of(project: Project, repository: Repository, env: Offered) -> tuple[Branch, Snapshot]:
@@ -169,67 +171,4 @@ def repo_remove(engine: Engine, repo: Path) -> Row:
     return repository_view(removed) | {"removed": True}
 
 
-def check(engine: Engine, repo: Path, env: Offered, revision: str = "HEAD", only: tuple[str, ...] = ()) -> Row:
-    """Run the target's checks on one commit, as they would run on a candidate."""
-    repository = require_registered(engine, repo)
-    project = engine.plant.project(repository)
-    fetch_anew(project)
-    target, snapshot = target_of(project, repository, env)
-    policy, variables = policy_of(snapshot, repository, env)
-    policy.require_trusted(repository)
-    ready_environment(engine.plant, policy, variables)
-    engine.store.require_writable()
-    # HEAD differs from one worktree to the next, so it is read where the command was run.
-    here = next((folder for folder in (repo, *repo.parents) if (folder / ".git").exists()), project.user.path)
-    if (commit := UserRepository(here).resolve(revision)) is None:
-        raise InvalidInput(
-            "invalid_input", f"{revision} is not a commit in {repository.path}. Name a branch, tag or id."
-        )
-    mirror = project.mirror
-    paths = mirror.difference(mirror.merge_base(target.commit, mirror.fetch(commit)), commit).content
-    names = _checks_to_run(policy, only, paths)
-    run = CheckRun(engine.plant, project, policy, variables["PATH"], commit, target.commit)
-    required = [RequiredCheck(name=n, argv=(), retries=policy.config.checks[n].retries, applies=True) for n in names]
-    receipts = _run_with_retries(engine, run, required, repository.id)
-    return {
-        "commit": commit,
-        "passed": all(status in SATISFIED for status in run_statuses(required, receipts).values()),
-        "skipped": [name for name in policy.config.checks if name not in names],
-        "receipts": [receipt_with_log(engine.store.ledger.files, receipt) for receipt in receipts],
-    }
-
-
-def _checks_to_run(policy: Policy, only: tuple[str, ...], paths: tuple[str, ...]) -> list[str]:
-    checks = policy.config.checks
-    if unknown := [name for name in only if name not in checks]:
-        raise InvalidInput(
-            "invalid_input", f"There is no check named {unknown[0]}. The checks are: {', '.join(checks)}."
-        )
-    # A commit that is already on the target has no diff to go by, so everything runs.
-    names = [name for name, check in checks.items() if not paths or check.applies_to(paths)]
-    if not (only or names):
-        raise Refusal("no_checks", f"No check applies to this commit. Add one under `checks` in {CONFIG_PATH}.")
-    return [name for name in checks if name in (only or names)]
-
-
-def _run_with_retries(
-    engine: Engine, run: CheckRun, required: list[RequiredCheck], repository_id: str
-) -> list[Receipt]:
-    receipts: list[Receipt] = []
-
-    def unfinished() -> bool:
-        return "to_run" in run_statuses(required, receipts).values() and not engine.plant.stopping.is_set()
-
-    claim = claim_on_resources("bobsled check", run.policy.config)
-    with engine.scheduler.doing("bobsled check"), engine.plant.capacity.hold(claim):
-        while unfinished():
-            with closing(run.receipts([check.name for check in required], engine.plant.stopping)) as runs:
-                for receipt in runs:
-                    failed_before = any(r.name == receipt.name and r.outcome != "passed" for r in receipts)
-                    receipts.append(receipt.but(flaky=failed_before and receipt.outcome == "passed"))
-                    engine.store.append(
-                        [new_event(ev.CommitChecked(repository_id=repository_id, receipt=receipts[-1]))]
-                    )
-                    if not unfinished():
-                        break
-    return receipts
+OPERATIONS = (repo_add, repo_list, repo_privileged, repo_remove, repo_trust)
