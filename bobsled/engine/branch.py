@@ -12,7 +12,6 @@ from bobsled.engine.drafts import draft_by_hand
 from bobsled.engine.handle import Handle
 from bobsled.engine.messages import record_message
 from bobsled.errors import InvalidInput, Refusal
-from bobsled.git.mirror import Commit
 from bobsled.git.user_repository import Branch, UserRepository
 from bobsled.ledger.room import has_room
 from bobsled.records.render import RECORDS_BRANCHES, artifact_paths, folder_of, render
@@ -77,22 +76,20 @@ def save_work(handle: Handle, name: str, commit: str) -> None:
         deliver(handle, commit, [handle.target.commit], lambda: handle.project.user.set_ref(ref, commit, old))
 
 
-def commit_records(handle: Handle) -> Commit | None:
-    """Returns the branch's new head, if that is where they went."""
+def commit_records(handle: Handle) -> None:
     change = handle.change
     files = render(change, handle.plant.store.ledger.files.read)
     records = digest({path: digest_bytes(data) for path, data in files.items()})
     if records == change.records:
-        return None
+        return
     message = record_message(handle, f"Record {change.id}: {change.state.replace('_', ' ')}")
-    if not (change.landed or change.offered):
-        made = handle.mirror.commit_for_user(own_ref(handle), message, [change.head], files=files)
-        publish(handle, made.id)
-        handle.note(MoveBranch(made.id, records))
-        return made
-    _commit_aside(handle, message, files)
-    handle.note(MoveBranch(change.head, records))
-    return None
+    head = change.head
+    if change.landed or change.offered:
+        _commit_aside(handle, message, files)
+    else:
+        head = handle.mirror.commit_for_user(own_ref(handle), message, [head], files=files).id
+        publish(handle, head)
+    handle.note(MoveBranch(head, records))
 
 
 def _commit_aside(handle: Handle, message: str, files: Mapping[str, bytes]) -> None:

@@ -39,10 +39,11 @@ def land(handle: Handle) -> None:
         # Another change may have landed while this one waited for its turn.
         if handle.project.user.branch(target.name).commit != target.commit:
             raise RefMoved(target.name)
-        recorded, change = commit_records(handle), handle.change
+        commit_records(handle)
+        change = handle.change
         approver = change.approvals[-1].person
         message = work_message(handle, change.title, trailers_of(change))
-        tree = recorded.tree if recorded else handle.mirror.resolve(f"{change.head}^{{tree}}")
+        tree = handle.mirror.tree_of(change.head)
         ref, parents = f"refs/landings/{change.id}", [target.commit, change.head]
         commit = handle.mirror.commit_for_user(ref, message, parents, tree=tree, author=approver).id
         handle.submit(StartLanding(Landing(commit=commit, base=target.commit)))

@@ -13,9 +13,9 @@ from pathlib import Path
 from subprocess import DEVNULL, PIPE, Popen
 
 from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR
-from bobsled.errors import InvalidInput
 from bobsled.git.command import GitError, run_git, text_of
 from bobsled.git.mirror import DIFF_TREE, Difference, Entry, Mirror, difference_in
+from bobsled.git.user_repository import not_a_repository
 
 _FOLDER, _SUBMODULE = "40000", "160000"
 # So few requests fit in any pipe, so writing them never waits for their answers to be read.
@@ -39,8 +39,7 @@ def git_directory(path: Path) -> Path:
     """Of a working copy or a bare repository."""
     done = run_git(path, "rev-parse", "--absolute-git-dir", user_config=True, allow=(0, 128))
     if done.returncode:
-        cause = os.fsdecode(done.stderr).strip().removeprefix("fatal: ")
-        raise InvalidInput("not_a_repository", f"{path} is not a Git repository ({cause}). Run this inside a clone.")
+        raise not_a_repository(path, done.stderr, "a Git repository", "Run this inside a clone.")
     return Path(text_of(done))
 
 

@@ -13,6 +13,8 @@ from bobsled.contracts.base import digest_bytes
 from bobsled.contracts.identity import Person
 from bobsled.contracts.names import RECORDS_DIR
 from bobsled.git.command import GitError, configured, paths_of, run_git, text_of
+from bobsled.git.fast_import import counted, identity, message_bytes, quoted
+from bobsled.git.lineage import Lineage
 from bobsled.git.signing import signed_commit, signs_commits
 
 BOBSLED = Person(name="Bobsled", email="bobsled@localhost")
@@ -70,23 +72,6 @@ def difference_in(listing: bytes) -> Difference:
     return Difference(digest_bytes(b"\0".join(content.values())), tuple(content), records)
 
 
-def _quoted(path: str) -> bytes:
-    return b'"' + b"".join(b"\\%03o" % byte for byte in os.fsencode(path)) + b'"'
-
-
-def _data(content: bytes) -> bytes:
-    return b"data %d\n%b\n" % (len(content), content)
-
-
-def _text(message: str) -> bytes:
-    return message.replace("\0", "").encode(errors="replace")
-
-
-def _identity(person: Person) -> bytes:
-    name, email = (part.translate(dict.fromkeys(b"<>\n\0")) for part in (person.name, person.email))
-    return f"{name} <{email}>".encode(errors="replace")
-
-
 def has_whole(mirror: Path, commit: str) -> bool:
     # A fetch that was cut short may have left the commit without its files or parents.
     walk = ("rev-list", "--quiet", "--objects", f"{commit}^{{commit}}", "--not", "--all")
@@ -98,6 +83,7 @@ class Mirror:
         self.path = path
         self._source = source
         self._present: set[str] = set()
+        self._lineage = Lineage()
         self._fetching = threading.Lock()
         # Answers about commits never change.
         self.difference = lru_cache(_CACHED)(self._difference)
@@ -157,8 +143,8 @@ class Mirror:
     ) -> Commit:
         """Commit the first parent's tree, or `tree`, with its records dropped or replaced, and `files` added."""
         script = [b"commit %b\nmark :1\n" % ref.encode()]
-        script += [b"author %b now\ncommitter %b now\n" % (_identity(author), _identity(BOBSLED))]
-        script += [_data(_text(message)), b"from %b\n" % parents[0].encode()]
+        script += [b"author %b now\ncommitter %b now\n" % (identity(author), identity(BOBSLED))]
+        script += [counted(message_bytes(message)), b"from %b\n" % parents[0].encode()]
         script += [b"merge %b\n" % parent.encode() for parent in parents[1:]]
         if tree:
             script.append(b'M 040000 %b ""\n' % tree.encode())
@@ -166,14 +152,20 @@ class Mirror:
             script.append(b"D %b\n" % RECORDS_DIR.encode())
         if records:
             script.append(f"M {records.mode} {records.object_id} {RECORDS_DIR}\n".encode())
-        script += [b"M 100644 inline %b\n%b" % (_quoted(path), _data(data)) for path, data in (files or {}).items()]
+        script += [b"M 100644 inline %b\n%b" % (quoted(path), counted(data)) for path, data in (files or {}).items()]
         script.append(b'\nget-mark :1\nls :1 ""\n')
         said = self.git(
             *_LOOSE, "fast-import", "--quiet", "--force", "--date-format=now", stdin=b"".join(script)
         ).split()
-        made = Commit(id=said[0].decode(), tree=said[3].decode())
+        return self._remember(Commit(id=said[0].decode(), tree=said[3].decode()), parents)
+
+    def _remember(self, made: Commit, parents: Sequence[str]) -> Commit:
         self._present.add(made.id)
+        self._lineage.add(made.id, made.tree, parents)
         return made
+
+    def tree_of(self, commit: str) -> str:
+        return self._lineage.tree_of(commit) or self.git("rev-parse", f"{commit}^{{tree}}").decode().strip()
 
     def commit_for_user(
         self,
@@ -190,10 +182,9 @@ class Mirror:
             return self.commit(ref, message, parents, tree=tree, files=files, author=author)
         # `ref` must never name the unsigned one, which recovery would take for Bobsled's newest commit.
         draft = self.commit(f"refs/unsigned/{threading.get_native_id()}", message, parents, tree=tree, files=files)
-        signed = signed_commit(self._source, self.path, draft.tree, list(parents), _text(message), author)
+        signed = signed_commit(self._source, self.path, draft.tree, list(parents), message_bytes(message), author)
         self.git("update-ref", ref, signed)
-        self._present.add(signed)
-        return Commit(id=signed, tree=draft.tree)
+        return self._remember(Commit(id=signed, tree=draft.tree), parents)
 
     def compact(self) -> None:
         """Pack loose objects and refs, if there are many. It deletes nothing, and otherwise costs one quick look."""
@@ -212,6 +203,7 @@ class Mirror:
             for answers in (self.content, self.as_seen, self.merge_base):
                 answers.cache_clear()
             self._present.clear()
+            self._lineage.clear()
             self.git("prune", f"--expire={_UNUSED_FOR}", "--", *(line for line in lines if " " not in line))
 
     def _content(self, *parents: str) -> Commit:
@@ -248,8 +240,9 @@ class Mirror:
         return contents
 
     def _merge_base(self, first: str, second: str) -> str:
-        if first == second:
-            return first
+        for later, earlier in ((first, second), (second, first)):
+            if self._lineage.was_made_on(later, earlier):
+                return earlier
         if base := text_of(run_git(self.path, "merge-base", first, second, allow=(0, 1))):
             return base
         raise GitError(f"{first[:12]} and {second[:12]} share no history. Start the branch from the target branch.")
@@ -258,6 +251,9 @@ class Mirror:
         return self.merge_base(commit, ancestor) == ancestor
 
     def merge(self, ours: str, theirs: str) -> Merge:
+        for later, earlier in ((ours, theirs), (theirs, ours)):
+            if self._lineage.was_made_on(later, earlier):
+                return Merge(self.tree_of(later), ())
         arguments = ("merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", ours, theirs)
         done = run_git(self.path, *arguments, allow=(0, 1))
         if not done.stdout:
@@ -267,7 +263,7 @@ class Mirror:
         return Merge(tree, tuple(conflicts) or ("(a renamed folder)",) * done.returncode)
 
     def _difference(self, old: str, new: str) -> Difference:
-        return difference_in(self.git(*DIFF_TREE, old, new))
+        return difference_in(b"" if old == new else self.git(*DIFF_TREE, old, new))
 
     def touched(self, old: str, new: str) -> frozenset[str]:
         """Every path that a commit between the two touched, even if a later one put it back."""

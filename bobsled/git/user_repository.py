@@ -2,6 +2,7 @@
 
 import getpass
 import os
+import re
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -27,6 +28,16 @@ class Branch:
     checkout: Path | None
 
 
+def not_a_repository(path: Path, said: bytes, wanted: str, remedy: str) -> InvalidInput:
+    """From what git said when it was asked where the repository is."""
+    cause = os.fsdecode(said).strip().removeprefix("fatal: ")
+    if foreign := re.search(r"git config --global --add safe\.directory .*", cause):
+        message = f"{path} belongs to another user, so git will not read it. If you trust it, run `{foreign[0]}`."
+    else:
+        message = f"{path} is not {wanted} ({cause.partition(' (or any')[0]}). {remedy}"
+    return InvalidInput("not_a_repository", message)
+
+
 def find_repository(path: Path) -> Path:
     """The main working copy of the repository that holds `path`, from any folder or linked worktree of it."""
     remedy = "Name a folder of a Git repository, or run Bobsled inside one."
@@ -35,10 +46,7 @@ def find_repository(path: Path) -> Path:
     arguments = ("rev-parse", "--path-format=absolute", "--git-common-dir", "--absolute-git-dir", "--show-toplevel")
     done = run_git(path, *arguments, user_config=True, allow=(0, 128))
     if done.returncode:
-        cause = os.fsdecode(done.stderr).strip().removeprefix("fatal: ")
-        raise InvalidInput(
-            "not_a_repository", f"{path} is not a Git repository with a working copy ({cause}). {remedy}"
-        )
+        raise not_a_repository(path, done.stderr, "a Git repository with a working copy", remedy)
     common, own, top = map(Path, text_of(done).split("\n"))
     return (common.parent if common != own and common.name == ".git" else top).resolve()
 

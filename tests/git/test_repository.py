@@ -2,12 +2,13 @@
 
 import os
 import pwd
+import shutil
 
 import pytest
 
-from bobsled.errors import Refusal
+from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.mirror import Mirror
-from bobsled.git.user_repository import UserRepository
+from bobsled.git.user_repository import UserRepository, find_repository
 
 
 def test_a_file_that_a_sparse_checkout_leaves_out_is_not_taken_for_a_deleted_one(user):
@@ -28,6 +29,17 @@ def test_a_user_with_no_name_is_known_by_number(user, monkeypatch):
     nameless = max(entry.pw_uid for entry in pwd.getpwall()) + 1
     monkeypatch.setattr(os, "getuid", lambda: nameless)
     assert UserRepository(user.repo).operator().os_user == f"uid {nameless}"
+
+
+def test_another_users_repository_is_named_as_that(user, monkeypatch):
+    # Git's own switch for testing this, since only root can give a folder away.
+    (shim := user.root / "git").write_text(
+        f'#!/bin/sh\nGIT_TEST_ASSUME_DIFFERENT_OWNER=1 exec {shutil.which("git")} "$@"\n'
+    )
+    shim.chmod(0o755)
+    monkeypatch.setenv("PATH", str(user.root))
+    with pytest.raises(InvalidInput, match=f"another user.* `git config --global --add safe.directory {user.repo}`"):
+        find_repository(user.repo)
 
 
 @pytest.mark.parametrize("dots", ["..", "..."])

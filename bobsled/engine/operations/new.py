@@ -8,6 +8,7 @@ from pydantic import Base64Bytes, PositiveInt
 
 from bobsled.broker.github.pulls import issue as read_issue
 from bobsled.contracts.change import Birth
+from bobsled.contracts.config import Pair
 from bobsled.contracts.identity import Author
 from bobsled.contracts.names import POLICY_DIR, RECORDS_DIR, Origin, Risk
 from bobsled.contracts.paths import matches
@@ -189,10 +190,11 @@ def _declared(author: str | None, project: Project, head: str, target: str, poli
         return (Author(kind="unknown"),)
     if author == "person":
         return tuple(Author(kind="person", person=person) for person in project.mirror.authors(head, target))
-    runner, _, model = author.partition("/")
-    if not runner or not model:
-        raise InvalidInput("invalid_input", f"--author {author} is unclear. Use `person`, or RUNNER/MODEL.")
-    return (declared_author(runner, model, policy.config),)
+    try:
+        pair = Pair.written(author)
+    except InvalidInput:
+        raise InvalidInput("invalid_input", f"--author {author} is unclear. Use `person`, or RUNNER/MODEL.") from None
+    return (declared_author(pair.runner, pair.model, policy.config),)
 
 
 def _unused_id(engine: Engine, project: Project, title: str) -> str:
