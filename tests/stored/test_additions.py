@@ -3,7 +3,7 @@
 from typing import Literal
 
 import pytest
-from pydantic import create_model
+from pydantic import Field, PositiveInt, create_model
 
 from bobsled.contracts.additions import added
 from bobsled.contracts.base import Record, canonical_json, digest
@@ -11,6 +11,7 @@ from bobsled.workflow.gates import lasting
 from tests.stored.shapes import shapes_of, strandings
 
 FIELDS = {"name": (str, ...), "outcome": (Literal["passed", "failed"], ...)}
+MORE = {"paths": (tuple[str, ...] | None, None), "round": (PositiveInt, added(1))}
 
 
 def version(**changes):
@@ -36,10 +37,22 @@ def test_an_added_field_leaves_an_old_record_its_digest_and_counts_once_it_is_se
         ({"tries": (int, 1)}, "needs `= added(DEFAULT)`"),
         ({"tries": (int, ...)}, "needs a default"),
         ({"name": None}, "Inner.name is gone"),
-        ({"outcome": (Literal["passed"], ...)}, "can no longer be failed"),
+        ({"outcome": (Literal["passed"], ...)}, 'can no longer be "failed"'),
+        ({"outcome": (str, ...)}, None),
+        ({"name": (str | None, None)}, None),
+        ({"round": (int, added(1))}, None),
+        ({"name": (int, ...)}, "can no longer be string"),
+        ({"name": (str, Field(max_length=9))}, "can no longer be string"),
+        ({"paths": (tuple[int, ...] | None, None)}, "can no longer be array of string"),
+        ({"round": (float, added(1))}, "can no longer be integer"),
+        ({"round": (PositiveInt, added(2))}, "no longer has the default 1"),
+        ({"paths": (tuple[str, ...] | None, ())}, "no longer has the default null"),
+        ({"paths": (tuple[str, ...] | None, ...)}, "no longer has the default null"),
+        ({"round": (PositiveInt, 1)}, "no longer written as it was"),
+        ({"name": (str, added(""))}, "no longer written as it was"),
     ],
 )
 def test_a_change_that_would_strand_old_data_is_named(changes, complaint):
-    later = [version(**changes)]
-    found = list(strandings(shapes_of([version()]), later, later))
+    later = [version(**MORE | changes)]
+    found = list(strandings(shapes_of([version(**MORE)]), later, later))
     assert [complaint in each for each in found] == [True] if complaint else found == []
