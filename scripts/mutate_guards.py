@@ -1,7 +1,10 @@
-"""Disables each of the workflow's guards in turn, and then each single use of one. Some test must fail every time.
+"""Disables each of the workflow's guards in turn, each single use of one, and each refusal that is raised inline.
+
+Some test must fail every time.
 
     python scripts/mutate_guards.py                  every mutant
     python scripts/mutate_guards.py --sample 5       five of them, chosen by --seed
+    python scripts/mutate_guards.py --only holds.py  those with this in their name
     python scripts/mutate_guards.py --model-first    also shows which whole guards the model alone would miss
 
 Nothing is written: each mutant is made in the memory of a forked process. A disabled guard keeps its name and is still
@@ -10,6 +13,7 @@ recorded as passed, so only a test of what is refused can notice.
 
 import argparse
 import ast
+import gc
 import importlib
 import inspect
 import os
@@ -21,8 +25,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial, wraps
 from pathlib import Path
-from types import ModuleType
-from typing import NamedTuple
+from types import CodeType, FunctionType, ModuleType
+from typing import NamedTuple, TypeGuard
 
 import pytest
 
@@ -33,7 +37,10 @@ from bobsled.workflow.decision import Decision
 from bobsled.workflow.guards import Guard
 
 ROOT = Path(__file__).resolve().parents[1]
-SUITES = {"direct": "tests/workflow/test_guards.py", "model": "tests/model/test_model.py::test_the_invariants_hold"}
+SUITES = {
+    "direct": ("tests/workflow/test_guards.py", "tests/model/test_refusals.py"),
+    "model": ("tests/model/test_model.py::test_the_invariants_hold",),
+}
 GUARDS: list[Guard] = [
     function
     for _, function in inspect.getmembers(guards, inspect.isfunction)
@@ -86,6 +93,38 @@ def _required_by(module: ModuleType, call: ast.Call) -> Iterator[Guard]:
         yield from (each for each in (named if isinstance(named, tuple) else (named,)) if each in GUARDS)
 
 
+def _refuses(node: ast.AST) -> TypeGuard[ast.Raise | ast.Expr]:
+    match node:
+        case ast.Raise(exc=ast.Call(func=ast.Name(id="ValueError"))):
+            return False  # A damaged ledger, which no command can cause.
+        case ast.Raise() | ast.Expr(value=ast.Call(func=ast.Attribute(attr="require_due"))):
+            return True
+    return False
+
+
+def _code_in(code: CodeType) -> Iterator[CodeType]:
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield inner
+            yield from _code_in(inner)
+
+
+def _disable_refusal(module: ModuleType, line: int) -> None:
+    """The module's functions get new code in place, since other modules have imported them by name."""
+
+    class Without(ast.NodeTransformer):
+        def visit(self, node: ast.AST) -> ast.AST:
+            is_it = _refuses(node) and node.lineno == line
+            return ast.copy_location(ast.Pass(), node) if is_it else self.generic_visit(node)
+
+    file = inspect.getfile(module)
+    weaker = compile(Without().visit(ast.parse(inspect.getsource(module))), file, "exec")
+    codes = {(code.co_qualname, code.co_firstlineno): code for code in _code_in(weaker)}
+    for function in gc.get_objects():
+        if type(function) is FunctionType and (code := function.__code__).co_filename == file:
+            function.__code__ = codes[code.co_qualname, code.co_firstlineno]
+
+
 def mutants() -> Iterator[Mutant]:
     for guard in GUARDS:
         yield Mutant(guard.__name__, partial(_disable_everywhere, guard), whole=True)
@@ -95,11 +134,15 @@ def mutants() -> Iterator[Mutant]:
             yield Mutant(name, partial(_disable_in_row, row, guard))
     for found in pkgutil.iter_modules(workflow.__path__):
         module = importlib.import_module(f"{workflow.__name__}.{found.name}")
-        for call in ast.walk(ast.parse(inspect.getsource(module))):
-            if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "require":
-                for guard in _required_by(module, call):
-                    name = f"{guard.__name__} at {found.name}.py:{call.lineno}"
-                    yield Mutant(name, partial(_disable_in_call, module, call, guard))
+        for node in ast.walk(ast.parse(inspect.getsource(module))):
+            if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr == "require":
+                for guard in _required_by(module, node):
+                    name = f"{guard.__name__} at {found.name}.py:{node.lineno}"
+                    yield Mutant(name, partial(_disable_in_call, module, node, guard))
+            elif _refuses(node):
+                yield Mutant(
+                    f"refusal at {found.name}.py:{node.lineno}", partial(_disable_refusal, module, node.lineno)
+                )
 
 
 def _fails(suite: str, make: Callable[[], None]) -> bool:
@@ -110,32 +153,36 @@ def _fails(suite: str, make: Callable[[], None]) -> bool:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
             make()
             status = pytest.main(
-                ["-x", "--noconftest", "--tb=no", "-pno:cacheprovider", "-ppytest_timeout", SUITES[suite]]
+                ["-x", "--noconftest", "--tb=no", "-pno:cacheprovider", "-ppytest_timeout", *SUITES[suite]]
             )
         finally:
             os._exit(status)
     status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
-        sys.exit(f"{SUITES[suite]} could not be run (status {status}). Run it with pytest to see why.")
+        sys.exit(f"{' '.join(SUITES[suite])} could not be run (status {status}). Run it with pytest to see why.")
     return status == pytest.ExitCode.TESTS_FAILED
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--sample", type=int, help="how many mutants to try")
+    parser.add_argument("--only", default="", help="a part of the names of those to try")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--model-first", action="store_true")
     given = parser.parse_args()
     os.chdir(ROOT)
     os.environ.pop("BOBSLED_SOAK", None)
     os.environ |= {"BOBSLED_MODEL_SHRINK": "0", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
-    chosen = random.Random(given.seed).sample(list(mutants()), given.sample) if given.sample else list(mutants())
+    if not (chosen := [mutant for mutant in mutants() if given.only in mutant.name]):
+        parser.error(f"no mutant has {given.only} in its name")
+    if given.sample:
+        chosen = random.Random(given.seed).sample(chosen, min(given.sample, len(chosen)))
     tried, killers = set[str](), Counter[str]()
     for mutant in chosen:
         killer = "nothing"
         for suite in ("model", "direct") if given.model_first and mutant.whole else ("direct", "model"):
             if suite not in tried and _fails(suite, lambda: None):
-                sys.exit(f"{SUITES[suite]} fails with every guard in place. Mend that first.")
+                sys.exit(f"{' '.join(SUITES[suite])} fails with every guard in place. Mend that first.")
             tried.add(suite)
             if _fails(suite, mutant.make):
                 killer = suite
