@@ -4,20 +4,30 @@ import random
 
 import pytest
 
+from tests.crash.stories import Conflicted, Reworked, RolledBack
 from tests.support.ordeal import SEED, SOAK, Ordeal, dry_run, sweep
 
 TWO = ("one", "two")
+_straight = []
 
 
-def survive(root, planes, points, **how):
-    with Ordeal(root, planes, dict.fromkeys(points, ("kill",)), **how) as ordeal:
+def survive(root, planes, points, story=Ordeal, **how):
+    with story(root, planes, dict.fromkeys(points, ("kill",)), **how) as ordeal:
         ordeal.finish()
     return ordeal
 
 
+@pytest.fixture
+def straight(tmp_path, planes):
+    """The points of a change that goes straight through."""
+    if not _straight:
+        _straight.extend(dry_run(tmp_path, planes))
+    return _straight
+
+
 @pytest.mark.timeout(3600)
-def test_a_change_survives_a_kill_at_any_point(tmp_path, planes):
-    points = dry_run(tmp_path, planes)
+def test_a_change_survives_a_kill_at_any_point(tmp_path, planes, straight):
+    points = straight
     for seam in ("append", "git update-ref", "git merge", "start of sandbox", "end of process", "retain", "mirror"):
         assert any(seam in point for point in points), f"Nothing is watched at: {seam}"
 
@@ -29,6 +39,20 @@ def test_a_change_survives_a_kill_at_any_point(tmp_path, planes):
         assert sweep(points, play, each_stage=3) == []
     # So many that kills also fall in the recovery from the last one.
     assert len(play(-1, random.Random(SEED).sample(points, 40 if SOAK else 14))) > 10
+
+
+@pytest.mark.timeout(3600)
+@pytest.mark.parametrize(("story", "each_stage"), [(Reworked, 4), (Conflicted, 4), (RolledBack, 1)])
+def test_rework_a_conflict_and_a_rollback_survive_a_kill_at_any_point(tmp_path, planes, straight, story, each_stage):
+    points = [point for point in dry_run(tmp_path, planes, story) if point not in straight]
+
+    def play(number, hand):
+        return survive(tmp_path / str(number), planes, hand, story, status=number % 2 == 0).struck()
+
+    if SOAK:
+        assert sweep(points, play, each_stage) == []
+    else:
+        assert len(play(0, random.Random(SEED).sample(points, 5))) > 2
 
 
 @pytest.mark.timeout(3600)

@@ -58,7 +58,11 @@ class Fate:
 
     def seam(self, what):
         changes = [*self.store._live.values(), *self.store._ended.values()] if self.store else []
-        return f"{changes[-1].stage if changes else 'new'}: {what}"
+        if not changes:
+            return f"new: {what}"
+        # Each run counts for itself, so that what a mishap repeats in one does not shift the points of the next.
+        change = changes[-1]
+        return f"{change.stage}{f' in run {change.run}' * (change.run > 1 and not change.landed)}: {what}"
 
     def reach(self, seam, side):
         point = f"{seam} #{self.done[seam] + 1} {side}"

@@ -11,6 +11,7 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from itertools import count, pairwise
 from pathlib import Path
+from typing import ClassVar
 
 import duckdb
 import psutil
@@ -88,8 +89,21 @@ class Planes:
         self._process.communicate()
 
 
+class _Truthful:
+    """Production's answers: every runbook succeeds, and `status VERB` says whether one has been heard."""
+
+    def __init__(self, witness):
+        self._witness = witness
+
+    def get(self, verb, default):
+        return int(self._witness.heard[-1][1] not in self._witness.verbs()) if verb == "status" else default
+
+
 class Ordeal:
     """`armed` maps points to mishaps. The agents are simulated, and each call of one is told to the witness."""
+
+    succeeds: ClassVar[dict[str, int]] = {}
+    """How often an agent does its work, where that is not once."""
 
     def __init__(self, root, planes, armed=(), tasks=("greet",), home=None, repo="repo", status=True):
         root.mkdir(exist_ok=True)
@@ -97,32 +111,33 @@ class Ordeal:
         self.home, self.repo = home or self.world.home, self.world.repo
         self.client, self.witness = Client(self.home, guest=True), Witness()
         self.trace, self.clock, self.log = root / "trace", root / "clock", root / "log"
-        self.id, self.approved, self.blocks = None, [], []
+        self.id, self.approved, self.blocks, self.by_hand = None, [], [], []
         self.clock.touch()
-        self._script()
-        ship = self.witness.runbook("deploy", **({"status": self.witness.command("status")} if status else {}))
+        self.status = status
+        self.world.script(**self.rules(f"bash tell.sh {self.witness.port}"))
+        self.witness.answers = _Truthful(self.witness)
+        runbooks = self.runbooks()
         self.world.commit({"src/greeting.txt": "hi\n", "tell.sh": TELL})
         self.world.configure(
             trust=False,
-            environments={"default": {"allow_hosts": ship["allow_hosts"]}},
+            environments={"default": {"allow_hosts": runbooks["ship"]["allow_hosts"]}},
             budgets={"max_parallel": 2},
             deploy={"runbook": "ship"},
-            runbooks={"ship": ship},
+            runbooks=runbooks,
         )
 
-    def _script(self):
-        tell = f"bash tell.sh {self.witness.port}"
+    def runbook(self, verb, **more):
+        status = {"status": [*self.witness.command("status"), verb]} if self.status else {}
+        return self.witness.runbook(verb, **status, **more)
+
+    def runbooks(self):
+        return {"ship": self.runbook("deploy")}
+
+    def rules(self, tell):
         rules = {role: {"sh": f"{tell} {role}"} for role in ROLES}
         tasks = [PLAN | {"id": task, "owned_paths": [f"src/{task}.txt"]} for task in self.tasks]
         rules["implementation_plan"]["output"] = {"markdown": "The plan.\n", "tasks": tasks}
-        self.world.script(**rules, build={"sh": f"echo hello > src/$1.txt; {tell} build-$1"})
-        witness = self.witness
-
-        class Truthful(dict):
-            def get(self, verb, default):
-                return int("deploy" not in witness.verbs()) if verb == "status" else default
-
-        witness.answers = Truthful()
+        return rules | {"build": {"sh": f"echo hello > src/$1.txt; {tell} build-$1"}}
 
     def __enter__(self):
         try:
@@ -211,9 +226,12 @@ class Ordeal:
         elif not change["gate"] or change["gate"]["name"] == gate:
             return change
         else:
-            self.work("approve", id=self.id, digest=change["gate"]["digest"])
-            self.approved.append(change["gate"]["digest"])
+            self.decide(change)
         return None
+
+    def decide(self, change):
+        self.work("approve", id=self.id, digest=change["gate"]["digest"])
+        self.approved.append(change["gate"]["digest"])
 
     def unblock(self, change):
         assert change["blocked"]["reason"] in ("interrupted", "uncertain_effect"), change["blocked"]
@@ -231,12 +249,16 @@ class Ordeal:
         """Complete the change, and hold every promise against what git, the witness and the ledger's file say."""
         change = self.reach()
         assert change["state"] == "completed"
+        self.afterwards()
         self.persist(self.wind_up)
         assert not self.planes.processes()
         self.check_calls(change)
         self.check_repository(change)
         self.check_ledger()
         return change
+
+    def afterwards(self):
+        """What a person does once the change has completed."""
 
     def records_are_behind(self):
         self.look()
@@ -262,23 +284,26 @@ class Ordeal:
         assert heard["deploy"] == 1
         for name in (*ROLES, *(f"build-{task}" for task in self.tasks)):
             own = [a for a in change["attempts"] if name in (a["role"], f"{a['role']}-{a['task_id']}")]
-            assert [a["outcome"] for a in own].count("succeeded") == 1, (name, own)
-            assert 1 <= heard[name] <= len(own), (name, heard)
-            # Every further call was asked for by a person.
+            times = self.succeeds.get(name, 1)
+            assert [a["outcome"] for a in own].count("succeeded") == times, (name, own)
+            assert times <= heard[name] <= len(own), (name, heard)
+            # Every call that was cut off was made again only when a person asked.
             resumes = [step["attempts"] for step in change["transitions"] if step["trigger"] == "resume"]
             for earlier, later in pairwise(map(change["attempts"].index, own)):
-                assert any(earlier < started <= later for started in resumes), (name, own)
+                cut_off = change["attempts"][earlier]["outcome"] != "succeeded"
+                assert not cut_off or any(earlier < started <= later for started in resumes), (name, own)
 
     def check_repository(self, change):
-        git = self.world.git
+        git, builds = self.world.git, sum(self.succeeds.get(f"build-{task}", 1) for task in self.tasks)
         assert [approval["gate"] for approval in change["approvals"] if not approval["stale"]] == GATES
         assert git("rev-list", "--merges", "--first-parent", "main") == change["landed_commit"]
         assert [(self.repo / f"src/{task}.txt").read_text() for task in self.tasks] == ["hello\n"] * len(self.tasks)
-        assert git("log", "--format=%B", "main").count("Task: ") == len(self.tasks)
+        assert git("log", "--format=%B", "main").count("Task: ") == builds
         assert git("status", "--porcelain") == ""
         assert git("log", "-1", "--format=%s", f"bobsled-records/{self.id}") == f"Record {self.id}: completed"
         report = audit(self.repo)
-        assert report["ok"], report
+        assert [found["commit"] for found in report["bypasses"]] == self.by_hand
+        assert report["ok"] or self.by_hand, report
         assert [found["breaks"] for found in report["changes"]] == [[]]
 
     def check_ledger(self):
@@ -288,9 +313,9 @@ class Ordeal:
         assert "Traceback" not in self.log.read_text()
 
 
-def dry_run(root, planes, **how):
+def dry_run(root, planes, story=Ordeal, **how):
     """Every point that an undisturbed change passes."""
-    with Ordeal(root / "dry", planes, **how) as ordeal:
+    with story(root / f"dry-{story.__name__}", planes, **how) as ordeal:
         ordeal.finish()
     assert not ordeal.blocks
     return ordeal.points()
