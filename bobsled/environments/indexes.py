@@ -1,6 +1,7 @@
 """The package indexes and certificate authorities that the user's own tools are set to."""
 
 import configparser
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -29,9 +30,9 @@ _GO_SWITCHES = ("GOPRIVATE", "GONOPROXY", "GONOSUMDB", "GOSUMDB", "GOINSECURE")
 
 
 def certificate_variables(environ: Mapping[str, str]) -> dict[str, str]:
-    """The CA settings that name something on this machine."""
+    """The CA settings that name something which this user can read."""
     paths = {name: Path(environ[name]) for name in CA_VARIABLES if name in environ}
-    return {name: str(path) for name, path in paths.items() if path.is_absolute() and path.exists()}
+    return {name: str(path) for name, path in paths.items() if path.is_absolute() and os.access(path, os.R_OK)}
 
 
 def index_variables(environ: Mapping[str, str]) -> dict[str, str]:

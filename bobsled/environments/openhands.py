@@ -32,7 +32,7 @@ _SHARING = "The server needs python3, and Bobsled's data folder at the same path
 class Server:
     def __init__(self, environment: Environment) -> None:
         self.url = str(environment.url).rstrip("/")
-        self._key_file = Path(str(environment.key_file)).expanduser()
+        self._key_file = Path(os.path.expanduser(str(environment.key_file)))  # noqa: PTH111 (it must not raise)
 
     def require(self) -> None:
         self._call("bash_events/search?limit=1")

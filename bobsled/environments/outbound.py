@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
-from bobsled.environments.hosts import HostRule
+from bobsled.environments.hosts import LOOPBACK_NAMES, HostRule
 from bobsled.environments.indexes import certificate_variables
 
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----.+?-----END CERTIFICATE-----", re.DOTALL)
@@ -44,7 +44,7 @@ def proxy_settings() -> dict[str, str]:
 def proxy_for(scheme: str, host: str, port: int) -> Proxy | None:
     """What HTTP_PROXY, HTTPS_PROXY and NO_PROXY say of a destination. Raises OSError for a proxy that is unusable."""
     setting = _setting(f"{scheme}_proxy")
-    exceptions = ("localhost", "127.0.0.1", "::1", *_setting("no_proxy").lower().replace(",", " ").split())
+    exceptions = (*LOOPBACK_NAMES, *_setting("no_proxy").lower().replace(",", " ").split())
     if not setting or any(_covers(entry, host, port) for entry in exceptions):
         return None
     with suppress(ValueError):

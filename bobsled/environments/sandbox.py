@@ -3,11 +3,12 @@
 import itertools
 import json
 import os
+import re
 import socket
 import subprocess
 from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 
 from bobsled.contracts.environments import Caps
@@ -26,6 +27,7 @@ _ISOLATION = (
     *("--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp", "--tmpfs", "/var/tmp"),
 )
 _START_SECONDS = 30
+_ACCOUNTS = Path("/etc/passwd")
 _WITHOUT = "To run with no isolation instead, set `execution: native` and `allow_native: true` in the environment."
 _INSTALL = "Install it with `sudo apt-get install bubblewrap` or `sudo dnf install bubblewrap`; it needs Linux."
 _APPARMOR = (
@@ -94,7 +96,7 @@ class Sandbox(Execution):
             group = stack.enter_context(tethered_group())
             with on_fewer_cores(self._caps):
                 process = subprocess.Popen(
-                    [*argv, "--", *_listen_first(command, channel[1]), *command.argv],
+                    [*argv, "--", *self._listen_first(command, channel[1]), *command.argv],
                     env={},
                     cwd="/",
                     stdin=subprocess.PIPE,
@@ -121,15 +123,30 @@ class Sandbox(Execution):
             # Bubblewrap exits 1 when it cannot start the command, as a failing test does, but then reports no code.
             return Exit("not_started") if ended.code == 1 and b"exit-code" not in reports.read() else ended
 
+    @cached_property
+    def _accounts(self) -> list[str]:
+        """A user from LDAP or the like is not in /etc/passwd, and many programs do not start for one with no name."""
+        uid, listed = os.getuid(), _ACCOUNTS.read_bytes() if _ACCOUNTS.exists() else b""
+        if re.search(rb"^[^:\n]*:[^:\n]*:%d:" % uid, listed, re.MULTILINE):
+            return []
+        file = self._family_file.with_suffix(".passwd")
+        file.write_bytes(f"bobsled:x:{uid}:{os.getgid()}::{ROOT}/home:/bin/sh\n".encode() + listed)
+        return ["--ro-bind", str(file), str(_ACCOUNTS.resolve())]
+
     def _options(self, command: Command) -> list[str]:
         require_plain(command.env)
-        mounts = self._view.for_command(command, [self.python] if command.services else [])
-        options = [*_ISOLATION, *mounts.arguments()]
+        options = [*_ISOLATION, *self._view.for_command(command).arguments(), *self._accounts]
         for share in command.shares:
             options += ["--bind" if share.writable else "--ro-bind", str(share.source), self.seen(share)]
         for name, value in {**self._variables, **command.env}.items():
             options += ["--setenv", name, value]
         return [*options, "--chdir", command.cwd, "--remount-ro", "/"]
+
+    def _listen_first(self, command: Command, channel: socket.socket) -> list[str]:
+        if not command.services:
+            return []
+        source = Path(__file__).with_name("listen.py").read_text()
+        return [self.python, "-I", "-S", "-c", source, str(channel.fileno()), ",".join(map(str, command.services))]
 
 
 def _pair(stack: ExitStack) -> tuple[socket.socket, socket.socket]:
@@ -137,11 +154,3 @@ def _pair(stack: ExitStack) -> tuple[socket.socket, socket.socket]:
     ours, theirs = socket.socketpair()
     ours.settimeout(_START_SECONDS)
     return stack.enter_context(ours), stack.enter_context(theirs)
-
-
-def _listen_first(command: Command, channel: socket.socket) -> list[str]:
-    if not command.services:
-        return []
-    source = Path(__file__).with_name("listen.py").read_text()
-    ports = ",".join(map(str, command.services))
-    return [str(own_interpreter()), "-I", "-S", "-c", source, str(channel.fileno()), ports]

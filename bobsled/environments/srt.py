@@ -12,7 +12,7 @@ from bobsled.environments.caps import Watchdog, on_fewer_cores
 from bobsled.environments.execution import Command, Execution, Share, free_port, path_entries, require_program
 from bobsled.environments.files import remove
 from bobsled.environments.loop import ServiceLoop
-from bobsled.environments.mounts import Mounts
+from bobsled.environments.mounts import Mounts, login_files
 from bobsled.environments.processes import MARK_VARIABLE, Family, new_mark
 from bobsled.environments.supervision import Exit, Watch
 from bobsled.environments.toolchain import own_interpreter, toolchain_variables
@@ -63,7 +63,7 @@ class Srt(Execution):
         start, scratch, file = folder / "start", Share("tmp", folder / "tmp", writable=True), folder / "settings.json"
         start.mkdir()
         scratch.source.mkdir()
-        mounts = self._view.for_command(command, [self.python, self._program])
+        mounts = self._view.for_command(command, [self._program])
         file.write_text(json.dumps(settings(mounts, (*command.shares, scratch, Share("start", start)))))
         mark, caps, path = new_mark(), self._site.environment.caps, self._site.path
         own = {"PATH": os.pathsep.join(path_entries(path)), "HOME": str(start), "TMPDIR": str(folder)}
@@ -82,7 +82,7 @@ class Srt(Execution):
 
 def settings(mounts: Mounts, shares: tuple[Share, ...]) -> dict[str, object]:
     """No domain is allowed: the way out is Bobsled's own proxy, on the loopback."""
-    exposure = mounts.exposure
+    exposure, shown = mounts.exposure, mounts.outermost()
     private = {Path(place).resolve() for place in (*_PEOPLES_FILES, tempfile.gettempdir()) if Path(place).exists()}
     writable = [str(share.source.resolve()) for share in shares if share.writable]
     read_only = [str(share.source.resolve()) for share in shares if not share.writable]
@@ -90,8 +90,8 @@ def settings(mounts: Mounts, shares: tuple[Share, ...]) -> dict[str, object]:
     return {
         "network": {"allowedDomains": [], "deniedDomains": [], "allowLocalBinding": True},
         "filesystem": {
-            "denyRead": [*map(str, denied), *mounts.login_files()],
-            "allowRead": [*map(str, mounts.outermost()), *writable, *read_only],
+            "denyRead": [*map(str, denied), *login_files(shown)],
+            "allowRead": [*map(str, shown), *writable, *read_only],
             "allowWrite": writable,
             "denyWrite": [*read_only, _SHARED_SCRATCH],
         },

@@ -24,7 +24,7 @@ def toolchain_variables(path: str) -> dict[str, str]:
     """What a version manager needs to be told when the home folder is not the user's."""
     if rustup := find_program("rustup", path):
         places = (os.environ.get("RUSTUP_HOME"), Path(rustup).parent.parent.parent / ".rustup", Path.home() / ".rustup")
-        if home := next((place for place in places if place and Path(place).is_dir()), None):
+        if home := next((place for place in places if place and os.path.isdir(place)), None):  # noqa: PTH112
             return {"RUSTUP_HOME": str(home)}
     return {}
 
@@ -34,8 +34,8 @@ def own_interpreter() -> Path:
 
 
 def toolchain(path: str, exposure: Exposure) -> Mounts:
-    """The system, and every program on `path`. Worked out again when a folder on it changes."""
-    return _toolchain(path, exposure, tuple(map(_changed_at, path_entries(path)))).copy()
+    """The system, Bobsled's Python and every program on `path`. Worked out again when a folder on it changes."""
+    return _toolchain(path, exposure, tuple(map(_changed_at, path_entries(path)))).copy(exposure)
 
 
 def _changed_at(folder: str) -> int | None:
@@ -59,6 +59,7 @@ def _toolchain(path: str, exposure: Exposure, _changed: tuple[int | None, ...]) 
             elif "local" in folder.parts:
                 # A distribution's programs stay inside it, but those added by hand often link to /opt.
                 finder.add_programs([program for program in folder.iterdir() if program.is_symlink()])
+    finder.add_programs([own_interpreter()])
     for folder_name in toolchain_variables(path).values():
         mounts.add(Path(folder_name))
     return mounts
@@ -69,7 +70,7 @@ class ProgramFinder:
 
     def __init__(self, mounts: Mounts) -> None:
         self._mounts = mounts
-        self._seen: set[Path] = set()
+        self._seen = mounts.examined
 
     def add_folder(self, folder: Path) -> None:
         """A PATH entry. One that may hold more than programs is not mounted itself."""
@@ -98,14 +99,14 @@ class ProgramFinder:
                 self.add_programs([Path(os.fsdecode(interpreter[1]))])
 
     def _add_installation(self, folder: Path) -> None:
-        if folder in self._seen or folder.is_relative_to("/usr"):
+        if folder in self._seen or (folder.is_relative_to("/usr") and self._mounts.shows(folder)):
             return
         self._seen.add(folder)
         for part in self._own_folders(folder):
             self._mounts.add(part)
         settings = folder.parent / "pyvenv.cfg"
-        if settings.is_file() and (base := re.search(r"^home *= *(/.*)$", settings.read_text(), re.MULTILINE)):
-            self._add_installation(self._mounts.follow(Path(base[1].strip())))
+        if settings.is_file() and (base := re.search(rb"^home *= *(/.*)$", settings.read_bytes(), re.MULTILINE)):
+            self._add_installation(self._mounts.follow(Path(os.fsdecode(base[1].strip()))))
 
     def _own_folders(self, folder: Path) -> list[Path]:
         if "node_modules" in folder.parts:

@@ -18,13 +18,13 @@ class HostView:
         for certificates in set(certificate_variables(os.environ).values()):
             self._mounts.add(Path(certificates))
         for entry in readable:
-            place = Path(entry).expanduser()
+            place = Path(os.path.expanduser(entry))  # noqa: PTH111 (it must not raise)
             if objection := self._mounts.add(place) if place.is_absolute() else "it is not an absolute path":
                 remedy = "Name the tool's own folder in .bobsled/config.yaml, or remove the entry."
                 raise Refusal("environment", f"`readable` cannot include {entry}: {objection}. {remedy}")
 
-    def for_command(self, command: Command, helpers: Sequence[str]) -> Mounts:
-        """`helpers` are the programs that the execution itself starts in the sandbox."""
+    def for_command(self, command: Command, helpers: Sequence[str] = ()) -> Mounts:
+        """`helpers` are the programs that the execution itself starts in the sandbox, besides Python."""
         mounts, lines = self._mounts.copy(), command.trusted_lines
         # Where folders keep their own paths, a command names files in them. Those are shown already.
         shared = tuple(f"{share.source.resolve()}/" for share in command.shares)

@@ -1,5 +1,6 @@
 """What a sandbox shows: the user's toolchain, and nothing else of theirs."""
 
+import os
 import socket
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from bobsled.contracts.environments import Environment
+from bobsled.environments import mounts as mounts_module
 from bobsled.environments.exposure import Exposure
 from bobsled.environments.mounts import Mounts
 from bobsled.errors import Refusal
@@ -119,6 +121,7 @@ def test_readable_adds_a_folder_less_its_package_managers_login(yard: Yard, tmp_
         ("{root}/data/mirror.git", "data folder"),
         ("~/absent", "does not exist"),
         ("relative", "absolute"),
+        ("~nobody-of-this-name/sdk", "absolute"),
     ],
 )
 def test_readable_cannot_expose_what_must_stay_private(yard: Yard, private_home: Path, entry: str, said: str):
@@ -139,6 +142,21 @@ def test_a_data_folder_inside_a_system_folder_is_masked(tmp_path: Path, bubblewr
     mounts.add_system()
     listing = subprocess.check_output(["bwrap", *mounts.arguments(), "/usr/bin/find", tmp_path], text=True)
     assert listing.split() == [str(tmp_path), str(tmp_path / "data")]
+
+
+def test_a_home_inside_a_system_folder_shows_only_its_toolchains(yard: Yard, monkeypatch):
+    home, system = yard.root / "system/home/user", mounts_module._system_paths()
+    monkeypatch.setattr(mounts_module, "_system_paths", lambda: [*system, yard.root / "system"])
+    monkeypatch.setenv("HOME", str(home))
+    write_program(home / "kit/bin/tool", "echo tool")
+    (home / "diary").touch()
+    yard.path = f"{home}/kit/bin:{yard.path}"
+    assert yard.shell("tool" + hidden(home / "diary")) == ("passed", "tool\n")
+
+
+def test_a_user_who_is_not_in_the_file_of_accounts_has_a_name(yard: Yard, monkeypatch):
+    monkeypatch.setattr(os, "getuid", lambda: 54321)
+    assert yard.shell("id -nu 54321; id -nu 0") == ("passed", "bobsled\nroot\n")
 
 
 def test_many_threads_run_at_once(yard: Yard):
