@@ -52,7 +52,7 @@ def _recorded(history: History) -> Iterator[Adoption]:
         # One that cannot be read adopts nothing, so its commits stay breaks.
         with suppress(Unreadable):
             data = history.read(history.entries(tip, _FILE)).get(_FILE, b"")
-            yield parsed(_FILE, Adoption, opened(_FILE, data)[1])
+            yield parsed(_FILE, Adoption, opened(_FILE, data).record)
 
 
 def adoptions_in(history: History) -> dict[str, list[Adoption]]:

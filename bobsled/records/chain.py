@@ -80,7 +80,8 @@ def artifacts_approved(recorded: Recorded) -> Iterator[Break]:
     for artifact in change.artifacts:
         if texts.get(artifact.name) != artifact.digest:
             yield Break("artifact", f"{artifact.name}.md is not the text that its provenance describes.")
-    tasks = digest(recorded.written.get(("provenance", "plan"), {}).get("tasks", ()))
+    plan = recorded.written.get(("provenance", "plan"))
+    tasks = digest(plan.record.get("tasks", ()) if plan else ())
     for approval in (approval for approval in change.approvals if not approval.stale):
         gate, terms = approval.seat.gate, approval.terms
         # One quick approval covers later artifacts too, and outlives an edit of those.
@@ -93,7 +94,7 @@ def artifacts_approved(recorded: Recorded) -> Iterator[Break]:
 
 def digest_holds(recorded: Recorded, approval: Approval) -> Iterator[Break]:
     terms, what = approval.terms, f"The {approval.seat.gate} approval {approval.id}"
-    if digest(recorded.written["approval", approval.id]["terms"]) != approval.digest:
+    if digest(recorded.written["approval", approval.id].record["terms"]) != approval.digest:
         yield Break("approval", f"{what} has terms that do not hash to its gate's digest.")
     gates = {terms.gate, approval.seat.gate}
     if terms.change_id != recorded.change.id or not (len(gates) == 1 or gates <= set(ARTIFACTS)):

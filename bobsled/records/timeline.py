@@ -97,10 +97,11 @@ class Timeline:
 
     def _as_recorded(self, change_id: str) -> Span | None:
         landing = self._landings.get(change_id)
-        if landing is None and (branch := self.branches.get(change_id)):
+        branch = None if landing else self.branches.get(change_id)
+        if branch and (entry := self.history.record_entries(branch, change_id).get(LANDING)):
             with suppress(Unreadable):
-                data = self.history.records(branch, change_id).get(LANDING, b"")
-                landing = parsed(LANDING, Landing, opened(LANDING, data)[1])
+                data = self.history.read({LANDING: entry})[LANDING]
+                landing = parsed(LANDING, Landing, opened(LANDING, data).record)
         if landing is None or landing.base not in self.position or landing.commit not in self.position:
             return None
         span = Span(change_id, self.position[landing.base] + 1, self.position[landing.commit])
