@@ -25,22 +25,29 @@ _REPAIR = (
     "Your final answer could not be used: {flaw}. The work that you did is kept, so do not do it again. "
     "Give the final answer once more, as one JSON object that is valid for the schema.\n"
 )
+_GO_ON = "The connection was lost. The work that you did is kept, so go on from where you were.\n"
 
 
 def converse(staging: Staging, adapter: Adapter, prompt: str, deadline: float) -> AgentResult:
-    """One turn, and one more in the same session if only the form of its answer was wrong."""
+    """One turn, and one more in the same session for a sign-in renewed under it, or an answer of the wrong form."""
     request = staging.request
     if request.session_id is None:
         staging.bench.folder.totals.unlink(missing_ok=True)
     staging.transcript.add(Event("lifecycle", f"Starting {request.runner_name} with {request.model}."))
-    first = Turn(staging, adapter, deadline)
-    result = first.run(prompt)
-    if not first.flaw or not adapter.reading.session_id:
+    turn = Turn(staging, adapter, deadline)
+    result = turn.run(prompt)
+    if result.failure and result.failure.kind == "login" and turn.sign_in_was_renewed:
+        # Codex takes no lock to renew. Of two runs that do so at once, one is refused, and the other's token is good.
+        staging.transcript.add(Event("lifecycle", "The sign-in was renewed meanwhile, so the session goes on."))
+        has_prompt, adapter = adapter.reading.under_way, adapter.continued()
+        turn = Turn(staging, adapter, deadline, result, turn.denials)
+        result = turn.run(_GO_ON if has_prompt else prompt)
+    if not turn.flaw or not adapter.reading.session_id:
         return result
-    staging.transcript.add(Event("lifecycle", f"Asking for the answer once more: {first.flaw}.", {"repair": True}))
-    repair = _REPAIR.format(flaw=first.flaw)
-    second = Turn(staging, adapter.continued(), deadline, result, first.denials)
-    return second.run(repair if adapter.keeps_sessions else f"{prompt}\n\n## Your earlier answer\n\n{repair}")
+    staging.transcript.add(Event("lifecycle", f"Asking for the answer once more: {turn.flaw}.", {"repair": True}))
+    repair = _REPAIR.format(flaw=turn.flaw)
+    turn = Turn(staging, adapter.continued(), deadline, result, turn.denials)
+    return turn.run(repair if adapter.keeps_sessions else f"{prompt}\n\n## Your earlier answer\n\n{repair}")
 
 
 class Turn:
@@ -55,6 +62,7 @@ class Turn:
         self._deadline = deadline
         self.flaw: str | None = None
         """What was wrong with the answer, if another turn could put that right."""
+        self.sign_in_was_renewed = False
         self._staging = staging
         self._adapter = adapter
         self._earlier_denials = earlier_denials
@@ -82,6 +90,7 @@ class Turn:
             command = staging.command(self._adapter, prompt, self._endpoint, self._traffic, self._meter.excess)
             if login := staging.login:
                 self._let_others_start = stack.enter_context(login.starting(staging.context.cancel))
+            stamp = login and login.stamp
             staging.log.note(f"Runner: {shlex.quote(command.argv[0])}")
             self._save_progress()
             watch = Watch(
@@ -95,6 +104,7 @@ class Turn:
                 must_halt=self._must_halt,
             )
             ended = staging.bench.execution.run(command, watch)
+        self.sign_in_was_renewed = login is not None and login.signed_in and login.stamp != stamp
         return self._conclude(ended)
 
     def _active_at(self) -> float:

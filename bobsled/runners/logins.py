@@ -1,4 +1,4 @@
-"""A CLI's own sign-in, kept for Bobsled's use. Only the CLI opens the file; Bobsled looks at whether it is there."""
+"""A CLI's own sign-in, kept for Bobsled's use. Only the CLI opens the file; Bobsled sees only its size and time."""
 
 import fcntl
 import os
@@ -6,7 +6,7 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -39,6 +39,13 @@ class Login:
     @property
     def signed_in(self) -> bool:
         return os.path.isfile(self.file) and self.file.stat().st_size > 0  # noqa: PTH113 (never raises)
+
+    @property
+    def stamp(self) -> int | None:
+        """Differs once a CLI has written to the file."""
+        with suppress(OSError):
+            return self.file.stat().st_mtime_ns
+        return None
 
     @property
     def remedy(self) -> str:

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
@@ -120,6 +121,19 @@ def test_runs_that_start_together_renew_the_token_once(yard: Yard, vendors: Vend
     assert vendors.renewals == 1
     assert RENEWED in sign_in.read_text()
     assert holders(yard, RENEWED) == []
+
+
+def test_a_run_that_loses_the_race_to_renew_goes_on_with_the_winners_token(yard: Yard, vendors: Vendors):
+    dummy_sign_in(yard.data_home, "codex", "codex")
+    # The token looks good as each run starts, and the vendor has withdrawn it.
+    vendors.credentials.clear()
+    vendors.race = threading.Barrier(2, timeout=60)
+    vendors.script(MODELS["codex"], DONE, DONE)
+    with ThreadPoolExecutor() as pool:
+        results = list(pool.map(run_agent, [on_login(yard, "codex") for _ in range(2)], [yard.context] * 2))
+    assert [(result.failure, result.usage.input_tokens) for result in results] == [(None, 100)] * 2
+    assert vendors.renewals == 2
+    assert "Do the work." in vendors.requests[-1].text
 
 
 @each_cli

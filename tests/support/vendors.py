@@ -7,6 +7,7 @@ import json
 import shutil
 import ssl
 import subprocess
+import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
@@ -58,6 +59,8 @@ class Vendors(ScriptedModel):
         self.tunnels: list[tuple[str, str | None]] = []
         """Each destination that was asked for, with the Proxy-Authorization header."""
         self.renewals = 0
+        self.race: threading.Barrier | None = None
+        """With it, Codex's renewals wait for each other, and the refresh token is good for one of them."""
         self.authority = folder / "authority.pem"
         self.tls = _server_context(folder)
         self.variables = {
@@ -98,9 +101,16 @@ class _Proxy(Handler):
             return
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.model.renewals += 1
-        # Long enough for a second CLI that was started alongside to ask too.
-        time.sleep(2)
         access = TOKENS["codex" if "openai" in self.headers["Host"] else "claude"]
+        if not self.model.race:
+            # Long enough for a second CLI that was started alongside to ask too.
+            time.sleep(2)
+        elif self.model.renewals > self.model.race.parties or self.model.race.wait() > 0:
+            time.sleep(0.3)
+            self.answer(401, {"error": {"code": "refresh_token_reused", "message": "It has already been used."}})
+            return
+        else:
+            self.model.credentials.add(access := jwt(signature=RENEWED))
         renewed = {"access_token": access, "refresh_token": RENEWED, "id_token": jwt(), "expires_in": 86_400}
         self.answer(200, renewed | {"scope": asked.get("scope", "")})
 
