@@ -76,9 +76,8 @@ class CodexAdapter(Adapter):
     def upstream(self) -> Upstream | None:
         if self.request.runner.uses_login:
             return None
-        base = (self.request.runner.base_url or _DEFAULT_URL).rstrip("/")
-        routes = {f"/v1{path}": base + path for path in ("/responses", "/responses/compact")}
-        return Upstream(routes, {"Authorization": f"Bearer {self.key}"}, lambda model: model == self.request.model)
+        base_url = self.request.runner.base_url or _DEFAULT_URL
+        return Upstream.openai(base_url, ("/responses", "/responses/compact"), self.key, self.request.model)
 
     def launch(self, stage: Stage) -> Launch:
         self._stage = stage

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from bobsled.contracts.attempts import AgentRequest
-from bobsled.contracts.base import digest_bytes
+from bobsled.contracts.base import digest, digest_bytes
 from bobsled.environments.execution import Command, Share
 from bobsled.environments.files import link, remove, write_whole
 from bobsled.environments.supervision import Watch
@@ -18,6 +18,7 @@ from bobsled.errors import Refusal
 from bobsled.runners.adapter import BROKER, Adapter, Event, Json, Launch, Stage, unknown
 from bobsled.runners.answers import open_schema
 from bobsled.runners.clis import CLIS
+from bobsled.runners.probe import identity_of
 from bobsled.runners.tail import Tail
 from bobsled.runners.traffic import Upstream
 from bobsled.runners.usage import summed, usage_of
@@ -61,9 +62,8 @@ class CopilotAdapter(Adapter):
         if self.request.runner.uses_login:
             return None
         assert self.request.runner.base_url
-        base = self.request.runner.base_url.rstrip("/")
-        routes = {f"/v1{path}": base + path for path in ("/chat/completions", "/responses")}
-        return Upstream(routes, {"Authorization": f"Bearer {self.key}"}, lambda model: model == self.request.model)
+        paths = ("/chat/completions", "/responses")
+        return Upstream.openai(self.request.runner.base_url, paths, self.key, self.request.model)
 
     def launch(self, stage: Stage) -> Launch:
         request, execution, state = self.request, stage.execution, stage.execution.seen(stage.state)
@@ -121,8 +121,20 @@ class CopilotAdapter(Adapter):
                     self.reading.usage = summed((self.reading.usage, usage_of(counts)))
 
     def _unpacked(self, stage: Stage) -> Share:
-        """The 235 MB that each version of the CLI unpacks once. It is code, so no repository is in reach meanwhile."""
+        """The 235 MB that each version of the CLI unpacks once. It is code, so runs see it read-only."""
         folder = stage.cache / f"copilot-{digest_bytes(os.fsencode(self.program))[:16]}"
+        image = self.request.site.environment.image
+        done = folder / f"unpacked-{digest(ascii((identity_of(self.program), image)))[:16]}"
+        if not done.exists():
+            self._unpack(stage, folder)
+            # npm replaces the file at each upgrade. Behind a shim, or in an image, the version can change unseen.
+            is_npms = "node_modules" in Path(self.program).resolve().parts
+            if is_npms and not image and not stage.cancel.is_set():
+                done.touch()
+        return Share("copilot", folder)
+
+    def _unpack(self, stage: Stage, folder: Path) -> None:
+        """No repository is in reach meanwhile."""
         folder.mkdir(parents=True, exist_ok=True)
         writable, said = Share("copilot", folder, writable=True), bytearray()
         place = stage.execution.seen(writable)
@@ -133,7 +145,6 @@ class CopilotAdapter(Adapter):
         if ended.code != 0 and not stage.cancel.is_set():
             problem = said[-600:].decode(errors="replace").strip() or "no output"
             raise Refusal("environment", f"{self.program} could not unpack itself ({problem}). Reinstall it.")
-        return Share(writable.name, folder)
 
     def is_fragment(self, line: bytes) -> bool:
         return _FRAGMENT.match(line) is not None

@@ -50,15 +50,15 @@ def locate(name: str, runner: Runner, path: str) -> str:
 
 
 def require_launch(name: str, program: str, path: str) -> None:
-    _launch_once(name, program, path, _identity(program))
+    _launch_once(name, program, path, identity_of(program))
 
 
 def describe(name: str, kind: RunnerKind, program: str, path: str) -> tuple[str | None, tuple[str, ...]]:
     """A CLI's version, and the models that it knows. Raises Refusal if it does not start."""
-    return _describe_once(name, kind, program, path, _identity(program))
+    return _describe_once(name, kind, program, path, identity_of(program))
 
 
-def _identity(program: str) -> tuple[object, ...]:
+def identity_of(program: str) -> tuple[object, ...]:
     """Differs once the program has been replaced or upgraded."""
     real = Path(program).resolve()
     found = real.stat()

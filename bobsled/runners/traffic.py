@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
-from typing import Any, TypeGuard
+from typing import Any, Self, TypeGuard
 
 from bobsled.runners.answers import parse_object
 from bobsled.runners.lines import Lines
@@ -19,6 +19,11 @@ class Upstream:
     """The headers that carry the key."""
     admits: Callable[[str], bool]
     """Whether the route allows a request for this model."""
+
+    @classmethod
+    def openai(cls, base_url: str, paths: tuple[str, ...], key: str, model: str) -> Self:
+        routes = {f"/v1{path}": base_url.rstrip("/") + path for path in paths}
+        return cls(routes, {"Authorization": f"Bearer {key}"}, lambda asked: asked == model)
 
 
 def is_model_name(value: object) -> TypeGuard[str]:

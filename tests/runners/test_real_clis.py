@@ -9,6 +9,7 @@ from aiohttp import web
 
 from bobsled.contracts.attempts import Usage
 from bobsled.contracts.config import Price, Runner
+from bobsled.runners.copilot import CopilotAdapter
 from tests.support.clis import CLIS
 from tests.support.scripted_model import KEY, Answer, Call, Read, Run, Say, ScriptedModel, Write, edits_of
 from tests.support.sites import Yard, events_of
@@ -118,10 +119,13 @@ def test_a_slow_reply_is_not_silence(yard: Yard, model: ScriptedModel):
     assert yard.run(runner(model, "claude"), model=MODELS["claude"], idle_seconds=4).failure is None
 
 
-def test_copilot_runs_from_a_shared_copy_that_it_cannot_change(yard: Yard, model: ScriptedModel):
+def test_copilot_runs_from_a_shared_copy_that_it_cannot_change(yard: Yard, model: ScriptedModel, monkeypatch):
     model.script("gpt-4.1", Run("touch /bobsled/copilot/planted"), Answer({"summary": "Tried."}))
     assert yard.run(runner(model, "copilot"), model="gpt-4.1").output
     assert "Read-only file system" in model.requests[-1].text
+    monkeypatch.setattr(CopilotAdapter, "_unpack", lambda *_: pytest.fail("It was unpacked again."))
+    model.script("gpt-4.1", Answer({"summary": "Again."}))
+    assert yard.run(runner(model, "copilot"), model="gpt-4.1").output
     assert sum(file.stat().st_size for file in (yard.data_home / "runs").rglob("*") if file.is_file()) < 20 << 20
 
 
