@@ -62,8 +62,7 @@ def run_agent(request: AgentRequest, context: Context) -> AgentResult:
             write_whole(folder.progress, result.model_dump_json())
             transcript.add(Event("error", result.failure.message) if result.failure else Event("lifecycle", "Done."))
     except (BobsledError, OSError) as error:
-        kind: FailureKind = "login" if isinstance(error, BobsledError) and error.code == "login" else "environment"
-        result = _progress(folder).but(output=None, failure=Failure(kind=kind, message=redactor.text(str(error))))
+        result = _progress(folder).but(output=None, failure=_failure_from(error, folder, redactor))
     result = _finish(folder, result, context.secrets, redactor)
     # Edits that could not be collected stay where the failure says they are.
     if bench and (result.harvest or not folder.baseline.exists()):
@@ -94,7 +93,7 @@ def _attempt(staging: Staging, adapter: Adapter) -> AgentResult:
         failure = bench.set_up(log, request.timeout_seconds)
         bench.folder.save_baseline(bench.baseline)
         if failure and not context.cancel.is_set():
-            account = context.runtime.redactor(context.secrets).text(failure.message)
+            account = staging.redactor.text(failure.message)
             if not failure.by_command:
                 return _failed("setup", account)
             if failure.exit.ending == "timeout":
@@ -131,6 +130,12 @@ def _finish(folder: SiteFolder, result: AgentResult, secrets: Mapping[str, str],
         message = f"The agent's work could not be collected, and is still in {folder.workspace}: {error}"
         return result.but(output=None, failure=Failure(kind="environment", message=redactor.text(message)))
     return result
+
+
+def _failure_from(error: BobsledError | OSError, folder: SiteFolder, redactor: Redactor) -> Failure:
+    if isinstance(error, BobsledError):
+        return Failure(kind="login" if error.code == "login" else "environment", message=redactor.text(error.message))
+    return Failure(kind="environment", message=redactor.text(f"The agent could not be run {folder.trouble(error)}"))
 
 
 def _secrets_given(request: AgentRequest, context: Context) -> tuple[str, ...]:

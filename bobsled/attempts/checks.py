@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from bobsled.attempts.runtime import Context
+from bobsled.attempts.site import SiteFolder
 from bobsled.attempts.workbench import SetupFailure, Workbench
 from bobsled.contracts.attempts import CheckOutcome, CheckRequest, CheckResult
 from bobsled.contracts.config import Check
@@ -27,7 +28,10 @@ def run_checks(request: CheckRequest, context: Context) -> Iterator[CheckResult]
     """Yields each result as its check ends, and just stops on cancel. Raises Refusal without an environment."""
     try:
         yield from _Checks(request, context).run()
-    except (OSError, GitError) as error:
+    except OSError as error:
+        trouble = SiteFolder(Path(request.site.directory)).trouble(error)
+        raise Refusal("environment", f"The checks could not be run {trouble}") from error
+    except GitError as error:
         raise Refusal("environment", f"The checks could not be run in {request.site.directory}: {error}") from error
 
 

@@ -38,7 +38,7 @@ def probe_runner(name: str, runner: Runner, path: str, data_home: Path, has_key:
     probe = Probe(
         name=name,
         kind=runner.kind,
-        auth="login" if login else "key" if runner.credential_env else "none",
+        auth=runner.auth,
         signed_in=login.signed_in if login else has_key if runner.credential_env else None,
         profiles=_ON_A_LOGIN if login else _OTHERWISE,
     )

@@ -1,5 +1,6 @@
 """The layout of a run's folder."""
 
+import errno
 import json
 import threading
 from collections.abc import Iterable
@@ -10,6 +11,12 @@ from bobsled.contracts.attempts import Site
 from bobsled.environments.files import remove, write_whole
 from bobsled.environments.processes import end_recorded
 from bobsled.git.checkout import Baseline, Checkout
+
+_REMEDIES = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT), "Free some space on that disk, then try again."),
+    errno.EACCES: "See that all of the data folder is yours: after a run with sudo it is not.",
+    errno.EMFILE: "Raise `ulimit -n` and run `bobsled stop`, or lower `budgets.max_parallel`.",
+}
 
 
 class SiteFolder:
@@ -47,6 +54,10 @@ class SiteFolder:
     def read_baseline(self) -> Baseline:
         # Through `json`, which unlike pydantic's parser accepts file names that are not UTF-8.
         return Baseline.model_validate(json.loads(self.baseline.read_bytes()), strict=False)
+
+    def trouble(self, error: OSError) -> str:
+        """To end a sentence that says what could not be done."""
+        return f"in {self.directory}: {error}. {_REMEDIES.get(error.errno or 0, 'Mend that, then try again.')}"
 
     def end_processes(self) -> None:
         end_recorded(self.family)

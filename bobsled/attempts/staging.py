@@ -13,6 +13,7 @@ from bobsled.attempts.workbench import Workbench, bare_variables
 from bobsled.broker.endpoint import Endpoint, load_server
 from bobsled.contracts.attempts import AgentRequest
 from bobsled.environments.execution import Command, Share
+from bobsled.environments.files import reclaim
 from bobsled.environments.logs import Log
 from bobsled.environments.loop import Service
 from bobsled.environments.outbound import proxy_settings
@@ -102,7 +103,7 @@ class Staging:
         folder, execution, login = self.bench.folder, self.bench.execution, self.login
         # An agent with a shell can write to the usual folder, so a CLI on a login never takes settings from there.
         state = Share("runner", folder.login_state if login else folder.runner_state, writable=True)
-        state.source.mkdir(exist_ok=True)
+        reclaim(state.source)
         workspace = execution.seen(self._empty) if adapter.is_toolless else self.bench.seen_at
         cache = Path(self.request.site.data_home, "cache")
         sign_in = Share("login", login.folder, writable=True) if login else None

@@ -18,7 +18,7 @@ from bobsled.attempts.runtime import Context
 from bobsled.attempts.site import SiteFolder
 from bobsled.contracts.attempts import Site
 from bobsled.environments.execution import Command, Share, path_entries
-from bobsled.environments.files import remove
+from bobsled.environments.files import reclaim, remove
 from bobsled.environments.indexes import certificate_variables
 from bobsled.environments.logs import Log
 from bobsled.environments.providers import open_execution
@@ -67,7 +67,7 @@ class Workbench:
     def check_out(self, note: Callable[[str], None]) -> None:
         """Raises Lacking if the user's clone lacks a submodule, LFS content or a listed file."""
         self.give_back()
-        self.folder.home.mkdir(exist_ok=True)
+        reclaim(self.folder.home)
         rules = layout_of(self.checkout.mirror, self.site.base).rules
         pool.check_out(self.checkout, rules, self.folder.trash, to_read=not self.workspace.writable)
         self._has_checkout = True

@@ -27,6 +27,12 @@ def remove(path: Path) -> None:
     path.rmdir()
 
 
+def reclaim(folder: Path) -> None:
+    """Make the folder, or take back the rights to it that a program gave up."""
+    folder.mkdir(exist_ok=True)
+    folder.chmod(stat.S_IRWXU)
+
+
 def link(path: Path, target: str) -> None:
     """Make `path` a symlink, in place of whatever is there."""
     remove(path)
