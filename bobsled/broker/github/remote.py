@@ -13,7 +13,7 @@ from bobsled.git import lfs
 from bobsled.git.command import GitError, run_git, text_of
 from bobsled.git.mirror import Mirror
 
-_FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+FETCH = ("fetch", "--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
 _NOT_LET_IN = re.compile(
     r"Authentication failed|could not read (Username|Password)|Permission denied|Permission to .* denied"
     r"|returned error: 40[134]|Repository not found|Host key verification failed|does not appear to be a git repo"
@@ -90,7 +90,7 @@ class Remote:
     def _fetch(self, name: str) -> str | None:
         own = f"refs/github/{name}"
         with self._fetching:
-            done = self._git(*_FETCH, "--", self._url, f"+refs/{name}:{own}")
+            done = self._git(*FETCH, "--", self._url, f"+refs/{name}:{own}")
             if b"couldn't find remote ref" in done.stderr:
                 return None
             self._require_success(done)

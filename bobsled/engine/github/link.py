@@ -6,14 +6,13 @@ import threading
 import time
 from collections.abc import Mapping
 from functools import cached_property
-from weakref import WeakKeyDictionary
 
 from bobsled.broker.github import mutations
 from bobsled.broker.github.client import connect
 from bobsled.broker.github.errors import GitHubError
 from bobsled.broker.github.location import locate
 from bobsled.broker.github.protection import protection
-from bobsled.broker.github.remote import Remote
+from bobsled.broker.github.remote import FETCH, Remote
 from bobsled.contracts.effects import Effect
 from bobsled.contracts.github import GitHubSettings
 from bobsled.contracts.github_mutations import Done, Mutation, Refused
@@ -28,7 +27,6 @@ from bobsled.git.user_repository import Branch
 
 _FRESH_SECONDS = 10
 _RULES_LAST_POLLS = 20
-_LINKS: "WeakKeyDictionary[Project, Link]" = WeakKeyDictionary()
 
 
 def is_passing(error: BobsledError) -> bool:
@@ -42,11 +40,10 @@ def names_needed(settings: GitHubSettings) -> set[str]:
 
 def link_to(project: Project, settings: GitHubSettings, variables: Mapping[str, str]) -> "Link":
     """Kept for as long as nothing about it changes: it holds the token, the ETags and any rate limit."""
-    known = _LINKS.get(project)
-    known = known if known and known.settings == settings else None
+    known = project.link if project.link and project.link.settings == settings else None
     given = (known.variables if known else {}) | {n: variables[n] for n in names_needed(settings) if n in variables}
     if known is None or (known.variables != given and _essence(known.variables) != _essence(given)):
-        known = _LINKS[project] = Link(project, settings, given)
+        known = project.link = Link(project, settings, given)
     return known
 
 
@@ -57,10 +54,10 @@ def _essence(variables: Mapping[str, str]) -> dict[str, str | None]:
 
 def fetch_anew(project: Project) -> None:
     """For a person's command, which may come right after their push: the next look at the target asks GitHub."""
-    if link := _LINKS.get(project):
+    if link := project.link:
         link.fresh_after = time.monotonic()
         if link.is_misdirected():
-            _LINKS[project] = Link(project, link.settings, link.variables)
+            project.link = Link(project, link.settings, link.variables)
 
 
 def last_fetched(project: Project, name: str) -> str | None:
@@ -124,9 +121,8 @@ class Link:
             raise GitHubError(f"{repository} has no branch {name}. Push it, or correct target_branch.", "repository")
         if commit != known:
             # Changes' branches build on it, so the user's repository needs it too, under a ref that is not theirs.
-            options = ("--quiet", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--no-auto-gc")
             refs = f"+refs/github/heads/{name}:{_own_ref(name)}"
-            fetch = (*configured("protocol.file.allow=always", "fetch.fsckObjects=false"), "fetch", *options)
+            fetch = (*configured("protocol.file.allow=always", "fetch.fsckObjects=false"), *FETCH, "--no-auto-gc")
             run_git(self.project.user.path, *fetch, str(self.project.mirror.path), refs, user_config=True)
         return commit
 
