@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from bobsled.errors import Refusal
+from bobsled.errors import InvalidInput, Refusal
 from tests.support.github.team import as_if_live, reason, soak
 
 
@@ -93,6 +93,8 @@ def test_a_release_is_tagged_and_has_its_assets_by_digest(team, tmp_path):
     team.restart()
     team.do("grant", capabilities=("release",))
 
+    with pytest.raises(InvalidInput, match="not a file that you can read"):
+        team.do("release", **release | {"assets": (tmp_path / "absent.zip",)})
     fake.after("draft_release", lambda: asset.write_bytes(b"swapped"), drop=False)
     assert "changed since its digest" in refusal(team, "release", **release)
     fake.releases.clear()

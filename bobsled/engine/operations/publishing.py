@@ -1,6 +1,7 @@
 """Publishing a release on GitHub."""
 
 import hashlib
+import os
 from functools import partial
 from pathlib import Path
 
@@ -43,6 +44,8 @@ def _assets(paths: tuple[Path, ...]) -> dict[str, tuple[Path, str]]:
             raise InvalidInput("invalid_input", f"GitHub would rename the asset {path.name}. {remedy}") from None
         if path.name in found:
             raise InvalidInput("invalid_input", f"Two assets are named {path.name}. Rename one.")
+        if not (os.access(path, os.R_OK) and path.is_file()):
+            raise InvalidInput("invalid_input", f"The asset {path} is not a file that you can read. Check its path.")
         with path.open("rb") as file:
             found[path.name] = path, hashlib.file_digest(file, "sha256").hexdigest()
     return found
