@@ -11,13 +11,12 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from bobsled.broker.files import Denied, Failed
+from bobsled.broker.files import LONGEST_PATH, Denied, Failed
 from bobsled.broker.tools import TOOLS, Tool, Workshop, tools_for
 from bobsled.contracts.attempts import Action, EventType
 from bobsled.contracts.names import Profile
 from bobsled.errors import BobsledError
 
-_LONGEST_PATH = 4096
 _LONGEST_NAME = 100
 
 
@@ -84,7 +83,7 @@ class Broker:
         try:
             return _parsed(name, arguments)
         except Failed as error:
-            reason = self._shop.redactor.text(str(error))[:_LONGEST_PATH]
+            reason = self._shop.redactor.text(str(error))[:LONGEST_PATH]
             with suppress(Exception):  # Nothing runs either way, and the agent needs the reason.
                 self._oversight.record(Action(tool="invalid", argv=(name,)), reason)
             raise
@@ -132,7 +131,7 @@ class Broker:
 
     def _redacted(self, action: Action) -> Action:
         text = self._shop.redactor.text
-        paths = tuple(text(path)[:_LONGEST_PATH] for path in action.paths)
+        paths = tuple(text(path)[:LONGEST_PATH] for path in action.paths)
         return action.but(paths=paths, deletes=paths if action.deletes else (), argv=tuple(map(text, action.argv)))
 
 

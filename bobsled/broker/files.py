@@ -12,7 +12,7 @@ from pathlib import Path
 
 LARGEST_FILE = 8 << 20
 _MOST_LINKS = 40
-_LONGEST_PATH = 4096
+LONGEST_PATH = 4096
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
@@ -31,7 +31,7 @@ class Files:
 
     def resolve(self, path: str, follow_last: bool = True) -> str:
         """The path from the workspace's root, with no link or `..` in it. It need not exist. Raises Denied."""
-        if "\0" in path or len(path) > _LONGEST_PATH:
+        if "\0" in path or len(path) > LONGEST_PATH:
             raise Denied("That is not a valid path.")
         done: list[str] = []
         pending, followed = self._parts(path, path), 0

@@ -55,5 +55,6 @@ def dependencies_added(edits: Sequence[Edit]) -> tuple[str, ...]:
                 before, after = (list(read((data or b"").decode("utf-8-sig"))) for data in (edit.before, edit.after))
             except (ValueError, RecursionError):
                 before, after = [], ["(it could not be read; look at the diff)"]
-            added += [f"{edit.path}: {entry}" for entry in dict.fromkeys(after) if entry not in before]
+            known = set(before)
+            added += [f"{edit.path}: {entry}" for entry in dict.fromkeys(after) if entry not in known]
     return tuple(added)

@@ -4,26 +4,16 @@ import json
 from collections.abc import Iterable
 from importlib.resources import files
 from pathlib import PurePosixPath
+from typing import get_args
 
 from bobsled.contracts.base import digest, digest_bytes
+from bobsled.contracts.names import AgentRole
 from bobsled.contracts.outputs import OutputKind, output_schema
 from bobsled.errors import InvalidInput
 from bobsled.project.snapshot import PROMPTS, Snapshot
 
-NAMES = (
-    "common",
-    "writing",
-    "capture_intent",
-    "design_spec",
-    "implementation_plan",
-    "quick",
-    "build",
-    "routine_review",
-    "security_review",
-    "verify",
-    "diagnose_incident",
-)
 _SHARED = ("common", "writing")
+NAMES: tuple[str, ...] = (*_SHARED, *get_args(AgentRole), "quick")
 Section = tuple[str, str]
 
 
