@@ -1,16 +1,22 @@
 """One watch on the control plane, shared by every open page."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable
 
-from bobsled.client.transport import Client, Json
+from bobsled.client.transport import Away, Client, Json
 from bobsled.errors import BobsledError
 
+log = logging.getLogger(__name__)
 Listener = Callable[[list[Json]], None]
 _WATCH_SECONDS = 10
 _RETRY_SECONDS = 0.5
 _PROBES_LAST_SECONDS = 120
+
+
+def is_away(error: BobsledError) -> bool:
+    return isinstance(error, Away) or error.code == "stopping"
 
 
 class Feed:
@@ -29,8 +35,10 @@ class Feed:
         while True:
             try:
                 pulse = self.client.call("pulse", after=seq, seconds=0 if away else _WATCH_SECONDS)
-            except BobsledError:
-                # Every time, since a page that was still opening has missed the first.
+            except Exception as error:
+                if not (away or isinstance(error, BobsledError)):
+                    log.exception("The control plane's answer could not be read. Asking again.")
+                # Every time: between two tries it can come back, be drawn by a page, and go again.
                 self._tell([])
                 away = True
                 time.sleep(_RETRY_SECONDS)

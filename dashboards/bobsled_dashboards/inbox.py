@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from bobsled.client.transport import Away, Json
+from bobsled.client.transport import Json
 from bobsled.errors import BobsledError
 from bobsled.sdk import words
 from bobsled_dashboards import acting, comments, evidence, pulls, releases, tasks
 from bobsled_dashboards.code import Lines, counts_of, diff_page
 from bobsled_dashboards.desk import Desk
+from bobsled_dashboards.feed import is_away
 from bobsled_dashboards.inert import Content, Html, button, html, link, tag
 from bobsled_dashboards.parts import (
     ago,
@@ -81,9 +82,9 @@ def _inbox(desk: Desk, waiting: Json, start: int) -> Content:
     following = next((change_id for change_id in (*ids[position + 1 :], *ids) if change_id != chosen), None)
     try:
         decision = html(_decision(desk, chosen, following))
-    except Away:
-        raise
     except BobsledError as error:
+        if is_away(error):
+            raise
         listed = waiting["changes"][position] if position >= 0 else None
         heading = listed and title(listed["title"], soft(to_change(chosen, chosen)))
         decision = html(heading, banner("bad", error.message, listed and acting.cancel_button(chosen)))

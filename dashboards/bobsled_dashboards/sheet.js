@@ -42,6 +42,24 @@ function inWidget(name, selector) {
   return widget && deepFind(widget.shadowRoot ?? widget, selector)
 }
 
+function onChange(model, key, react) {
+  let last = model.shown[key]
+  model.on("shown", () => last !== (last = model.shown[key]) && react())
+}
+
+// Messages are numbered, so that the page knows whether what it shows is the answer to the last one.
+function converse(root, model) {
+  const talk = {sent: 0, waits: () => model.shown.answered < talk.sent}
+  const mark = () => root.setAttribute("aria-busy", talk.waits())
+  model.on("shown", mark)
+  talk.send = (message) => {
+    model.send_msg({...message, number: ++talk.sent})
+    mark()
+    return talk.sent
+  }
+  return talk
+}
+
 function onShortcut(root, event, origin) {
   const step = {ArrowDown: 1, ArrowUp: -1}[event.key]
   if (step && origin.matches?.(".line button")) {
@@ -57,11 +75,10 @@ function onShortcut(root, event, origin) {
 }
 
 // A dialog comes by way of the server. Keys pressed meanwhile are meant for it, and must not act on the page.
-function ownTheKeyboard(root, model) {
-  let sent = 0
+function ownTheKeyboard(root, model, talk) {
   let typedAhead = ""
   let opener = null
-  const busy = () => model.answered < sent || model.asking > 0
+  const busy = () => talk.waits() || model.asking > 0
   const focused = () => root.getRootNode().activeElement
   const rest = (on = root) => on.focus({preventScroll: true})
   const decides = (node) => node?.matches?.("[data-confirm]")
@@ -126,27 +143,40 @@ function ownTheKeyboard(root, model) {
   }
   root.tabIndex = -1
   takeFocus(200)
-  model.on("html", keepFocus)
-  model.on("address", () => model.asking || root.contains(focused()) || rest())
+  model.on("shown", keepFocus)
+  onChange(model, "address", () => model.asking || root.contains(focused()) || rest())
 
   return (message, target) => {
     typedAhead = ""
     opener = decides(target) ? null : target
-    model.send_msg({...message, number: ++sent})
+    talk.send(message)
   }
 }
 
-function ownThePage(root, model) {
+function ownTheAddress(root, model, talk) {
   // An address that the person went to may be completed by the server, which must not add to their history.
-  let completing = false
+  let completing = 0
   const showWanted = () => root.querySelector("[data-wanted]")?.scrollIntoView({block: "center"})
-  history.replaceState(null, "", model.address)
+  history.replaceState(null, "", model.shown.address)
   setTimeout(showWanted, 100)
-  addEventListener("popstate", () => {
-    completing = true
-    model.send_msg({visit: location.search})
+  addEventListener("popstate", () => (completing = talk.send({visit: location.search})))
+  model.on("shown", () => {
+    // This was drawn before the server heard where the person has gone since.
+    if (talk.waits()) return
+    const [{address, answered}, here] = [model.shown, `/${location.search || "?"}`]
+    const completes = answered === completing || address.startsWith(`${here}&at=`)
+    if (address !== here) history[completes ? "replaceState" : "pushState"](null, "", address)
+    completing = 0
   })
-  addEventListener("click", () => (completing = false), true)
+  onChange(model, "address", () =>
+    requestAnimationFrame(() => {
+      root.querySelector("h1")?.scrollIntoView({block: "nearest"})
+      showWanted()
+    }),
+  )
+}
+
+function ownThePage(root, model, talk) {
   // A gate that a push put on an idle page has not been looked at until someone is there.
   for (const sign of ["pointerdown", "keydown", "wheel"]) {
     const present = () => {
@@ -156,25 +186,16 @@ function ownThePage(root, model) {
     }
     addEventListener(sign, present, {capture: true, passive: true})
   }
-  model.on("address", () => {
-    const grows = model.address.startsWith(`/${location.search}&at=`)
-    history[completing || grows ? "replaceState" : "pushState"](null, "", model.address)
-    completing = false
-    requestAnimationFrame(() => {
-      root.querySelector("h1")?.scrollIntoView({block: "nearest"})
-      showWanted()
-    })
-  })
   model.on("heading", () => (document.title = model.heading))
   model.on("dark", () => localStorage.setItem("bobsled-dark", model.dark))
   model.on("msg:custom", ({title, body, address}) => {
     if (window.Notification?.permission !== "granted") return
     new Notification(title, {body, tag: address}).onclick = () => {
       focus()
-      model.send_msg({visit: address.slice(1)})
+      talk.send({visit: address.slice(1)})
     }
   })
-  const report = () => model.send_msg({notifications: window.Notification?.permission ?? "denied"})
+  const report = () => talk.send({notifications: window.Notification?.permission ?? "denied"})
   root.addEventListener("click", (event) => {
     if (event.target.closest("[data-act=ask_to_notify]")) Notification.requestPermission().then(report)
   })
@@ -189,11 +210,12 @@ export function render({model}) {
   const root = document.createElement("div")
   root.className = "surface"
   const shade = () => (root.style.colorScheme = model.dark ? "dark" : "light")
-  model.on("html", () => draw(root, model.html))
+  onChange(model, "html", () => draw(root, model.shown.html))
   model.on("dark", shade)
-  draw(root, model.html)
+  draw(root, model.shown.html)
   shade()
-  const send = model.main ? ownTheKeyboard(root, model) : (message) => model.send_msg(message)
+  const talk = model.main && converse(root, model)
+  const send = talk ? ownTheKeyboard(root, model, talk) : (message) => model.send_msg(message)
   root.addEventListener("click", (event) => {
     const target = event.target.closest("a[href]:not([download], [target]), [data-act]")
     if (!target || event.ctrlKey || event.metaKey || event.shiftKey) return
@@ -201,6 +223,9 @@ export function render({model}) {
     const {act, given} = target.dataset
     send(act ? {act, given: JSON.parse(given)} : {visit: target.search}, target)
   })
-  if (model.main) ownThePage(root, model)
+  if (talk) {
+    ownTheAddress(root, model, talk)
+    ownThePage(root, model, talk)
+  }
   return root
 }

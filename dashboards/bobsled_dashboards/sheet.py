@@ -14,12 +14,15 @@ Message = dict[str, Any]
 
 
 class Sheet(JSComponent):
-    html = param.String()
+    shown = param.Dict(
+        default={"html": ""},
+        doc="""The `html`; for the main sheet also its `address`, and the number of the last message `answered`.
+
+        One value, because separate parameters may travel in separate messages, and a person can act between two.""",
+    )
     dark = param.Boolean()
     main = param.Boolean(doc="Whether it also minds the address bar, the keyboard and notifications.")
-    address = param.String()
     heading = param.String(default="Bobsled")
-    answered = param.Integer(doc="The number of the last click that has been dealt with.")
     asking = param.Integer(doc="The number of the open dialog, or 0.")
 
     _esm = (_HERE / "sheet.js").read_text(encoding="utf-8")
@@ -30,7 +33,7 @@ class Sheet(JSComponent):
         self._on_message = on_message
 
     def show_content(self, *content: Content, **with_it: object) -> None:
-        self.param.update(**with_it, html=str(html(*content)))
+        self.shown = self.shown | with_it | {"html": str(html(*content))}
 
     def notify(self, title: str, body: str, address: str) -> None:
         self._send_msg({"title": title, "body": body, "address": address})

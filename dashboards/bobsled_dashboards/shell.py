@@ -14,12 +14,12 @@ import panel_material_ui as pmui
 from panel.io.state import set_curdoc
 from panel_material_ui.template.base import Page
 
-from bobsled.client.transport import Away, Client, Json
+from bobsled.client.transport import Client, Json
 from bobsled.errors import BobsledError
 from bobsled.text import inert
 from bobsled_dashboards import acting, change, inbox, mission, operations, policies, routing
 from bobsled_dashboards.desk import ACTIONS, Desk, action
-from bobsled_dashboards.feed import Feed
+from bobsled_dashboards.feed import Feed, is_away
 from bobsled_dashboards.forms import Dialog, Form, values_of
 from bobsled_dashboards.inert import Content, address, button, link, tag
 from bobsled_dashboards.parts import banner
@@ -52,6 +52,13 @@ def start_control_plane(desk: Desk) -> None:
 @action
 def ask_to_notify(desk: Desk) -> None:
     """The browser does the asking, and reports its answer."""
+
+
+def _instead_of_a_view(error: BobsledError) -> Content:
+    if is_away(error):
+        told = "The control plane is away. Nothing is lost, and this page will come back by itself."
+        return banner("bad", told, button("button.btn.primary", "Start it", "start_control_plane"))
+    return banner("bad", error.message, link("a.btn", "Mission Control", {"view": "mission"}))
 
 
 class Shell:
@@ -140,6 +147,8 @@ class Shell:
 
     def _handle(self, message: Message) -> None:
         desk, given = self.desk, message.get("given", {})
+        # From the page's first message, whose answer is drawn afresh: so nothing falls between opening and listening.
+        desk.feed.listeners.add(self.hear)
         self._answered = message.get("number", self._answered)
         if "dark" in message:
             self.page.dark_theme = bool(message["dark"])
@@ -166,17 +175,11 @@ class Shell:
         try:
             body = SURFACES.get(view, mission.draw)(desk)
             desk.arriving = False
-        except Away:
-            start = button("button.btn.primary", "Start it", "start_control_plane")
-            body = banner(
-                "bad", "The control plane is away. Nothing is lost, and this page will come back by itself.", start
-            )
         except BobsledError as error:
-            body = banner("bad", error.message, link("a.btn", "Mission Control", {"view": "mission"}))
+            body = _instead_of_a_view(error)
         desk.attended = False
         problem = desk.problem and banner("bad", desk.problem, desk.remedy)
         told = problem or (desk.notice and banner("good", desk.notice))
-        # Sent together, or Back could be pressed on a view that is not in the history yet.
         content = tag("div.stack", tag("div.told", told), body)
         self.sheet.show_content(content, answered=self._answered, address=address(dict(desk.route)))
         # The count costs calls of git, which the content need not wait for.
@@ -202,11 +205,5 @@ class Shell:
 def open_page(feed: Feed) -> Page:
     route = {key: values[-1].decode(errors="replace") for key, values in (pn.state.session_args or {}).items()}
     shell = Shell(feed, route)
-
-    def listen() -> None:
-        feed.listeners.add(shell.hear)
-        shell.hear([])
-
-    pn.state.onload(listen)
     pn.state.on_session_destroyed(lambda _: shell.close())
     return shell.page

@@ -118,13 +118,16 @@ def test_reviewers_who_disagree_stand_side_by_side_and_a_finding_can_be_waived(w
 
 
 def test_output_is_live_and_a_notification_comes_when_the_gate_opens(world, browser, url, tab):
-    world.script(capture_intent={"say": "Thinking hard.", "sh": "sleep 5"})
+    until_rewritten = f"while grep -q Thinking {world.script_file}; do sleep 0.1; done"
+    world.script(capture_intent={"say": "Thinking hard.", "sh": until_rewritten})
     tab.context.add_init_script(
         "window.Notification = class { static permission = 'granted'; constructor(title) { window.told = title } }"
     )
     change = world.register().new()
     tab.page.goto(f"{tab.base}/?view=change&change={change['id']}&tab=output")
     tab.sees("Thinking hard.")
+    tab.settles()
+    world.script()
     tab.page.wait_for_function("window.told === 'Say hello'")
     expect(tab.page).to_have_title("(1) Bobsled")
 
@@ -154,6 +157,29 @@ def test_every_view_has_an_address_and_back_works(world, tab):
     tab.sees("Needs you")
     tab.open("view=change&change=absent")
     tab.sees("There is no change")
+
+
+def test_a_view_is_in_the_history_from_the_moment_that_it_shows(tab):
+    tab.sheet.evaluate(
+        """sheet => new MutationObserver(() => {
+            if (sheet.querySelector("h1").textContent === "Routing") window.shownAt ??= location.search
+        }).observe(sheet, {subtree: true, childList: true, characterData: true})"""
+    )
+    tab.page.get_by_role("button", name="Routing").click()
+    tab.page.wait_for_function("'shownAt' in window")
+    assert tab.page.evaluate("window.shownAt") == "?view=routing"
+
+
+def test_an_answer_that_was_overtaken_leaves_the_history_alone(tab):
+    before = tab.page.evaluate("history.length")
+    tab.page.evaluate(
+        """for (const view of ["inbox", "routing"]) {
+            history.pushState(null, "", `/?view=${view}`)
+            dispatchEvent(new Event("popstate"))
+        }"""
+    )
+    expect(tab.sheet.locator("h1")).to_have_text("Routing")
+    assert tab.page.evaluate("[history.length, location.search]") == [before + 2, "?view=routing"]
 
 
 def test_editing_a_route_is_validated_and_becomes_a_config_change_with_its_reason(world, tab):

@@ -52,12 +52,18 @@ class Tab:
         self.page.goto(url)
         self.sheet = self.page.locator(".surface").first
         expect(self.sheet.locator("h1")).to_be_visible()
+        self.settles()
+
+    def settles(self):
+        """Wait for the answer to all that the page has sent. From its first answer on, it also gets every push."""
+        expect(self.sheet).to_have_attribute("aria-busy", "false")
 
     def open(self, query):
         """Go to a view's address, as the back button would, without loading the page again."""
         self.page.evaluate(
             "q => { history.pushState(null, '', q); dispatchEvent(new Event('popstate')) }", f"/?{query}"
         )
+        self.settles()
 
     def sees(self, text):
         expect(self.page.get_by_text(text).locator("visible=true").first).to_be_visible()
