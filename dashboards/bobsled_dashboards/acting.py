@@ -1,31 +1,54 @@
 """What a person does to a change. Each action sends what was on screen; the control plane decides."""
 
 from bobsled.client.transport import Json
-from bobsled.errors import InvalidInput
-from bobsled_dashboards import comments, forms, pulls
+from bobsled.errors import BobsledError, InvalidInput
+from bobsled.sdk import words
+from bobsled_dashboards import commands, comments, forms
 from bobsled_dashboards.desk import Desk, action
 from bobsled_dashboards.forms import Form, Values
 from bobsled_dashboards.inert import Html, button, tag
-from bobsled_dashboards.parts import row, said, soft
-from bobsled_dashboards.starting import encoded, set_up
+from bobsled_dashboards.parts import chip, row, said, soft
+from bobsled_dashboards.remedies import cause_of
+from bobsled_dashboards.starting import encoded
 
 _STAGES = {"draft_intent": "The intent", "designing": "The spec", "planning": "The plan", "building": "The build"}
 _UNITS = {"usd": "US dollars", "tokens": "tokens", "minutes": "minutes"}
-_RESUMING = {"question": "Answer", "landed_unverified": "Go on, with this on record"}
-_WAIVERS_SHOWN = 6
+_SEVERITIES = {"Important: it blocks": "important", "Critical: it blocks": "critical", "Minor": "minor"}
 
 
 def _done(desk: Desk, change: Json, what: str) -> None:
+    """In the inbox, a change that needs nothing more just now gives way to the next."""
     desk.notice = f"{what}: {change['title']}"
     desk.decided.add(desk.route.get("at"))
+    on_screen = (desk.route.get("view"), desk.route.get("change")) == ("inbox", change["id"])
+    if on_screen and desk.following and not (change["gate"] or change["blocked"]):
+        desk.go(view="inbox", change=desk.following, **{key: desk.route[key] for key in desk.route.keys() & {"list"}})
 
 
 @action
-def approve(desk: Desk, id: str, gate: str, digest: str, queue: bool = False) -> None:
-    def send(_: Values) -> None:
-        change = desk.client.work("approve", id=id, digest=digest, queue=queue)
+def approve(desk: Desk, id: str, repo: str, gate: str, digest: str, queue: bool = False) -> None:
+    def approved(change: Json) -> None:
         desk.comments.pop((id, gate), None)
-        _done(desk, change, "Approved and landed" if change["landed_commit"] else "Queued" if queue else "Approved")
+        landed = gate == "pr" and change["landed_commit"]
+        _done(desk, change, "Approved and landed" if landed else "Queued" if queue else "Approved")
+
+    def sign(values: Values) -> None:
+        key = values["key"].strip()
+        approved(commands.run("approve", id, digest=digest, queue=queue, sign=True, key=key))
+        desk.signing_keys[repo] = key
+
+    def send(_: Values) -> None:
+        try:
+            approved(desk.client.work("approve", id=id, digest=digest, queue=queue))
+        except BobsledError as error:
+            if error.code != "signature":
+                raise
+            # Forgotten unless it works, so that a key which no longer does is asked for again.
+            if (key := desk.signing_keys.pop(repo, None)) is not None:
+                sign({"key": key})
+            else:
+                about = tag("p", "This repository takes only signed approvals. This page will sign its later ones too.")
+                desk.ask(Form("Sign your approval", "Sign and approve", sign, {"key": forms.signing_key()}, about))
 
     if unsent := len(desk.comments[id, gate]):
         about = tag("p", f"Approving drops your comments on lines ({unsent}). They reach the agent only with a rework.")
@@ -45,12 +68,12 @@ def reject(desk: Desk, id: str, digest: str) -> None:
 
 @action
 def rework(desk: Desk, id: str, digest: str | None, stages: list[str], gate: str = "pr") -> None:
-    """A blocked change has no gate; comments left from its pr gate go with it."""
-    lines = [comments.as_sent(note) for note in desk.comments[id, gate]]
+    """A blocked change has no gate; comments left from its pr gate go with it, and so do unsent findings."""
+    lines = [comments.as_sent(note) for note in (*desk.comments[id, gate], *desk.comments[id, comments.REVIEW])]
 
     def send(values: Values) -> None:
         _done(desk, desk.client.work("rework", id=id, digest=digest, lines=lines, **values), "Sent back")
-        desk.comments.pop((id, gate), None)
+        desk.comments[id, gate], desk.comments[id, comments.REVIEW] = [], []
 
     listed = (tag("div", soft(f"{line['path']}:{line['line']}"), tag("div.said", line["text"])) for line in lines)
     fields = {
@@ -69,7 +92,11 @@ def comment(desk: Desk, id: str, gate: str, digest: str, path: str, line: int, q
         desk.comments[id, gate].append({**place, **values, "digest": digest, "outdated": False})
 
     about = [soft(f"{path}:{line}"), tag("div.mono.said", quote)]
-    desk.ask(Form("Comment on this line", "Add comment", send, {"text": forms.lines("Comment")}, about))
+    if gate == comments.REVIEW:
+        severity = forms.choice("Severity", _SEVERITIES)
+        desk.ask(Form("A finding", "Add finding", send, {"text": forms.lines("Finding"), "severity": severity}, about))
+    else:
+        desk.ask(Form("Comment on this line", "Add comment", send, {"text": forms.lines("Comment")}, about))
 
 
 @action
@@ -111,7 +138,7 @@ def resume(desk: Desk, id: str, block: Json, fixes: str | None = None) -> None:
     asks = block["reason"] == "question"
     fields = {"limit": forms.line(f"New limit, in {_UNITS[unit]}")} if unit else {}
     fields["comment"] = forms.lines("Your answer") if asks else forms.lines("Guidance for the agent", hint="Optional")
-    about = said(f"The builder must then make {fixes} pass." if fixes else block["cause"])
+    about = said(f"The builder must then make {fixes} pass." if fixes else cause_of(block))
     desk.ask(Form("Answer the agent" if asks else "Resume", "Send" if asks else "Resume", send, fields, about))
 
 
@@ -135,67 +162,30 @@ def waive(desk: Desk, id: str, what: str) -> None:
 
 @action
 def review(desk: Desk, id: str, commit: str) -> None:
-    def send(values: Values) -> None:
-        _done(desk, desk.client.work("review", id=id, said=values | {"findings": []}, commit=commit), "Reviewed")
+    findings = [comments.as_finding(note) for note in desk.comments[id, comments.REVIEW]]
 
+    def send(values: Values) -> None:
+        change = desk.client.work("review", id=id, said=values | {"findings": findings}, commit=commit)
+        desk.comments.pop((id, comments.REVIEW), None)
+        _done(desk, change, "Reviewed")
+
+    serious = any(finding["severity"] != "minor" for finding in findings)
+    verdicts = {"Approve": "approve", "Request changes": "changes_requested"}
     fields = {
         "summary": forms.lines("What you checked, and what you found"),
-        "verdict": forms.choice("Verdict", {"Approve": "approve", "Request changes": "changes_requested"}),
+        "verdict": forms.choice("Verdict", verdicts, "changes_requested" if serious else "approve"),
     }
-    desk.ask(
-        Form(
-            "Review it yourself",
-            "Record my review",
-            send,
-            fields,
-            tag("p.soft", "It is recorded as a person's review."),
-        )
-    )
+    listed = (tag("div", row(chip(f["severity"]), soft(words.place_of(f))), said(f["message"])) for f in findings)
+    how = "It is recorded as a person's review. To add a finding, click a line's number in the inbox's diff."
+    about = tag("div.stack.tight", tag("p.soft", how), listed)
+    desk.ask(Form("Review it yourself", "Record my review", send, fields, about))
 
 
 @action
 def verify(desk: Desk, id: str) -> None:
-    _done(desk, desk.client.work("verify", id=id), "Checking again")
-
-
-@action
-def trust_for(desk: Desk, id: str) -> None:
-    set_up(desk, desk.client.call("peek", id=id)["repository"])
-
-
-def trust_button(change_id: str) -> Html:
-    return button("button.btn.primary", "Review and trust", "trust_for", {"id": change_id})
+    desk.notice = f"Checking again: {desk.client.work('verify', id=id)['title']}"
+    desk.decided.add(desk.route.get("at"))
 
 
 def cancel_button(change_id: str) -> Html:
     return button("button.btn.danger", "Cancel", "cancel", {"id": change_id})
-
-
-def ways_on(change: Json) -> list[Html]:
-    """The buttons for a blocked change, the likeliest first."""
-    block, this = change["blocked"], {"id": change["id"]}
-    ways: list[tuple[str, str, Json]] = [(_RESUMING.get(block["reason"], "Resume"), "resume", {"block": block})]
-    if block["reason"] == "untrusted":
-        ways.insert(0, ("Review and trust", "trust_for", {}))
-    if change["can_review"]:
-        ways.insert(
-            block["reason"] not in ("independence", "review"),
-            ("Review it yourself", "review", {"commit": change["candidate"]}),
-        )
-    for name, status in change["checks"].items():
-        if status == "target_broken":
-            ways.append((f"This change fixes {name}", "resume", {"block": block, "fixes": name}))
-    waivers = [(f"Waive {what.replace(':', ' ')}", "waive", {"what": what}) for what in change["can_waive"]]
-    ways += waivers[:_WAIVERS_SHOWN]
-    if change["can_rework_to"] and block["reason"] != "question":
-        ways.append(("Rework", "rework", {"digest": None, "stages": change["can_rework_to"]}))
-    shown = pulls.ways_on(change)
-    shown += [
-        button(
-            "button.btn" if position else "button.btn.primary", label, act, this | given, data_key=not position and "a"
-        )
-        for position, (label, act, given) in enumerate(ways, len(shown))
-    ]
-    if more := [button("button.btn", label, act, this | given) for label, act, given in waivers[_WAIVERS_SHOWN:]]:
-        shown.append(tag("details", tag("summary", f"{len(more)} more to waive"), row(more)))
-    return shown

@@ -4,24 +4,26 @@ from collections.abc import Callable
 
 from bobsled.client.transport import Json
 from bobsled.sdk import words
-from bobsled_dashboards import evidence, inbox, pulls, releases, stages, tasks
-from bobsled_dashboards.code import Lines, diff_page, output
+from bobsled_dashboards import acting, blocks, evidence, publishing, pulls, releases, stages, tasks
+from bobsled_dashboards.code import Lines, diff_page, fresh_findings, output
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, Html, button, link, tag
 from bobsled_dashboards.parts import (
     ago,
+    author_of,
     banner,
     card,
     chip,
     choices,
+    controls_of,
     empty,
     labels_of,
     moment,
     name_of,
+    remarks_of,
     row,
     soft,
     spoken,
-    spread,
     table,
     title,
     to_change,
@@ -41,10 +43,10 @@ def draw(desk: Desk) -> Content:
         " ago",
     )
     ended = change["state"] in ("completed", "failed", "cancelled")
-    cancel = not ended and button("button.btn.danger", "Cancel", "cancel", {"id": change["id"]})
+    cancel = not ended and acting.cancel_button(change["id"])
     tabs = choices("a", ((name.capitalize(), {**this, "tab": name}, name == tab) for name in _TABS))
     return [
-        title(change["title"], row(labels_of(change), about), cancel),
+        title(change["title"], row(labels_of(change), about), publishing.offer(change), cancel),
         stages.timeline(change),
         _ending(change),
         _standing(change),
@@ -72,7 +74,7 @@ def _ending(change: Json) -> Html | None:
 
 def _standing(change: Json) -> Html | None:
     if change["blocked"]:
-        return inbox.blocked_banner(change)
+        return blocks.why(change)
     if gate := change["gate"]:
         verb, where = ("Read it", " on GitHub") if gate["on_github"] else ("Read and decide", "")
         decide = link("a.btn.primary", verb, {"view": "inbox", "change": change["id"]}, data_key="a")
@@ -90,13 +92,10 @@ def _standing(change: Json) -> Html | None:
 
 
 def _overview(desk: Desk, change: Json) -> Content:
-    controls = row(
-        tag("span.whole.small", spoken(name), " ", chip(label)) for name, label in change["controls"].items()
-    )
     return [
         stages.at_a_glance(change),
         change["tasks"] and tasks.graph(change),
-        card("Controls", tag("div.padded", controls)),
+        card("Controls", tag("div.padded", controls_of(change))),
     ]
 
 
@@ -145,7 +144,7 @@ def _artifacts(desk: Desk, change: Json) -> Content:
         number > 1 and choices("a.pill", views),
         editable and button("button.btn.small", "Edit", "edit", dict(this)),
     ]
-    by = ["By ", inbox.author_of(change, shown), " · digest ", tag("span.mono", shown["digest"][:12])]
+    by = ["By ", author_of(change, shown), " · digest ", tag("span.mono", shown["digest"][:12])]
     return tag(
         "div.split.list-first",
         tag("nav.card", listed, aria_label="Versions"),
@@ -154,8 +153,7 @@ def _artifacts(desk: Desk, change: Json) -> Content:
 
 
 def _diff(desk: Desk, change: Json) -> Content:
-    findings = [finding for finding in change["findings"] if not finding["stale"]]
-    return card("The diff", Lines(desk, findings).of_page(diff_page(desk, change["id"])))
+    return card("The diff", Lines(desk, fresh_findings(change)).of_page(diff_page(desk, change["id"])))
 
 
 def _evidence(desk: Desk, change: Json) -> Content:
@@ -189,9 +187,8 @@ def _history(desk: Desk, change: Json) -> Content:
         )
         for a in change["attempts"]
     )
-    comments = [spread(tag("div.said", c["text"]), soft(c["person"]), name="div.item") for c in change["comments"]]
     return [
-        comments and card("What people said", comments),
+        remarks_of(change),
         card("Transitions", table(("When", "Trigger", "Step", "By"), steps)),
         card("Attempts", table(("Role", "Pair", "Outcome", "Time", "Cost"), attempts)),
     ]

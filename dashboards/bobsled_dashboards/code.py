@@ -22,6 +22,10 @@ def finding(item: Json, place: Content = None) -> Html:
     return tag("div.stack.tight", head, said(item["message"]))
 
 
+def fresh_findings(change: Json) -> list[Json]:
+    return [item for item in change["findings"] if not item["stale"]]
+
+
 @dataclass(frozen=True)
 class Lines:
     """With a gate (its change's `id`, its name as `gate`, its `digest`), each line's number is a button to comment."""
@@ -75,9 +79,13 @@ class Lines:
         for note in self.desk.comments[self.at["id"], self.at["gate"]]:
             if (note["path"], note["line"], note["removed"]) == here and not note["outdated"]:
                 drop = comments.remove_button(self.at["id"], self.at["gate"], note)
-                yield tag(
-                    "div.remark", banner("plain", [soft("Your comment, sent with the rework"), note["text"]], drop)
+                severity = note.get("severity")
+                what = (
+                    f"Your {severity} finding, sent with your review"
+                    if severity
+                    else "Your comment, sent with the rework"
                 )
+                yield tag("div.remark", banner("plain", [soft(what), note["text"]], drop))
 
     def of_page(self, page: Json) -> Content:
         """One page of a diff, by file."""

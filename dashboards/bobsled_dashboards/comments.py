@@ -7,6 +7,20 @@ from bobsled_dashboards.parts import card, soft, spread
 
 QUOTED = 300
 """How many characters of its line a comment keeps."""
+REVIEW = "review"
+"""Stands for the gate while a person reviews a blocked change. Each comment is then a finding, with a `severity`."""
+
+
+def as_finding(note: Json) -> Json:
+    """A finding names a line of the candidate, so one on any other line quotes it instead."""
+    placed = not (note["removed"] or note["outdated"])
+    message = note["text"] if placed else f"> {note['quote']}\n{note['text']}"
+    return {
+        "severity": note["severity"],
+        "path": note["path"],
+        "line": note["line"] if placed else None,
+        "message": message,
+    }
 
 
 def as_sent(note: Json) -> Json:
@@ -23,7 +37,7 @@ def reattach(desk: Desk, change: Json, gate: Json) -> None:
     notes = [note for note in desk.comments[change["id"], gate["name"]] if note["digest"] != gate["digest"]]
     if not notes:
         return
-    if gate["name"] in ("pr", "release"):
+    if gate["name"] in ("pr", "release", REVIEW):
         wanted = [(note["path"], note["quote"], note["removed"]) for note in notes]
         found = desk.client.call("diff_page", id=change["id"], find=wanted)["found"]
     else:
@@ -55,5 +69,5 @@ def outdated(desk: Desk, change: Json, gate: Json) -> Html | None:
         for note in desk.comments[change["id"], gate["name"]]
         if note["outdated"]
     ]
-    about = "Their lines have changed. They still go with a rework, quoting the line as it was."
+    about = "Their lines have changed. They are still sent, quoting the line as it was."
     return card("Your outdated comments", items, about=about) if items else None

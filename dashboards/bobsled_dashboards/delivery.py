@@ -1,15 +1,30 @@
 """Two sections of Operations: the delivery metrics, and the stored metrics with their sources."""
 
-from base64 import b64encode
-
 from bobsled.client.transport import Json
 from bobsled.sdk import metric_words as words
+from bobsled_dashboards import forms
 from bobsled_dashboards.desk import Desk, action
-from bobsled_dashboards.inert import Content, Html, button, link, tag
-from bobsled_dashboards.parts import ago, banner, card, chip, choices, empty, row, said, soft, table
+from bobsled_dashboards.forms import Form, Values
+from bobsled_dashboards.inert import Content, Html, button, link, picture, tag
+from bobsled_dashboards.parts import (
+    ago,
+    banner,
+    card,
+    chip,
+    choices,
+    empty,
+    problem_of,
+    row,
+    said,
+    soft,
+    table,
+    unless_running,
+)
+from bobsled_dashboards.remedies import for_a_page
 
 _PERIODS = {"24h": "24 hours", "7d": "7 days", "30d": "30 days", "90d": "90 days", "": "All time"}
 _GROUPS = {"gate_wait": "Time waiting at each gate", "github_": "On GitHub"}
+_ON_CONFLICT = {"Import nothing": "refuse", "Keep the stored one": "keep", "Replace it": "replace"}
 _TILES = "display: grid; grid-template-columns: repeat(auto-fill, minmax(185px, 1fr)); gap: 16px"
 
 
@@ -38,7 +53,7 @@ def figures(desk: Desk, repository: Json) -> Content:
             about="Scripted agents or services took part, so these are kept out of the figures above.",
             actions=chip("simulated", "simulated"),
         ),
-        shown["github"] and soft(said(words.synced(shown["github"]))),
+        _github(desk, repository["path"], shown["github"]),
     ]
 
 
@@ -74,12 +89,13 @@ def stored(desk: Desk, repository: Json) -> Content:
         )
         for m in listed
     )
-    none = "No points in this period. Add some with `bobsled metrics import FILE`, or under `metrics` in the config."
+    none = "No points in this period. Import some, or name a source under `metrics` in the config."
+    add = button("button.btn.small", "Import points", import_metrics.__name__, {"repo": repository["path"]})
     return [
         periods,
         chosen and _chart(desk, repository, chosen),
         _sources(desk, repository, shown),
-        card("Metrics", table(("Metric", "Points", "First", "Last", "Last value"), rows, none)),
+        card("Metrics", table(("Metric", "Points", "First", "Last", "Last value"), rows, none), actions=add),
     ]
 
 
@@ -88,25 +104,62 @@ def _chart(desk: Desk, repository: Json, metric: Json) -> Html:
 
     since = desk.route.get("since") or None
     chart = Metrics(desk.client).chart(metric["name"], repository["path"], since, simulated=metric["simulated"])
-    source = f"data:image/svg+xml;base64,{b64encode(chart.svg.encode()).decode()}"
-    return tag("div", tag("img", src=source, alt=chart.title, style="max-width: 100%; border-radius: 6px"))
-
-
-def _polling(repo: str) -> str:
-    return f"polling of {repo}"
+    return tag("div", picture(chart.svg, chart.title))
 
 
 @action
 def poll_metrics(desk: Desk, repo: str) -> None:
-    def poll() -> None:
-        desk.client.work("metrics_poll", repo=repo)
+    desk.jobs.start(("poll", repo), lambda: desk.client.work("metrics_poll", repo=repo))
 
-    desk.feed.in_background(_polling(repo), poll)
+
+@action
+def sync_github(desk: Desk, repo: str) -> None:
+    desk.jobs.start(("sync", repo), lambda: desk.client.work("metrics_sync_github", repo=repo))
+
+
+@action
+def import_metrics(desk: Desk, repo: str) -> None:
+    def send(values: Values) -> None:
+        given = values | {"path": forms.whole_path(values["path"]), "name": values["name"].strip() or None}
+        done = desk.client.call("metrics_import", repo=repo, **given)
+        conflicts = f" Times with another value: {done['conflicts']:,}." * bool(done["conflicts"])
+        desk.notice = f"Added {done['added']:,} of {done['rows']:,} points to {', '.join(done['metrics'])}.{conflicts}"
+        # For all time, since the points may lie outside the period on show.
+        desk.go(view="operations", repo=desk.route.get("repo", ""), tab="metrics", metric=done["metrics"][0])
+
+    fields = {
+        "path": forms.line("File", hint="The path of a CSV or JSON Lines file with a timestamp and a value"),
+        "name": forms.line("Metric", hint="Left empty, it is the file's metric column, or else its name."),
+        "on_conflict": forms.choice("Where a stored point has another value", _ON_CONFLICT),
+    }
+    desk.ask(Form("Import points", "Import", send, fields))
+
+
+def _github(desk: Desk, repo: str, synced: Json | None) -> Html:
+    job = desk.jobs["sync", repo]
+    start = button("button.btn.small", "Sync now", sync_github.__name__, {"repo": repo})
+    told = (
+        words.synced(synced) if synced else "Not synced. It reads pull requests and Actions runs, and changes nothing."
+    )
+    found = (
+        job.result
+        and f" New or changed: {job.result['pull_requests']:,} pull requests and {job.result['runs']:,} runs."
+    )
+    return card(
+        "GitHub",
+        problem_of(job),
+        said(for_a_page(told + (found or "")), "div.item.soft"),
+        actions=[
+            job.result and job.result["simulated"] and chip("simulated", "simulated"),
+            unless_running(job, "syncing", start),
+        ],
+    )
 
 
 def _sources(desk: Desk, repository: Json, shown: Json) -> Html | None:
     repo = repository["path"]
-    problem = shown["sources_problem"] or desk.feed.failures.get(_polling(repo))
+    job = desk.jobs["poll", repo]
+    problem = shown["sources_problem"] or job.problem
     if not (shown["sources"] or problem):
         return None
     rows = (
@@ -123,12 +176,10 @@ def _sources(desk: Desk, repository: Json, shown: Json) -> Html | None:
         )
         for source in shown["sources"]
     )
-    busy = _polling(repo) in desk.feed.running
+    poll = button("button.btn.small", "Poll now", poll_metrics.__name__, {"repo": repo})
     return card(
         "Sources",
         problem and said(problem, "div.item.bad"),
         bool(shown["sources"]) and table(("Metric", "Kind", "Every", "Since last poll", "Value", "State"), rows),
-        actions=chip("polling")
-        if busy
-        else button("button.btn.small", "Poll now", poll_metrics.__name__, {"repo": repo}),
+        actions=unless_running(job, "polling", poll),
     )

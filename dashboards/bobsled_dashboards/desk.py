@@ -9,6 +9,7 @@ from bobsled.client.transport import Client, Json
 from bobsled_dashboards.feed import Feed
 from bobsled_dashboards.forms import Form
 from bobsled_dashboards.inert import Content
+from bobsled_dashboards.jobs import Jobs
 
 Route = dict[str, str]
 
@@ -24,13 +25,17 @@ class Desk:
     """True while drawing in answer to anything that the person did, so someone is there to see it."""
     polling: bool = False
     """Set by a view that shows something which grows with no event, such as live output."""
-    notice: str = ""
+    notice: Content = ""
     problem: str = ""
     remedy: Content = None
     """A button that goes with the problem."""
     may_ask_to_notify: bool = False
     decided: set[str | None] = field(default_factory=set)
     """The gates that were decided from this page, as its address named them."""
+    following: str | None = None
+    """The change that comes after this one in the inbox."""
+    signing_keys: dict[str, str] = field(default_factory=dict)
+    """By repository, the key that has signed from this page. Empty is the one that git names."""
     looked: set[str] = field(default_factory=set)
     """The digests for which this page has recorded a look."""
     comments: defaultdict[tuple[str, str], list[Json]] = field(default_factory=lambda: defaultdict(list))
@@ -43,6 +48,10 @@ class Desk:
     @property
     def client(self) -> Client:
         return self.feed.client
+
+    @property
+    def jobs(self) -> Jobs:
+        return self.feed.jobs
 
     def here(self, /, **changes: object) -> dict[str, object]:
         return {**self.route, **changes}

@@ -13,17 +13,20 @@ from bobsled.errors import BobsledError
 from bobsled.sdk import words
 from bobsled.text import inert_log
 from bobsled_dashboards import evidence, stages
-from bobsled_dashboards.code import Lines, counts_of
+from bobsled_dashboards.code import Lines, counts_of, fresh_findings
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.feed import Feed
 from bobsled_dashboards.inert import Content, Html, html, markdown, tag
 from bobsled_dashboards.parts import (
+    author_of,
     banner,
     card,
     chip,
+    controls_of,
     empty,
     labels_of,
     name_of,
+    remarks_of,
     row,
     said,
     soft,
@@ -88,14 +91,13 @@ def _sections(client: Client, change: Json) -> Iterator[Content]:
 
 
 def _summary(change: Json) -> Html:
-    controls = row(tag("span.whole", spoken(name), " ", chip(label)) for name, label in change["controls"].items())
     facts: dict[str, Content] = {
         "Started": [_when(change["created_at"]), f" by {change['creator']}"],
         "Written by": "; ".join(change["authors"]) or "nobody yet",
         "Candidate": _digest(change["candidate"]) or "none",
         "Landed as": _digest(change["landed_commit"]) or "not landed",
         "Cost": words.cost_of(change),
-        "Controls": controls,
+        "Controls": controls_of(change),
     }
     rows = (tag("tr", tag("th", name, scope="row"), tag("td", value)) for name, value in facts.items())
     return card("Summary", tag("table", tag("tbody", rows)))
@@ -119,8 +121,7 @@ def _approvals(change: Json) -> Html:
 def _artifacts(client: Client, change: Json) -> Iterator[Html]:
     for name, artifact in {artifact["name"]: artifact for artifact in change["artifacts"]}.items():
         text = client.call("artifact", id=change["id"], artifact=name, digest=artifact["digest"])["text"]
-        attempt = next((attempt for attempt in change["attempts"] if attempt["id"] == artifact["attempt_id"]), None)
-        about = [f"By {words.pair(attempt) if attempt else artifact['person']} · ", _digest(artifact["digest"])]
+        about = [f"By {author_of(change, artifact)} · ", _digest(artifact["digest"])]
         yield card(f"{name}.md", markdown(text), about=about, actions=artifact["stale"] and chip("superseded", "quiet"))
 
 
@@ -147,7 +148,7 @@ def _diff(client: Client, change: Json) -> Html:
         counts |= {file["path"]: file for file in page["index"]}
         for file in page["shown"]:
             files.setdefault(file["path"], []).extend(file["rows"])
-    lines = Lines(Desk(Feed(client), {}, lambda form: None), [f for f in change["findings"] if not f["stale"]])
+    lines = Lines(Desk(Feed(client), {}, lambda form: None), fresh_findings(change))
     shown = [
         [spread(tag("span.mono", path), counts_of(counts.get(path)), name="div.file"), lines.of_file(path, rows)]
         for path, rows in files.items()
@@ -170,10 +171,9 @@ def _history(change: Json) -> Content:
         for a in change["attempts"]
     )
     steps = ((_when(s["at"]), stages.trigger_of(s), spoken(s["target"]), s["actor"]) for s in change["transitions"])
-    comments = [spread(tag("div.said", c["text"]), soft(c["person"]), name="div.item") for c in change["comments"]]
     return [
         card("Attempts", table(("Role", "Pair", "Family", "Outcome", "Started", "Cost"), attempts)),
-        comments and card("What people said", comments),
+        remarks_of(change),
         card("Transitions", table(("When", "Trigger", "To", "By"), steps)),
     ]
 

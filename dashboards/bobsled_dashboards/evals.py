@@ -1,15 +1,14 @@
 """Evals: the suites, a run's progress, cost against success, and the route that the results recommend."""
 
-from base64 import b64encode
-from functools import lru_cache
+from functools import partial
 
 from bobsled.client.transport import Client, Json
 from bobsled.errors import BobsledError
 from bobsled_dashboards import forms
 from bobsled_dashboards.desk import Desk, action
 from bobsled_dashboards.forms import Form, Values
-from bobsled_dashboards.inert import Content, Html, button, html, link, tag
-from bobsled_dashboards.parts import card, chip, empty, row, said, simulated, soft, spoken, table
+from bobsled_dashboards.inert import Content, Html, button, html, link, picture, tag
+from bobsled_dashboards.parts import card, chip, empty, problem_of, row, said, simulated, soft, spoken, table
 
 _NONE_YET = (
     "No suite yet. `bobsled eval mine` makes one from this repository's history, `bobsled eval run` runs it, and "
@@ -37,7 +36,9 @@ def draw(desk: Desk, repo: str) -> Content:
     if chosen is None:
         return listing
     routing = desk.client.work("routing", repo=repo)
-    return [listing, _analysis(desk.client, chosen, repo, _present(routing), (counts[chosen], routing["policy"]))]
+    work = partial(_analysis, desk.client, chosen, repo, _present(routing))
+    job = desk.jobs.kept_up(("analysis", repo, chosen), work, as_of=(counts[chosen], routing["policy"]))
+    return [listing, job.result or card(f"Results of {chosen}", problem_of(job) or empty("Working them out…"))]
 
 
 def _present(routing: Json) -> _Routes:
@@ -62,9 +63,7 @@ def _progress(run: Json | None) -> Content:
     ]
 
 
-@lru_cache(maxsize=8)
-def _analysis(client: Client, suite: str, repo: str, present: _Routes, _as_of: tuple[int, str]) -> Html:
-    """Worked out again only when there are more results, or another policy."""
+def _analysis(client: Client, suite: str, repo: str, present: _Routes) -> Html:
     # These bring pandas, which no other page should wait for.
     from bobsled.analysis import charts, tables
     from bobsled.sdk.evals import Evals
@@ -77,10 +76,7 @@ def _analysis(client: Client, suite: str, repo: str, present: _Routes, _as_of: t
         advice = card("Recommendation", empty(error.message))
     priced = any(arm["mean_cost_usd"] is not None for arm in compared["pairs"])
     chart, pairs = charts.frontier(compared, recommended) if priced else charts.rates(compared), tables.pairs(compared)
-    # As an image, nothing in it can run.
-    source = f"data:image/svg+xml;base64,{b64encode(chart.svg.encode()).decode()}"
-    picture = tag("img", src=source, alt=chart.title, style="max-width: 100%; border-radius: 6px")
-    about = (said(compared["verdict"]), map(soft, compared["notes"]), tag("div", picture))
+    about = (said(compared["verdict"]), map(soft, compared["notes"]), tag("div", picture(chart.svg, chart.title)))
     body = (tag("div.padded.stack.tight", about), table(pairs.headers, pairs.rows))
     omitted = tables.left_out(recommended) if recommended and recommended["left_out"] else None
     results = card(f"Results of {suite}", body, actions=simulated(compared))

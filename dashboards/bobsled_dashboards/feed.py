@@ -5,8 +5,9 @@ import threading
 import time
 from collections.abc import Callable
 
-from bobsled.client.transport import Away, Client, Json
+from bobsled.client.transport import Client, Json
 from bobsled.errors import BobsledError
+from bobsled_dashboards.jobs import Jobs
 
 log = logging.getLogger(__name__)
 Listener = Callable[[list[Json]], None]
@@ -15,16 +16,11 @@ _RETRY_SECONDS = 0.5
 _PROBES_LAST_SECONDS = 120
 
 
-def is_away(error: BobsledError) -> bool:
-    return isinstance(error, Away) or error.code == "stopping"
-
-
 class Feed:
     def __init__(self, client: Client) -> None:
         self.client = client
         self.listeners: set[Listener] = set()
-        self.running: set[str] = set()
-        self.failures: dict[str, str] = {}
+        self.jobs = Jobs(lambda: self._tell([]))
         self._probes: dict[str | None, tuple[float, list[Json] | str | None]] = {}
 
     def start(self) -> None:
@@ -52,23 +48,6 @@ class Feed:
     def _tell(self, news: list[Json]) -> None:
         for listener in list(self.listeners):
             listener(news)
-
-    def in_background(self, name: str, work: Callable[[], None]) -> None:
-        """Do something that takes minutes, once at a time, and tell the pages when it has ended."""
-
-        def run() -> None:
-            try:
-                work()
-            except BobsledError as error:
-                self.failures[name] = error.message
-            finally:
-                self.running.discard(name)
-                self._tell([])
-
-        if name not in self.running:
-            self.running.add(name)
-            self.failures.pop(name, None)
-            threading.Thread(target=run, daemon=True).start()
 
     def probes(self, repo: str | None) -> list[Json] | str | None:
         """The runners' last probes, or why there are none. They take seconds, so pages are told when they come."""

@@ -1,35 +1,29 @@
-"""The approval inbox: what waits for this person, and all that they need in order to decide."""
+"""The approval inbox: what waits for this person, beside the one that they are deciding."""
 
-import re
 from collections.abc import Iterator
 
 from bobsled.client.transport import Json
 from bobsled.errors import BobsledError
-from bobsled.sdk import words
-from bobsled_dashboards import acting, comments, evidence, pulls, releases, tasks
-from bobsled_dashboards.code import Lines, counts_of, diff_page
+from bobsled_dashboards import acting, blocks, pulls
 from bobsled_dashboards.desk import Desk
-from bobsled_dashboards.feed import is_away
-from bobsled_dashboards.inert import Content, Html, button, html, link, tag
+from bobsled_dashboards.gate import draw as draw_gate
+from bobsled_dashboards.inert import Content, Html, html, link, tag
+from bobsled_dashboards.jobs import is_away
 from bobsled_dashboards.parts import (
     ago,
     banner,
-    card,
-    choices,
     empty,
     labels_of,
+    ledger_warning,
     name_of,
     pager,
     row,
-    said,
     soft,
     spoken,
-    spread,
     state_of,
     title,
     to_change,
 )  # fmt: skip
-from bobsled_dashboards.stages import place_of
 
 _PAGE = 30
 # By the class with which sheet.css shows each while the page has that key.
@@ -48,9 +42,7 @@ _KEYS = {
 def draw(desk: Desk) -> Content:
     start = desk.number("list") or 0
     waiting = desk.client.call("waiting", offset=start, limit=_PAGE)
-    problem = waiting["ledger_problem"]
-    told = f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."
-    return [problem and banner("bad", told), _inbox(desk, waiting, start)]
+    return [ledger_warning(waiting["ledger_problem"]), _inbox(desk, waiting, start)]
 
 
 def _inbox(desk: Desk, waiting: Json, start: int) -> Content:
@@ -79,9 +71,9 @@ def _inbox(desk: Desk, waiting: Json, start: int) -> Content:
         tag("nav.card", items or empty("Nothing else waits for you."), paging),
         tag("div.keys.soft.small", legend),
     )
-    following = next((change_id for change_id in (*ids[position + 1 :], *ids) if change_id != chosen), None)
+    desk.following = next((change_id for change_id in (*ids[position + 1 :], *ids) if change_id != chosen), None)
     try:
-        decision = html(_decision(desk, chosen, following))
+        decision = html(_decision(desk, chosen))
     except BobsledError as error:
         if is_away(error):
             raise
@@ -99,7 +91,7 @@ def _item(change: Json, current: bool, key: str | None, start: int) -> Html:
     )
 
 
-def _decision(desk: Desk, change_id: str, following: str | None) -> Iterator[Content]:
+def _decision(desk: Desk, change_id: str) -> Iterator[Content]:
     change = desk.client.call("peek", id=change_id)
     if desk.arriving and change["gate"] and change["gate"]["stale"] and not change["gate"]["can_queue"]:
         change = desk.client.work("show", id=change_id)
@@ -108,10 +100,10 @@ def _decision(desk: Desk, change_id: str, following: str | None) -> Iterator[Con
     seen = desk.route.get("at")
     cancel = bool(change["blocked"]) and acting.cancel_button(change["id"])
     yield title(change["title"], row(labels_of(change), soft(to_change(change["id"], change["id"]))), cancel)
-    onward = following and link("a.btn", "Next in the inbox", {"view": "inbox", "change": following})
+    onward = desk.following and link("a.btn", "Next in the inbox", {"view": "inbox", "change": desk.following})
     if gate and seen in (None, gate["digest"][:12]):
         desk.route["at"] = gate["digest"][:12]
-        yield from _gate(desk, change, gate)
+        yield from draw_gate(desk, change, gate)
     elif gate:
         told = (
             f"Its {gate['name']} gate is open."
@@ -123,7 +115,7 @@ def _decision(desk: Desk, change_id: str, following: str | None) -> Iterator[Con
         )
         yield banner("waiting", told, again, onward)
     elif change["blocked"]:
-        yield from _blocked(desk, change)
+        yield from blocks.draw(desk, change)
     else:
         state = "queued to land" if change["queued"] else spoken(change["state"])
         yield banner(
@@ -133,150 +125,3 @@ def _decision(desk: Desk, change_id: str, following: str | None) -> Iterator[Con
             onward,
         )
         yield pulls.standing(change)
-
-
-def blocked_banner(change: Json) -> Html:
-    block = change["blocked"]
-    heading = "The agent asks" if block["reason"] == "question" else f"Blocked {place_of(change)}"
-    body = tag(
-        "div.stack.tight", tag("h2", heading, words.of_task(change)), said(block["cause"]), row(acting.ways_on(change))
-    )
-    return tag("div.banner" if block["reason"] in ("question", "quota") else "div.banner.bad", body)
-
-
-def _blocked(desk: Desk, change: Json) -> Iterator[Content]:
-    yield blocked_banner(change)
-    yield pulls.standing(change)
-    yield evidence.standing(change)
-    if change["candidate"]:
-        lines = Lines(desk, _findings(change), beside_reviews=True)
-        yield card("The diff", lines.of_page(diff_page(desk, change["id"])))
-
-
-def _findings(change: Json) -> list[Json]:
-    return [finding for finding in change["findings"] if not finding["stale"]]
-
-
-def _gate(desk: Desk, change: Json, gate: Json) -> Iterator[Content]:
-    earlier = desk.client.call("look", id=change["id"], digest=gate["digest"], record=False)["earlier"]
-    at = {"id": change["id"], "gate": gate["name"], "digest": gate["digest"]}
-    lines, page = Lines(desk, _findings(change), at if change["can_rework_to"] else None, beside_reviews=True), None
-    comments.reattach(desk, change, gate)
-    yield pulls.standing(change)
-    if gate["stale"]:
-        again = button("button.btn", "Verify it now", "verify", {"id": change["id"]})
-        then = "Approved" if gate["on_github"] else "Queued"
-        told = f"{change['target']} has moved since this was verified. {then}, it lands once it is verified there."
-        yield banner("waiting", told, again)
-    if earlier:
-        why = f", and reopened after: {gate['reopened_because']}" * bool(gate["reopened_because"])
-        yield banner(
-            "plain", ["You last looked at this gate ", ago(earlier["at"]), f" ago. It has changed since{why}."]
-        )
-    if change["risk_paths"]:
-        yield banner("waiting", f"High risk because of: {', '.join(change['risk_paths'])}")
-    yield comments.outdated(desk, change, gate)
-    for artifact in change["artifacts"]:
-        if artifact["name"] in gate["covers"] and not artifact["stale"]:
-            yield from _artifact(desk, change, artifact, lines, earlier)
-    yield releases.release_gate(change)
-    if gate["name"] in ("pr", "release"):
-        since = earlier["digest"] if earlier and desk.route.get("show") == "since" else None
-        page = diff_page(desk, change["id"], since)
-        yield _purpose(desk, change, diff_page(desk, change["id"]) if since else page)
-        yield evidence.standing(change)
-        views = _views(desk, {None: "Whole diff"} | ({"since": "Since I last looked"} if earlier else {}))
-        yield card("The diff", lines.of_page(page), actions=earlier and views)
-    # Last, so that a gate which could not be shown is not counted as seen.
-    if desk.attended and gate["digest"] not in desk.looked:
-        desk.client.call("look", id=change["id"], digest=gate["digest"])
-        desk.looked.add(gate["digest"])
-    yield _bar(desk, change, gate, page)
-
-
-def _purpose(desk: Desk, change: Json, whole: Json) -> Html:
-    size = row(soft(f"{whole['files']:,} file{'s' * (whole['files'] != 1)}"), counts_of(whole))
-    if not any(artifact["name"] == "intent" for artifact in change["artifacts"]):
-        return size
-    try:
-        text = desk.client.call("artifact", id=change["id"], artifact="intent")["text"]
-    except BobsledError as error:
-        if error.code != "lost_file":
-            raise
-        text = error.message
-    opening = re.split(r"\n\s*\n", re.sub(r"(?m)^#+ .*", "", text.removeprefix("\ufeff")).strip())[0]
-    if not opening:
-        return size
-    whole_intent = to_change(change["id"], "The whole intent", "a.small", tab="artifacts", artifact="intent")
-    body = tag("div.padded", tag("div.clipped", opening), whole_intent)
-    return card("What it is for", body, actions=size)
-
-
-def _views(desk: Desk, views: dict[str | None, str]) -> list[Html]:
-    base = {"view": "inbox", "change": desk.route["change"], "at": desk.route["at"]}
-    return choices(
-        "a.pill", ((label, {**base, "show": key}, desk.route.get("show") == key) for key, label in views.items())
-    )
-
-
-def _artifact(desk: Desk, change: Json, artifact: Json, lines: Lines, earlier: Json | None) -> Iterator[Content]:
-    name, shown = artifact["name"], desk.route.get("show")
-    before = earlier and earlier["artifacts"].get(name)
-    this = {"id": change["id"], "artifact": name}
-    for concern in artifact["concerns"]:
-        yield banner(
-            "waiting",
-            [
-                tag("h3", f"Concern{f' about the policy {concern["policy"]}' * bool(concern['policy'])}"),
-                concern["message"],
-            ],
-        )
-    if shown == "since" and before:
-        body = lines.of_page(
-            desk.client.call(
-                "artifact_diff", **this, old=before, new=artifact["digest"], start=desk.number("from") or 0
-            )
-        )
-    else:
-        text = desk.client.call("artifact", **this, digest=artifact["digest"])["text"]
-        body = lines.of_text(f"{name}.md", text, as_lines=shown == "lines")
-    views = _views(
-        desk, {None: "Read", "lines": "Comment on lines"} | ({"since": "Since I last looked"} if before else {})
-    )
-    yield card(
-        name.capitalize(),
-        body,
-        about=f"By {author_of(change, artifact)}",
-        actions=[views, button("button.btn.small", "Edit", "edit", dict(this))],
-    )
-    if name == "plan":
-        yield tasks.graph(change)
-
-
-def author_of(change: Json, artifact: Json) -> str:
-    attempt = next((a for a in change["attempts"] if a["id"] == artifact["attempt_id"]), None)
-    return words.pair(attempt) if attempt else str(artifact["person"])
-
-
-def _bar(desk: Desk, change: Json, gate: Json, page: Json | None) -> Html:
-    drawn, unsent = {"id": change["id"], "digest": gate["digest"]}, len(desk.comments[change["id"], gate["name"]])
-    this = drawn | {"gate": gate["name"]}
-    about: list[Content] = ["Digest ", tag("span.mono", gate["digest"][:12], title=gate["digest"])]
-    if page and page["total"] > page["size"]:
-        shown = min(page["size"], page["total"] - page["start"])
-        about += [" · ", tag("span.waiting", f"{shown:,} of {page['total']:,} lines are on this page")]
-    sends_back = f"Rework ({unsent})" if unsent else "Rework"
-    queue = "button.btn.primary" if gate["stale"] else "button.btn"
-    approval = "Approve and land" if gate["name"] == "pr" else "Approve"
-    approve = button("button.btn.primary", approval, "approve", this, data_key="a", data_confirm="yes")
-    unseen = gate["digest"] not in desk.looked
-    return spread(
-        [f"For {words.deciders(gate)}", tag("div.soft.small", about, data_unseen=unseen and "yes")],
-        button("button.btn.danger", "Reject", "reject", drawn, data_key="x"),
-        change["can_rework_to"]
-        and button("button.btn", sends_back, "rework", this | {"stages": change["can_rework_to"]}, data_key="r"),
-        gate["can_queue"]
-        and button(queue, "Queue", "approve", this | {"queue": True}, data_key="q", data_confirm="yes"),
-        pulls.to_decide(change) if gate["on_github"] else not gate["stale"] and approve,
-        name="div.decide",
-    )

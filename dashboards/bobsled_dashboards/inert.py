@@ -2,6 +2,7 @@
 
 import json
 import re
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import takewhile
@@ -73,6 +74,11 @@ def button(
 ) -> Html:
     """A click sends `given` back as it stands in the page, so it acts on what was on screen."""
     return tag(name, content, type="button", data_act=act, data_given=json.dumps(given or {}), **attributes)
+
+
+def picture(svg: str, description: str) -> Html:
+    """As an image, nothing in it can run."""
+    return tag("img", src=f"data:image/svg+xml;base64,{b64encode(svg.encode()).decode()}", alt=description)
 
 
 def message(text: str) -> Html:

@@ -7,12 +7,12 @@ from bobsled_dashboards.desk import Action, Desk
 from bobsled_dashboards.inert import Content, Html, button, link, tag
 from bobsled_dashboards.parts import (
     ago,
-    banner,
     card,
     chip,
     choices,
     empty,
     health_of,
+    ledger_warning,
     name_of,
     pager,
     row,
@@ -25,6 +25,7 @@ from bobsled_dashboards.parts import (
     title,
     to_change,
 )  # fmt: skip
+from bobsled_dashboards.remedies import cause_of
 
 _NEEDS_SHOWN, _PAGE = 5, 25
 
@@ -34,21 +35,23 @@ def draw(desk: Desk) -> Content:
     overview = desk.client.work("overview", ended=ended, offset=start, limit=_PAGE)
     trusted = [r for r in overview["repositories"] if r["trusted"] and not _has_lapsed(r)]
     lapsed = list(filter(_has_lapsed, overview["repositories"]))
+    alarms = desk.client.call("alarms")["alarms"]
     actions = (
         desk.may_ask_to_notify and button("button.btn", "Turn on notifications", "ask_to_notify"),
         button("button.btn", "Register a repository", starting.register.__name__),
         bool(trusted) and button("button.btn.primary", "New change", starting.new_change.__name__, data_key="n"),
     )
     if overview["begun"]:
-        main = [_needs_me(desk, lapsed), _changes(overview, ended, start)]
+        main: Content = [_needs_me(desk, alarms, lapsed), _changes(overview, ended, start)]
     else:
-        main, actions = [_first_steps(overview["repositories"], trusted)], (False, tag("span"), False)
-        main = [_needs_me(desk, lapsed), *main] if lapsed else main
+        main = [
+            bool(lapsed or alarms) and _needs_me(desk, alarms, lapsed),
+            _first_steps(overview["repositories"], trusted),
+        ]
     side = [_repositories(overview), _runners(desk, trusted), _news(overview)]
-    problem = overview["ledger_problem"]
     return [
-        title("Mission Control", None, *actions),
-        problem and banner("bad", f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."),
+        title("Mission Control", None, overview["begun"] and actions),
+        ledger_warning(overview["ledger_problem"]),
         tag("div.split", tag("div.stack", main), tag("div.stack", side)),
     ]
 
@@ -93,20 +96,17 @@ def _first_steps(repositories: list[Json], trusted: list[Json]) -> Html:
     return card("Three steps to your first governed change", items, note)
 
 
-def _needs_me(desk: Desk, lapsed: list[Json]) -> Html:
+def _needs_me(desk: Desk, alarms: list[Json], lapsed: list[Json]) -> Html:
     waiting = desk.client.call("waiting", limit=_NEEDS_SHOWN)
     more = waiting["total"] > _NEEDS_SHOWN and link("a.small", f"All {waiting['total']:,}", {"view": "inbox"})
-    needs = [
-        *map(_alarm, desk.client.call("alarms")["alarms"]),
-        *map(_need_for_trust, lapsed),
-        *map(_need, waiting["changes"]),
-    ]
+    needs = [*map(_alarm, alarms), *map(_need_for_trust, lapsed), *map(_need, waiting["changes"])]
     return card("Needs you", needs or empty("Nothing waits for you."), actions=more)
 
 
 def _alarm(alarm: Json) -> Html:
     tab = "bands" if alarm["kind"] == "incident" else "deploys"
-    look = link("a.btn.small", "Look", {"view": "operations", "repo": alarm["repository_id"], "tab": tab})
+    route = {"view": "operations", "repo": alarm["repository_id"], "tab": tab, "incident": alarm.get("incident")}
+    look = link("a.btn.small", "Look", route)
     return spread(
         [tag("h3", alarm["said"]), soft(name_of(alarm["path"]))], chip(alarm["kind"], "bad"), look, name="div.item"
     )
@@ -123,11 +123,7 @@ def _need_for_trust(repository: Json) -> Html:
 
 def _need(change: Json) -> Html:
     block = change["blocked"]
-    about = (
-        said(block["message"] if block["reason"] != "question" else block["cause"], "div.clipped.small")
-        if block
-        else None
-    )
+    about = block and said(cause_of(block), "div.clipped.small")
     where = soft(name_of(change["repository"]), " · waiting ", ago(change["waiting_since"]))
     risk = change["risk"] == "high" and chip("high risk", "bad")
     first = spread([tag("h3", change["title"]), where], state_of(change), risk, simulated(change))
@@ -168,8 +164,9 @@ def _repositories(overview: Json) -> Html:
             state, label, act = row(state, chip("needs trust", "waiting")), "Trust", starting.set_up
         elif obstacle:
             state = row(state, tag("span", chip("config not usable", "bad"), title=obstacle["message"]))
+        doctor = link("a", name, {"view": "operations", "repo": repository["id"], "tab": "doctor"})
         return spread(
-            [tag("span", name, title=repository["path"]), state],
+            [tag("span", doctor, title=repository["path"]), state],
             button("button.btn.small", label, act.__name__, this),
             button("button.btn.small", "Remove", starting.remove.__name__, this, aria_label=f"Remove {name}"),
             name="div.item",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from bobsled.client.transport import Json
 from bobsled.errors import BobsledError
-from bobsled_dashboards import delivery, outside, production
+from bobsled_dashboards import audit, delivery, doctor, outside, production
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, tag
 from bobsled_dashboards.parts import choices, chosen_repository, name_of, title
@@ -21,6 +21,8 @@ SECTIONS: dict[str, tuple[str, Section]] = {
     "github": ("Grants and GitHub", outside.github),
     "effects": ("Effects", outside.effects),
     "metrics": ("Metrics", delivery.stored),
+    "audit": ("Audit", audit.draw),
+    "doctor": ("Doctor", doctor.draw),
 }
 """By the `tab` in the address: its label, and what draws it. The first is the default."""
 

@@ -8,6 +8,7 @@ from bobsled.client.transport import Json
 from bobsled.sdk import words
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.inert import Content, Html, link, message, tag
+from bobsled_dashboards.jobs import Job
 
 
 def spoken(name: str) -> str:
@@ -52,6 +53,19 @@ def banner(tone: str, content: Content, *actions: Content) -> Html:
 
 def empty(content: Content) -> Html:
     return said(content, "div.empty")
+
+
+def unless_running(job: Job, doing: str, start: Html) -> Html:
+    return chip(doing) if job.running else start
+
+
+def problem_of(job: Job) -> Html | None:
+    return said(job.problem, "div.item.bad") if job.problem else None
+
+
+def ledger_warning(problem: str | None) -> Html | None:
+    told = f"{problem} Nothing is recorded until it is settled: run `bobsled ledger verify`."
+    return banner("bad", told) if problem else None
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[Content]], when_empty: str = "None yet.") -> Html:
@@ -111,6 +125,20 @@ def health_of(probe: Json) -> Html:
 
 def labels_of(change: Json) -> list[Html | None]:
     return [state_of(change), chip(f"{change['risk']} risk", words.tone_of(change["risk"])), simulated(change)]
+
+
+def author_of(change: Json, artifact: Json) -> str:
+    attempt = next((a for a in change["attempts"] if a["id"] == artifact["attempt_id"]), None)
+    return words.pair(attempt) if attempt else str(artifact["person"])
+
+
+def controls_of(change: Json) -> Html:
+    return row(tag("span.whole.small", spoken(name), " ", chip(label)) for name, label in change["controls"].items())
+
+
+def remarks_of(change: Json) -> Html | None:
+    items = [spread(tag("div.said", c["text"]), soft(c["person"]), name="div.item") for c in change["comments"]]
+    return card("What people said", items) if items else None
 
 
 def to_change(change_id: str, content: Content, name: str = "a", **route: object) -> Html:

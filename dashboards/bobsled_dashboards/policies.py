@@ -5,7 +5,20 @@ from bobsled.errors import BobsledError
 from bobsled_dashboards import evals
 from bobsled_dashboards.desk import Desk, action
 from bobsled_dashboards.inert import Content, Html, button, html, tag
-from bobsled_dashboards.parts import card, chip, choices, chosen_repository, empty, name_of, soft, spoken, table, title
+from bobsled_dashboards.parts import (
+    card,
+    chip,
+    choices,
+    chosen_repository,
+    empty,
+    name_of,
+    problem_of,
+    soft,
+    spoken,
+    table,
+    title,
+    unless_running,
+)
 from bobsled_dashboards.routing import needs_a_repository, not_ready
 
 _HEADING = "Policies and evals"
@@ -42,24 +55,18 @@ def _controls(controls: list[Json], when_empty: str) -> Html:
     return table(("Control", "Holds as", "Owner", "What it says"), rows, when_empty)
 
 
-def _suite_of(repo: str) -> str:
-    return f"adapter suite of {repo}"
-
-
 @action
 def run_adapter_suite(desk: Desk, repo: str) -> None:
     def run() -> None:
         for name in desk.client.work("adapter_names", repo=repo)["runners"]:
             desk.client.work("eval_adapter", name=name, repo=repo)
 
-    desk.feed.in_background(_suite_of(repo), run)
+    desk.jobs.start(("adapter suite", repo), run)
 
 
 def _suite(desk: Desk, repo: str, results: list[Json]) -> Html:
-    running, problem = _suite_of(repo) in desk.feed.running, desk.feed.failures.get(_suite_of(repo))
-    start = (
-        chip("running") if running else button("button.btn.small", "Run it", run_adapter_suite.__name__, {"repo": repo})
-    )
+    job = desk.jobs["adapter suite", repo]
+    start = unless_running(job, "running", button("button.btn.small", "Run it", "run_adapter_suite", {"repo": repo}))
     by_case = {(result["case"], result["runner"]): result for result in results}
     names = {result["runner"]: result["version"] for result in results}
 
@@ -81,7 +88,7 @@ def _suite(desk: Desk, repo: str, results: list[Json]) -> Html:
     )
     return card(
         "Adapter suite",
-        problem and tag("div.item.bad.said", problem),
+        problem_of(job),
         body,
         actions=[chip("simulated", "simulated"), start],
     )

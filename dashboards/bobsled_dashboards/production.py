@@ -1,7 +1,5 @@
 """Two sections of Operations: each band with its incidents, and what is deployed."""
 
-from base64 import b64encode
-
 from bobsled.client.transport import Json
 from bobsled.errors import BobsledError
 from bobsled.sdk import incident_words as words
@@ -9,8 +7,21 @@ from bobsled.sdk.metric_words import minute, number
 from bobsled_dashboards import forms
 from bobsled_dashboards.desk import Desk, action
 from bobsled_dashboards.forms import Form, Values
-from bobsled_dashboards.inert import Content, Html, button, link, markdown, tag
-from bobsled_dashboards.parts import ago, banner, card, chip, choices, empty, row, said, soft, table, to_change
+from bobsled_dashboards.inert import Content, Html, button, link, markdown, picture, tag
+from bobsled_dashboards.parts import (
+    ago,
+    banner,
+    card,
+    chip,
+    choices,
+    empty,
+    row,
+    said,
+    soft,
+    table,
+    to_change,
+    unless_running,
+)
 from bobsled_dashboards.releases import eval_offer, invocation, short, status, to_incident
 
 _PERIODS = {"1h": "1 hour", "24h": "24 hours", "7d": "7 days", "30d": "30 days", "": "All time"}
@@ -34,17 +45,12 @@ def bands(desk: Desk, repository: Json) -> Content:
     ]
 
 
-def _chart(chart: Json) -> Html:
-    source = f"data:image/svg+xml;base64,{b64encode(chart['svg'].encode()).decode()}"
-    return tag("img", src=source, alt=chart["title"], style="width: 100%; border-radius: 6px")
-
-
 def _band(band: Json) -> Html:
     last = f" Last point: {number(band['last_value'])}, at {minute(band['last_at'])}." * bool(band["points"])
     return card(
         band["name"],
         band["problem"] and said(f"It could not respond in full. {band['problem']}", "div.item.bad"),
-        tag("div.padded", map(_chart, band["charts"]), style=_CHARTS)
+        tag("div.padded", (picture(chart["svg"], chart["title"]) for chart in band["charts"]), style=_CHARTS)
         if band["charts"]
         else empty("No points in this period."),
         about=f"Rule {band['rule']} on {band['metric']}; {words.tiers_of(band)}.{last}",
@@ -100,10 +106,6 @@ def _incident(desk: Desk, found: Json) -> Content:
     return [card(heading, tag("div.padded.stack.tight", facts), actions=[status(found["state"]), back]), *responses]
 
 
-def _rolling_back(repo: str) -> str:
-    return f"rollback of {repo}"
-
-
 @action
 def roll_back(desk: Desk, repo: str) -> None:
     terms = desk.client.work("rollback_terms", repo=repo)
@@ -112,7 +114,7 @@ def roll_back(desk: Desk, repo: str) -> None:
         def run() -> None:
             desk.client.work("rollback", repo=repo, digest=terms["digest"], **values)
 
-        desk.feed.in_background(_rolling_back(repo), run)
+        desk.jobs.start(("rollback", repo), run)
 
     back_to = short(terms["deploys"]) if terms["deploys"] else "what was there before"
     about = tag(
@@ -125,7 +127,7 @@ def roll_back(desk: Desk, repo: str) -> None:
 
 def deploys(desk: Desk, repository: Json) -> Content:
     repo = repository["path"]
-    found, problem = desk.client.call("deploys", repo=repo), desk.feed.failures.get(_rolling_back(repo))
+    found, job = desk.client.call("deploys", repo=repo), desk.jobs["rollback", repo]
     targets = (
         (
             t["name"],
@@ -142,12 +144,12 @@ def deploys(desk: Desk, repository: Json) -> Content:
         (ago(r["started_at"]), chip(r["state"]), [r["summary"], soft(r["note"])], tag("div.breaks", r["authority"]))
         for r in reversed(found["runs"])
     )
-    busy = _rolling_back(repo) in desk.feed.running
-    act = chip("rolling back") if busy else button("button.btn.small", "Roll back", roll_back.__name__, {"repo": repo})
+    act = unless_running(job, "rolling back", button("button.btn.small", "Roll back", "roll_back", {"repo": repo}))
+    settle = link("a.btn", "Settle it", desk.here(tab="effects"))
     return [
-        problem and banner("bad", problem),
+        job.problem and banner("bad", job.problem),
         any(r["state"] == "uncertain" for r in found["runs"])
-        and banner("bad", "A run is uncertain, and nothing more runs on its target. Run `bobsled effects reconcile`."),
+        and banner("bad", "A run is uncertain, and nothing more runs on its target.", settle),
         card(
             "Deployed",
             table(("Target", "Commit", "Change", "Before it"), targets, "Nothing has been deployed."),

@@ -23,6 +23,7 @@ from bobsled_dashboards.parts import (
     table,
     title,
 )  # fmt: skip
+from bobsled_dashboards.remedies import for_a_page
 
 _STAND_INS = {"fallbacks": "fallback", "escalate_to": "if checks fail"}
 
@@ -39,7 +40,7 @@ def not_ready(error: BobsledError, repository: Json) -> Html:
     if error.code not in ("untrusted", "no_config", "config"):
         raise error
     settle = button("button.btn.primary", "Set up and trust", "set_up", {"repo": repository["path"]})
-    return banner("waiting", error.message, error.code != "config" and settle)
+    return banner("waiting", for_a_page(error.message), error.code != "config" and settle)
 
 
 def draw(desk: Desk) -> Content:

@@ -17,12 +17,14 @@ from panel_material_ui.template.base import Page
 from bobsled.client.transport import Client, Json
 from bobsled.errors import BobsledError
 from bobsled.text import inert
-from bobsled_dashboards import acting, change, inbox, mission, operations, policies, routing
+from bobsled_dashboards import change, inbox, mission, operations, policies, routing
 from bobsled_dashboards.desk import ACTIONS, Desk, action
-from bobsled_dashboards.feed import Feed, is_away
-from bobsled_dashboards.forms import Dialog, Form, values_of
+from bobsled_dashboards.dialogs import Dialogs, Host
+from bobsled_dashboards.feed import Feed
 from bobsled_dashboards.inert import Content, address, button, link, tag
+from bobsled_dashboards.jobs import is_away
 from bobsled_dashboards.parts import banner
+from bobsled_dashboards.remedies import for_a_page, remedy_for
 from bobsled_dashboards.sheet import Message, Sheet
 
 log = logging.getLogger(__name__)
@@ -69,17 +71,15 @@ class Shell:
         self._thread = ThreadPoolExecutor(1)
         self._redraw_due = False
         self._waiting, self._drawn_at = 0, 0.0
-        self._answered = self._asked = 0
-        self._subject: Json = {}
-        self._unsent: dict[str, Dialog] = {}
-        self.desk = Desk(feed, route, self._ask)
+        self._answered = 0
         self.sheet = Sheet(lambda message: self.later(lambda: self._handle(message)), main=True, margin=(16, 20))
-        self._dialogs = pn.Column(margin=0)
+        self._dialogs = Dialogs(Host(self.sheet, self.later, self._act, self._accepted))
+        self.desk = Desk(feed, route, self._dialogs.ask)
         self._menu = pmui.MenuList(items=self._menu_items(), dense=True, margin=(8, 0), sizing_mode="stretch_width")
         self._menu.on_click(self._pick)
         self.page = Page(
             title="Bobsled",
-            main=[self.sheet, self._dialogs],
+            main=[self.sheet, self._dialogs.view],
             sidebar=[self._menu],
             sidebar_width=200,
             sidebar_resizable=False,
@@ -128,25 +128,16 @@ class Shell:
     def _pick(self, item: Any) -> None:
         self.later(lambda: self._handle({"visit": f"?view={item['view']}"}))
 
-    def _ask(self, form: Form) -> None:
-        # A form that starts from other values is another form: an old draft must not replace a newer text.
-        key = repr((form.title, self._subject, values_of(form)))
-        number = self._asked = self._asked + 1
+    def _accepted(self) -> None:
+        self.desk.attended = True
+        self.draw()
 
-        def closed(accepted: bool) -> None:
-            if self._asked == number:
-                self.sheet.asking = 0
-            if accepted:
-                self._unsent.pop(key, None)
-                self.desk.attended = True
-                self.draw()
-
-        dialog = Dialog(form, self.later, closed, dark=self.sheet.dark, number=number, earlier=self._unsent.get(key))
-        self._unsent[key], self.sheet.asking = dialog, number
-        self._dialogs.objects = [dialog.view]
+    def _act(self, message: Message) -> None:
+        self._dialogs.subject = message["given"] | {"digest": None}
+        ACTIONS[message["act"]](self.desk, **message["given"])
 
     def _handle(self, message: Message) -> None:
-        desk, given = self.desk, message.get("given", {})
+        desk = self.desk
         # From the page's first message, whose answer is drawn afresh: so nothing falls between opening and listening.
         desk.feed.listeners.add(self.hear)
         self._answered = message.get("number", self._answered)
@@ -162,11 +153,9 @@ class Shell:
             if "visit" in message:
                 desk.go(**dict(parse_qsl(message["visit"].removeprefix("?"))))
             elif "act" in message:
-                self._subject = given | {"digest": None}
-                ACTIONS[message["act"]](desk, **given)
+                self._act(message)
         except BobsledError as error:
-            desk.problem = error.message
-            desk.remedy = error.code == "untrusted" and "id" in given and acting.trust_button(given["id"])
+            desk.problem, desk.remedy = for_a_page(error.message), remedy_for(error, message.get("given", {}))
         self.draw()
 
     def draw(self) -> None:

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from pathlib import Path
+import re
 
 from bobsled.client.transport import Json
 from bobsled.errors import BobsledError, InvalidInput
@@ -12,6 +12,7 @@ from bobsled_dashboards.forms import Form, Values
 from bobsled_dashboards.inert import Content, tag
 from bobsled_dashboards.parts import chip, table
 
+_PREDECESSORS_OFFERED = 100
 _CLIS = ["claude", "codex", "copilot"]
 
 
@@ -22,9 +23,7 @@ def encoded(data: bytes) -> str:
 @action
 def register(desk: Desk) -> None:
     def send(values: Values) -> None:
-        path = Path(values["path"].strip().strip("\"'")).expanduser()
-        if not path.is_absolute():
-            raise InvalidInput("invalid_input", "Give the folder's whole path, starting with / or ~.")
+        path = forms.whole_path(values["path"])
         # Asked first, so that a config which does not load is reported where the person is looking.
         set_up(desk, desk.client.work("repo_add", repo=path.resolve())["path"])
 
@@ -40,6 +39,11 @@ def set_up(desk: Desk, repo: str) -> None:
         if error.code != "no_config":
             raise
         _ask_for_config(desk, repo)
+
+
+@action
+def trust_for(desk: Desk, id: str) -> None:
+    set_up(desk, desk.client.call("peek", id=id)["repository"])
 
 
 @action
@@ -141,6 +145,8 @@ def new_change(desk: Desk) -> None:
             raise InvalidInput("invalid_input", "There is both a file and text for the intent. Keep one.")
         intent = values["file"] or values["intent"].strip().encode()
         given = {key: values[key] for key in ("repo", "title", "risk", "quick")}
+        given |= {key: values[key].strip() or None for key in ("after", "branch", "author")}
+        given["issue"] = _issue_number(values["issue"])
         desk.go(view="change", change=desk.client.work("new", intent=encoded(intent) or None, **given)["id"])
 
     trusted = [r for r in desk.client.call("repo_list")["repositories"] if r["trusted"]]
@@ -149,12 +155,24 @@ def new_change(desk: Desk) -> None:
     repositories = {
         name if names.count(name) == 1 else r["id"]: r["path"] for name, r in zip(names, trusted, strict=True)
     }
+    live = desk.client.call("overview", limit=_PREDECESSORS_OFFERED)["changes"]
+    predecessors = {"Now": ""} | {f"After {c['id']}": c["id"] for c in live if not c["landed_commit"]}
     fields = {
         "title": forms.line("Title"),
         "repo": forms.choice("Repository", repositories),
+        "issue": forms.line("GitHub issue", hint="Optional. It becomes the intent."),
         "intent": forms.lines("Intent", hint="Optional. Left empty, an agent drafts it from the title."),
         "file": forms.file("Import the intent from a file"),
+        "branch": forms.line("Existing branch", hint="Optional. Its work is verified and reviewed."),
+        "author": forms.line("Who wrote that branch", hint="person, or runner/model"),
         "risk": forms.choice("Risk", ["low", "routine", "high"], "routine"),
+        "after": forms.choice("Begin", predecessors),
         "quick": forms.tick("Quick: approve intent, spec and plan as one"),
     }
-    desk.ask(Form("New change", "Start", send, fields))
+    desk.ask(Form("New change", "Start", send, fields, paired=("repo", "branch", "risk")))
+
+
+def _issue_number(text: str) -> int | None:
+    if not (found := re.fullmatch(r"(?:#?([1-9][0-9]{0,9}))?", text.strip())):
+        raise InvalidInput("invalid_input", "Give the issue by its number in this repository, such as 12.")
+    return int(found[1]) if found[1] else None

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from bobsled_dashboards.acting import ways_on
+from bobsled_dashboards.blocks import ways_on
 from bobsled_dashboards.inert import highlighted, html, markdown
 from playwright.sync_api import expect
 
@@ -207,6 +207,7 @@ def test_a_blocked_change_labels_its_reruns_and_can_be_cancelled_from_the_inbox(
     world.register(budgets={"max_rework_rounds": 0}).blocked("rework_limit", world.new("--quick"))
     tab.open("view=inbox")
     tab.sees("run 2")
+    tab.sees("Grant one more with “Resume”, steer it with “Rework”, or end it with “Cancel”.")
     tab.button("Cancel").click()
     tab.fill("Cancel this change?", "Cancel the change")
     tab.sees("Cancelled: Say hello")

@@ -78,8 +78,7 @@ def test_several_changes_are_queued_in_one_sitting_from_the_keyboard(world, tab)
         expect(tab.button("Queue")).to_be_focused()
         assert not world.bob("status")["changes"][changes.index(change)]["queued"]
         tab.page.keyboard.press("Enter")
-        tab.sees("Nothing to decide here now")
-        tab.page.keyboard.press("j")
+        expect(tab.sheet.locator(".told")).to_contain_text(change["title"])
     assert [world.wait(change)["state"] for change in changes] == ["completed"] * 3
 
 

@@ -68,7 +68,7 @@ def test_each_repository_has_its_own_run_of_the_adapter_suite():
     policies.run_adapter_suite(one, "/one")
     assert ["Run it" in html(policies.draw(desk)) for desk in (one, two)] == [False, True]
     may_end.set()
-    until(lambda: not feed.running)
+    until(lambda: not feed.jobs["adapter suite", "/one"].running)
     assert ["It went wrong." in html(policies.draw(desk)) for desk in (one, two)] == [True, False]
 
 

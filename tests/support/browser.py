@@ -82,3 +82,9 @@ class Tab:
         if verb:
             dialog.get_by_role("button", name=verb, exact=True).click()
         return dialog
+
+    def choose(self, label, option):
+        """In the open dialog."""
+        self.page.get_by_role("dialog").get_by_role("combobox", name=label).click()
+        self.page.get_by_role("option", name=option).click()
+        expect(self.page.get_by_role("listbox")).to_have_count(0)

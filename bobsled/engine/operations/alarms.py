@@ -12,7 +12,7 @@ from bobsled.engine.store import Store
 def _alarms_of(store: Store, repository_id: str) -> Iterator[Row]:
     for incident in incidents_of(store, repository_id):
         if incident.closed_at is None and incident.tier != "log":
-            yield {"kind": "incident", "said": f"The band {incident.band} is breached"}
+            yield {"kind": "incident", "incident": incident.id, "said": f"The band {incident.band} is breached"}
     latest = {call.invocation.target: (effect, call) for effect, call in moves_in(calls_on(store, repository_id))}
     for target, (effect, call) in latest.items():
         if effect.state == "failed":
