@@ -6,12 +6,13 @@ import statistics
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import datetime
 from itertools import batched
 
+from benchmarks.dashboard_timing import UNTIL_SHOWN, opening
 from benchmarks.harness import Bench, bench, seconds
 from bobsled.client.transport import Client
 from bobsled.contracts import events as ev
@@ -19,22 +20,18 @@ from bobsled.engine.store import Store, new_event
 from tests.support.browser import LAPTOP, Tab, chromium, dashboard
 from tests.support.world import until
 
-CHANGES, WAITING, REPEATS = 10_000, 40, 7
+CHANGES, WAITING, REPEATS, FRESH_DIFFS = 10_000, 30, 7, 5
+Pair = tuple[str, str]
+"""A small change and a large one."""
 EMPTY_PAGE = """\
 import sys, panel as pn, panel_material_ui as pmui
 page = lambda: pmui.Page(main=[pmui.Typography("Ready")])
 pn.serve(page, port=int(sys.argv[1]), address="127.0.0.1", websocket_origin=f"127.0.0.1:{sys.argv[1]}", show=False)
 """
-# Timed in the page, because Playwright's own waits look again only every so often.
-UNTIL_SHOWN = """async text => {
-    const holds = node => [...node.querySelectorAll("*")].some(e => e.shadowRoot && holds(e.shadowRoot))
-        || (node !== document && [...node.children].some(e => !e.matches("style") && e.textContent.includes(text)))
-    while (!holds(document)) await new Promise(requestAnimationFrame)
-}"""
 
 
 def on_a_branch(b: Bench, lines: int) -> str:
-    name = f"lines-{lines}"
+    name = f"lines-{lines}-{random.randbytes(4).hex()}"
     b.run("git", "switch", "-qc", name)
     code = (f"value_{number} = add({random.randrange(999)})\n" for number in range(lines))
     (b.repo / "src" / f"{name}.py").write_text("".join(code))
@@ -43,30 +40,31 @@ def on_a_branch(b: Bench, lines: int) -> str:
     return b.bob("wait", b.bob("new", name, "--branch", name, "--author", "person")["id"])["id"]
 
 
-def seed(b: Bench) -> dict[str, str]:
+def seed(b: Bench) -> list[Pair]:
     """Most of the changes are copies of one that was rejected at its first gate."""
     rejected = b.bob("wait", b.bob("new", "An old change")["id"])
     b.bob("reject", rejected["id"], "--digest", rejected["gate"]["digest"], "--reason", "No.")
-    made = {"small": on_a_branch(b, 300), "large": on_a_branch(b, 20_000)}
     for number in range(WAITING):
         b.bob("wait", b.bob("new", f"Waiting change {number}")["id"])
+    # Last, since the inbox opens the one that has waited longest, and no page may have seen these diffs.
+    made = [(on_a_branch(b, 300), on_a_branch(b, 20_000)) for _ in range(FRESH_DIFFS)]
     b.bob("stop")
     store = Store(b.home)
     history = [event for event in store.ledger.events() if event.change_id == rejected["id"]]
     for events in batched(_copies(history), 500):
         store.append(events)
-    for size, megabytes in (("small", 0.1), ("large", 100)):
+    for change, megabytes in zip(made[0], (0.1, 100), strict=True):
         lines = (b"%d %b passed\n" % (n, random.randbytes(40).hex().encode()) for n in range(int(megabytes * 10_600)))
-        (log,) = store.retain(b"".join(lines) + f"The end of the {size} log\n".encode())
-        receipt = store.change(made[size]).receipts[0].but(id="log", output_digest=log, stale=True)
-        store.append([replace(new_event(ev.ReceiptRecorded(receipt=receipt)), change_id=made[size])])
+        (log,) = store.retain(b"".join(lines) + b"The end of the log\n")
+        receipt = store.change(change).receipts[0].but(id="log", output_digest=log, stale=True)
+        store.append([replace(new_event(ev.ReceiptRecorded(receipt=receipt)), change_id=change)])
     store.save()
     store.ledger.close()
     return made
 
 
 def _copies(history: list[ev.Event]) -> Iterator[ev.Event]:
-    for number in range(CHANGES - WAITING - 3):
+    for number in range(CHANGES - WAITING - 2 * FRESH_DIFFS - 1):
         name = f"old-change-{number}"
         created = history[0].payload.but(birth=history[0].payload.birth.but(id=name))
         for event in (replace(history[0], payload=created), *history[1:]):
@@ -114,27 +112,21 @@ def main() -> None:
             in_a_tab(b, Tab(browser, url), made, baseline)
 
 
-def in_a_tab(b: Bench, tab: Tab, made: dict[str, str], baseline: float) -> None:
-    def timed(act: Callable[[], object], text: str) -> float:
-        return seconds(lambda: (act(), tab.page.evaluate(UNTIL_SHOWN, text)))
-
-    def opening(query: str, text: str) -> list[float]:
-        away = ("view=policies", "Bobsled's controls") if "policies" not in query else ("view=mission", "Needs you")
-        return [
-            (timed(lambda: tab.open(away[0]), away[1]), timed(lambda: tab.open(query), text))[1] for _ in range(REPEATS)
-        ]
+def in_a_tab(b: Bench, tab: Tab, made: list[Pair], baseline: float) -> None:
+    def usual(query: str, text: str) -> float:
+        return statistics.median(opening(tab, query, text) for _ in range(REPEATS))
 
     surfaces = {
         "Mission Control": ("view=mission", "Needs you"),
         "the inbox": ("view=inbox", "For the "),
-        "a change": (f"view=change&change={made['small']}", "Who may accept"),
+        "a change": (f"view=change&change={made[0][0]}", "Who may accept"),
         "Routing": ("view=routing", "Measured here"),
         "Policies": ("view=policies", "Bobsled's controls"),
     }
     for name, view in surfaces.items():
-        report(f"Switching to {name}", statistics.median(opening(*view)), baseline, "the empty page", 0.25)
+        report(f"Switching to {name}", usual(*view), baseline, "the empty page", 0.25)
 
-    timed(lambda: tab.open("view=mission"), "Needs you")
+    opening(tab, "view=mission", "Needs you")
     client = Client(b.home, guest=True)
     start = {"repo": b.repo, "env": {"PATH": b.env["PATH"]}, "intent": "SW50ZW50"}
 
@@ -148,10 +140,13 @@ def in_a_tab(b: Bench, tab: Tab, made: dict[str, str], baseline: float) -> None:
     pushes = [push(f"Pushed {number}") for number in range(REPEATS)]
     report("An event reaches the screen", statistics.median(pushes), baseline, "the empty page", 0.25)
 
-    for name, tab_name, text in (
-        ("A 20,000-line diff", "diff", "value_200 "),
-        ("A 100 MB log", "output&log=log", "The end of the"),
+    for name, part, text, changes in (
+        ("A 20,000-line diff", "diff", "value_200 ", made),
+        ("A 100 MB log", "output&log=log", "The end of the", made[:1]),
     ):
-        small, large = (opening(f"view=change&change={made[size]}&tab={tab_name}", text) for size in ("small", "large"))
-        report(name, statistics.median(large), statistics.median(small), "a small one", 1.25)
-        report(f"{name}, the first time", large[0], small[0], "a small one", 1.25)
+        views = [[(f"view=change&change={change}&tab={part}", text) for change in pair] for pair in changes]
+        firsts = [[opening(tab, *view) for view in pair] for pair in views]
+        small, large = (statistics.median(column) for column in zip(*firsts, strict=True))
+        report(f"{name}, the first time ({len(firsts)} of each size)", large, small, "a small one", 1.25)
+        small, large = (usual(*view) for view in views[0])
+        report(f"{name}, again", large, small, "a small one", 1.25)

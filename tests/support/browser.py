@@ -59,11 +59,14 @@ class Tab:
         expect(self.sheet).to_have_attribute("aria-busy", "false")
 
     def open(self, query):
-        """Go to a view's address, as the back button would, without loading the page again."""
+        self.go(query)
+        self.settles()
+
+    def go(self, query):
+        """To a view's address, as the back button would, without loading the page again."""
         self.page.evaluate(
             "q => { history.pushState(null, '', q); dispatchEvent(new Event('popstate')) }", f"/?{query}"
         )
-        self.settles()
 
     def sees(self, text):
         expect(self.page.get_by_text(text).locator("visible=true").first).to_be_visible()
