@@ -52,9 +52,9 @@ def adopt(desk: Desk, repo: str, commits: list[str]) -> None:
 
 def draw(desk: Desk, repository: Json) -> Content:
     repo = repository["path"]
-    if desk.arriving and "from" not in desk.route:
-        run_audit(desk, repo)
     job = desk.jobs["audit", repo]
+    if desk.arriving and not (job.result and "from" in desk.route):
+        run_audit(desk, repo)
     again = unless_running(job, "auditing", button("button.btn.small", "Audit again", "run_audit", {"repo": repo}))
     if (report := job.result) is None:
         return card("Audit", problem_of(job) or empty("Checking what landed against its records…"), actions=again)

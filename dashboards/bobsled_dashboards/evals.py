@@ -64,14 +64,15 @@ def _progress(run: Json | None) -> Content:
 
 
 def _analysis(client: Client, suite: str, repo: str, present: _Routes) -> Html:
-    # These bring pandas, which no other page should wait for.
+    # These bring NumPy, which no other page should wait for.
     from bobsled.analysis import charts, tables
     from bobsled.sdk.evals import Evals
 
     evals = Evals(client)
-    compared, recommended = evals.compare(suite), None
+    scores = evals.scores(suite)
+    compared, recommended = evals.compare(suite, scores=scores), None
     try:
-        advice = _recommendation(recommended := evals.recommend(suite, repo=repo), repo, present)
+        advice = _recommendation(recommended := evals.recommend(suite, repo=repo, scores=scores), repo, present)
     except BobsledError as error:
         advice = card("Recommendation", empty(error.message))
     priced = any(arm["mean_cost_usd"] is not None for arm in compared["pairs"])

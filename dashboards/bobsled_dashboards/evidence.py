@@ -1,5 +1,6 @@
 """Receipts, reviews side by side, and what else a code owner should know."""
 
+import shlex
 from collections import Counter
 from urllib.parse import urlencode
 
@@ -40,7 +41,10 @@ def receipts(change: Json, listed: list[Json], *, linked: bool = True) -> Html:
         )
         has_log = linked and receipt["log"] and receipt["kind"] != "review"
         return (
-            [f"{receipt['kind']} {spoken(receipt['name'])}", soft(tag("span.mono.breaks", " ".join(receipt["argv"])))],
+            [
+                f"{receipt['kind']} {spoken(receipt['name'])}",
+                soft(tag("span.mono.breaks", shlex.join(receipt["argv"]))),
+            ],
             row(chip("flaky" if receipt["flaky"] else receipt["outcome"]), *notes),
             tag("span.mono.whole", f"{receipt['tree'][:8]} on {receipt['base'][:8]}"),
             words.duration(receipt["started_at"], receipt["ended_at"]),

@@ -122,7 +122,7 @@ def _bar(desk: Desk, change: Json, gate: Json, page: Json | None) -> Html:
         about += [" · ", tag("span.waiting", f"{shown:,} of {page['total']:,} lines are on this page")]
     sends_back = f"Rework ({unsent})" if unsent else "Rework"
     queue = "button.btn.primary" if gate["stale"] else "button.btn"
-    approval = "Approve and land" if gate["name"] == "pr" else "Approve"
+    approval = {"pr": "Approve and land", "release": "Approve and deploy"}.get(gate["name"], "Approve")
     approve = button("button.btn.primary", approval, "approve", approving, data_key="a", data_confirm="yes")
     unseen = gate["digest"] not in desk.looked
     return spread(

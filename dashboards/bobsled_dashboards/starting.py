@@ -13,6 +13,7 @@ from bobsled_dashboards.inert import Content, tag
 from bobsled_dashboards.parts import chip, table
 
 _PREDECESSORS_OFFERED = 100
+_OPTION = re.compile(r"--(issue|intent|branch|author|after|quick)\b(?: (?:N|NAME|FILE)\b)?")
 _CLIS = ["claude", "codex", "copilot"]
 
 
@@ -147,7 +148,14 @@ def new_change(desk: Desk) -> None:
         given = {key: values[key] for key in ("repo", "title", "risk", "quick")}
         given |= {key: values[key].strip() or None for key in ("after", "branch", "author")}
         given["issue"] = _issue_number(values["issue"])
-        desk.go(view="change", change=desk.client.work("new", intent=encoded(intent) or None, **given)["id"])
+        try:
+            change = desk.client.work("new", intent=encoded(intent) or None, **given)
+        except InvalidInput as error:
+            raise InvalidInput(error.code, _OPTION.sub(labelled, error.message)) from None
+        desk.go(view="change", change=change["id"])
+
+    def labelled(option: re.Match[str]) -> str:
+        return f"“{fields[option[1]].label.partition(':')[0]}”"
 
     trusted = [r for r in desk.client.call("repo_list")["repositories"] if r["trusted"]]
     # An id is safe to show in a menu, as a folder's name may not be. Its suffix matters only to tell two apart.

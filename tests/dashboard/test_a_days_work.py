@@ -28,11 +28,11 @@ def test_a_persons_review_carries_findings_to_the_builder(world, tab):
     assert [review["verdict"] for review in shown["reviews"] if review["by_person"]] == ["changes_requested"]
 
 
-def test_deciding_goes_on_to_the_next_and_a_double_click_decides_one(world, tab):
+def test_deciding_goes_on_to_the_next_whose_button_takes_no_click_at_first(world, tab):
     world.register()
     first, second = (world.reach("intent", world.new(title=title)) for title in ("First", "Second"))
     tab.open("view=inbox")
-    # Pressed the instant that the next gate's button is there, at the same spot.
+    # Looked at in the instant that it appears, when the second half of a double click would reach it.
     tab.sheet.evaluate(
         """(sheet, digest) => new MutationObserver(() => {
             const button = sheet.querySelector(`[data-confirm][data-given*="${digest}"]`)
@@ -54,7 +54,9 @@ def test_trust_is_renewed_from_inside_a_dialog_which_then_goes_on(world, tab):
     tab.choose("Begin", f"After {first['id']}")
     tab.fill("New change", "Start", Title="Later", GitHub_issue="twelve")
     tab.sees("Give the issue by its number")
-    tab.fill("New change", "Start", GitHub_issue="")
+    tab.fill("New change", "Start", GitHub_issue="", Who_wrote="person")
+    tab.sees("Add “Existing branch”")
+    tab.fill("New change", "Start", Who_wrote="")
     tab.fill("New change", "Review and trust")
     tab.fill("Trust this repository", "Trust")
     expect(tab.page.get_by_label("Title")).to_have_value("Later")

@@ -26,7 +26,8 @@ def test_an_override_a_deploy_its_incident_and_a_rollback(world, tab):
         tab.fill("Override", "Override", Reason="Only the bands.")
         tab.link("Read the release gate").click()
         tab.sees("waived commit")
-        tab.button("Approve").click()
+        tab.button("Approve and deploy").click()
+        tab.sees("Approved: ")
         tab.open(f"view=change&change={change['id']}")
         tab.sees("The bands are watched until")
 
