@@ -3,10 +3,12 @@
 import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from bobsled.contracts.config import CLI_RUNNERS
+from bobsled.contracts.identity import Person
 from bobsled.contracts.names import CONFIG_PATH, POLICY_DIR
 from bobsled.contracts.settings import Setting
 from bobsled.errors import InvalidInput
@@ -46,6 +48,10 @@ class Interview:
         yaml = YamlText(ANSWERS, self._copy.text(ANSWERS))
         self._kept = yaml.validate(dict[str, Kept], yaml.data or {})
 
+    @cached_property
+    def _operator(self) -> Person:
+        return UserRepository(self._copy.root).operator()
+
     @property
     def open(self) -> list[Question]:
         """One that was answered is open again if the config has since lost what a change needs."""
@@ -62,17 +68,23 @@ class Interview:
             given = _understood(given)
             if given == KEEP and question.id in ("builder", "checks") and not present(self._sitting, question.id):
                 raise ValueError("There is nothing to keep yet.")
-            settings = {} if given == KEEP else question.apply(self._sitting, given)
-            text = edited(self._copy.text(CONFIG_PATH).encode(), settings)
-            _validate(text)
-            _require_runners(settings, text)
+            text = self._edited({} if given == KEEP else question.apply(self._sitting, given))
         except (ValueError, InvalidInput) as error:
             raise InvalidInput("invalid_input", f"The answer to `{question.id}` was not taken. {error}") from None
-        self._copy.put(CONFIG_PATH, text.decode())
-        person, at = UserRepository(self._copy.root).operator(), datetime.now(UTC).isoformat(timespec="seconds")
+        self._copy.put(CONFIG_PATH, text)
+        person, at = self._operator, datetime.now(UTC).isoformat(timespec="seconds")
         self._kept[question.id] = Kept(answer=given, origin=origin, by=person.email or person.name, at=at)
         lines = (f"{name}: {json.dumps(dict(kept))}\n" for name, kept in self._kept.items())
         self._copy.put(ANSWERS, _HEADER + "".join(lines))
+
+    def _edited(self, settings: Settings) -> str:
+        """The config with these settings. Parsing a large one is slow, so it is skipped where nothing would change."""
+        old = self._copy.text(CONFIG_PATH)
+        if not settings or (new := edited(old.encode(), settings)) == old.encode():
+            return old
+        _validate(new)
+        _require_runners(settings, self._sitting.written)
+        return new.decode()
 
     def answer_all(self, given: Mapping[str, tuple[Answer, Origin]]) -> None:
         """In the order of the questions, so that a runner is declared before a route names it."""
@@ -141,8 +153,8 @@ def _validate(config: bytes) -> None:
     unexpanded_config(Snapshot({CONFIG_PATH: config}, "working_copy"))
 
 
-def _require_runners(settings: Settings, config: bytes) -> None:
-    declared = table(YamlText(CONFIG_PATH, config).data, "runners")
+def _require_runners(settings: Settings, written: Settings) -> None:
+    declared = table(written, "runners")
     for name in (str(route.get("runner")) for route in table(settings, "routes").values()):
         if name not in declared and name.lower() not in CLI_RUNNERS:
             raise ValueError(f"There is no runner named {name}. Add it with `bobsled interview runners`.")

@@ -5,9 +5,11 @@ import json
 import posixpath
 import re
 import tomllib
+from bisect import bisect_left
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import takewhile
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
@@ -46,8 +48,9 @@ class Folder:
     @cached_property
     def files(self) -> list[str]:
         """At any depth, relative to this folder."""
-        prefix = "" if self.path == "." else f"{self.path}/"
-        return sorted(name.removeprefix(prefix) for name in self.tracked if name.startswith(prefix))
+        prefix, names = "" if self.path == "." else f"{self.path}/", _in_order(self.tracked)
+        inside = takewhile(lambda name: name.startswith(prefix), names[bisect_left(names, prefix) :])
+        return [name.removeprefix(prefix) for name in inside]
 
     def matching(self, pattern: str) -> list[str]:
         return list(filter(re.compile(pattern).fullmatch, self.files))
@@ -93,6 +96,12 @@ class Folder:
             # The message's later lines quote the file, which may hold a token.
             self.unreadable[self.whole(name)] = str(error).partition("\n")[0]
             return {}
+
+
+@lru_cache(maxsize=1)
+def _in_order(tracked: frozenset[str]) -> list[str]:
+    """Once for all the folders of a monorepo."""
+    return sorted(tracked)
 
 
 def _sections(text: str) -> dict[str, dict[str, str]]:
