@@ -19,10 +19,13 @@ _PATCH_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 def attempts(change: Json) -> None:
     if change["attempts"]:
-        heading("Attempts")
+        # Said once where it is true of all, which keeps the rows within 80 columns.
+        simulated = all(attempt["simulated"] for attempt in change["attempts"])
+        shown = [attempt | {"simulated": False} for attempt in change["attempts"]] if simulated else change["attempts"]
+        heading(f"Attempts{' [all simulated]' * simulated}")
         rows = (
             (a["role"], word(a["outcome"]), words.pair(a), duration(a["started_at"], a["ended_at"]), cost_of(a))
-            for a in change["attempts"]
+            for a in shown
         )
         table(("role", "outcome", "pair", "time", "cost"), rows, whole=2)
     _notes(change)

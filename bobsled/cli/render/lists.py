@@ -91,9 +91,11 @@ def repository(result: Json) -> None:
     line(f"{result['path']} is registered and {'trusted' if result['trusted'] else 'not yet trusted'}.")
     if result.get("privileged"):
         privileged(result)
-    step = 'new "TITLE"' if result["trusted"] else "repo trust"
+    ready = [('new "TITLE"', ""), ("doctor", "says what a change would still lack here")]
     place = "" if Path.cwd() == Path(result["path"]) else f" --repo {shlex.quote(result['path'])}"
-    print_steps([(f"{program()} {step}{place}", "")])
+    print_steps(
+        [(f"{program()} {step}{place}", why) for step, why in (ready if result["trusted"] else [("repo trust", "")])]
+    )
 
 
 def repositories(result: Json) -> None:

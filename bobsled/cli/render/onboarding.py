@@ -48,7 +48,8 @@ def _steps(result: Json) -> None:
 def initialized(result: Json) -> None:
     for found in result["projects"]:
         place = "" if found["folder"] == "." else f" in {found['folder']}"
-        line(f"Found {found['stack']} ({found['tool']}){place}, from {found['source']}.")
+        tool = f" ({found['tool']})" * (found["tool"] != found["stack"])
+        line(f"Found {found['stack']}{tool}{place}, from {found['source']}.")
     for file in result["unreadable"]:
         line(text("Skipped ", "yellow"), f"{file['path']}, which cannot be read: {file['problem']}")
     _files(result)
