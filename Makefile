@@ -1,5 +1,7 @@
 BIN := .venv/bin
 UV := .tools/uv/bin/uv
+# With no new enough interpreter installed, uv downloads one.
+PYTHON := "$$(scripts/find-python || echo 3.12)"
 CLIS := .tools/clis
 INSPECT := .tools/inspect
 MOTO := .tools/moto
@@ -8,9 +10,16 @@ PEERS := .tools/peers
 SWEEPS := tests/install tests/model tests/crash tests/load tests/files tests/github tests/records/test_github.py \
 	tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/analysis/test_racing.py
 
-.PHONY: setup demo test test-engine test-openhands soak lint bench docs pins
+.PHONY: setup install demo test test-engine test-openhands soak lint bench docs pins
 
 setup: .venv/installed
+
+# Puts the command in ~/.local/bin, or upgrades it. With an extra: make install EXTRAS=notebooks
+install: | $(UV)
+	@echo "Installing Bobsled. This may take a minute."
+	@$(UV) tool install --quiet --reinstall --python $(PYTHON) '.$(if $(EXTRAS),[$(EXTRAS)])'
+	@folder=$$($(UV) tool dir --bin); echo "Installed $$folder/bobsled"; \
+		case ":$$PATH:" in *":$$folder:"*) ;; *) echo "To put it on your PATH: $(UV) tool update-shell" ;; esac
 
 demo: setup
 	@$(BIN)/bobsled demo
@@ -48,14 +57,14 @@ pins: $(UV)
 		--no-header --no-annotate -o constraints.txt pyproject.toml
 
 $(UV):
-	python3 -m venv .tools/uv || { echo "Python's venv module is missing. On Debian or Ubuntu: sudo apt-get install python3-venv"; exit 1; }
-	.tools/uv/bin/pip install --quiet uv==0.14.0
+	@python3 -m venv .tools/uv || { echo "Python's venv module is missing. On Debian or Ubuntu: sudo apt-get install python3-venv"; exit 1; }
+	@.tools/uv/bin/pip install --quiet --disable-pip-version-check uv==0.14.0
 
-# With no new enough interpreter installed, uv downloads one.
 .venv/installed: pyproject.toml constraints.txt | $(UV)
-	test -x $(BIN)/python || $(UV) venv --quiet --python "$$(scripts/find-python || echo 3.12)" .venv
-	$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
-	touch $@
+	@echo "Setting up .venv. The first time may take a minute." >&2
+	@test -x $(BIN)/python || $(UV) venv --quiet --python $(PYTHON) .venv
+	@$(UV) pip install --quiet --python $(BIN)/python --constraints constraints.txt --editable '.[dev]'
+	@touch $@
 
 # Programs that tests and benchmarks run. Each has its own environment, so that its pins stay out of Bobsled's.
 $(INSPECT)/installed: tests/analysis/inspect-requirements.txt
