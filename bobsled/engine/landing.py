@@ -63,6 +63,7 @@ def reconcile(handle: Handle) -> None:
     landing = handle.change.landing
     if landing is None or landing.done or handle.change.lands_on != "local":
         return
+    handle.project.user.await_moves()
     handle.look_again()
     if handle.mirror.contains(handle.target.commit, landing.commit):
         _landed(handle)

@@ -34,6 +34,7 @@ def run_git(
     allow: Container[int] = (0,),
     timeout: float = _TIME_LIMIT_SECONDS,
     stdout: IO[bytes] | int = subprocess.PIPE,
+    pass_fds: tuple[int, ...] = (),
 ) -> subprocess.CompletedProcess[bytes]:
     """Run git in `directory`. Only the user's own repository is run with `user_config`.
 
@@ -49,7 +50,13 @@ def run_git(
     environment = {"PATH": os.environ.get("PATH", os.defpath), **fixed, **settings, **(env or {})}
     try:
         done = subprocess.run(
-            argv, input=stdin, env=environment, stdout=stdout, stderr=subprocess.PIPE, timeout=timeout
+            argv,
+            input=stdin,
+            env=environment,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            timeout=timeout,
+            pass_fds=pass_fds,
         )
     except FileNotFoundError:
         raise GitError("git is not on PATH. Install git 2.38 or later.") from None

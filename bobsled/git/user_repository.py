@@ -10,8 +10,10 @@ from pathlib import Path
 from bobsled.contracts.identity import Person
 from bobsled.errors import InvalidInput, Refusal
 from bobsled.git.command import GitError, paths_of, run_git, text_of
+from bobsled.git.outliving import falls_quiet, marked_busy
 
 _UPKEEP_SECONDS = 3600
+_MOVING_SECONDS = 60
 
 
 class RefMoved(Refusal):
@@ -152,7 +154,8 @@ class UserRepository:
         self._refuse_if_deleted(branch, branch.checkout, new)
         options = ("--quiet", "--ff-only", "--no-overwrite-ignore", "--no-autostash", "--no-verify-signatures")
         arguments = ("-c", f"branch.{branch.name}.mergeOptions=", "merge", *options, new)
-        done = run_git(branch.checkout, *arguments, user_config=True, allow=(0, 1, 2, 128))
+        with marked_busy(self.path / ".git") as marks:
+            done = run_git(branch.checkout, *arguments, user_config=True, allow=(0, 1, 2, 128), pass_fds=marks)
         if done.returncode == 0:
             return
         if self.branch(branch.name).commit != branch.commit:
@@ -163,6 +166,11 @@ class UserRepository:
             f"{branch.name} is checked out in {branch.checkout}, and moving it would disturb work there, so nothing "
             f"was touched. Commit, stash or move that work. Git said: {said}",
         )
+
+    def await_moves(self) -> None:
+        """Until no checkout is being moved, by this control plane's git or by one that a killed one left running."""
+        if not falls_quiet(self.path / ".git", _MOVING_SECONDS):
+            raise GitError(f"Git is still moving a checkout of {self.path}. Let it finish, or end that `git merge`.")
 
     def _refuse_if_deleted(self, branch: Branch, checkout: Path, new: str) -> None:
         # Git guards every kind of uncommitted work but this one.

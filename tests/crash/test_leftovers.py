@@ -1,6 +1,7 @@
 """Commands that fail midway, or that come in the middle of a landing, leave the ledger and the disk agreeing."""
 
 import signal
+import time
 from contextlib import closing
 
 import pytest
@@ -71,3 +72,20 @@ def test_variables_that_a_loss_of_power_emptied_are_asked_for_again(tmp_path):
     variables.values |= {"PATH": "/bin"}
     variables.keep(frozenset(), frozenset())
     assert Variables(file).values == {"PATH": "/bin"}
+
+
+def test_a_landing_that_git_finishes_after_a_kill_is_waited_for(world):
+    """A slow filter stands for a large checkout. It kills the control plane, and holds git up until the next is up."""
+    change, free = world.register().reach("pr"), world.root / "free"
+    wait = f"for _ in $(seq 600); do test -e {free} || sleep 0.1; done"
+    world.git("config", "filter.slow.smudge", f"kill -9 {world.planes()[0].pid}; {wait}; cat")
+    (world.repo / ".git/info/attributes").write_text("greeting.txt filter=slow\n")
+    try:
+        assert world.error("approve", change["id"], "--digest", change["gate"]["digest"], status=1)
+        world.git("config", "--unset", "filter.slow.smudge")
+        world.bob("repo", "list")
+        time.sleep(1)
+    finally:
+        free.touch()
+    change = world.wait(change)
+    assert (change["state"], change["landed_commit"]) == ("completed", world.git("rev-parse", "main"))
