@@ -58,11 +58,33 @@ class Bench:
         work()
         pairs = [(seconds(work), self.baseline()) for _ in range(repeats)]
         took, baseline = (statistics.median(column) for column in zip(*pairs, strict=True))
-        verdict = "" if target is None else f"{target:g}x: {'met' if took / baseline <= target else 'MISSED'}"
-        print(f"| {name} | {took * 1000:,.0f} ms | {took / baseline:.1f}x | {verdict} |", flush=True)
+        outcome = "" if target is None else verdict(f"{target:g}x", took / baseline <= target)
+        row(name, milliseconds(took), f"{took / baseline:.1f}x", outcome)
 
     def baseline(self) -> float:
         return statistics.median(seconds(lambda: self.run(sys.executable, "-c", "pass")) for _ in range(3))
+
+
+def table(title: str, *columns: str) -> None:
+    print(f"\n{title}\n\n| {' | '.join(columns)} |\n{'|---' * len(columns)}|", flush=True)
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def verdict(target: str, met: bool) -> str:
+    return f"{target}: {'met' if met else 'MISSED'}"
+
+
+def milliseconds(took: float) -> str:
+    return f"{took * 1000:,.{1 if took < 0.01 else 0}f} ms"
+
+
+def medians(repeats: int, *works: Callable[[], object]) -> list[float]:
+    """Each work's median time, taken in turn so that all meet the same machine, after one round to warm up."""
+    rounds = [[seconds(work) for work in works] for _ in range(repeats + 1)]
+    return [statistics.median(column) for column in zip(*rounds[1:], strict=True)]
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -51,6 +51,7 @@ class Engine:
         self.store.save()
         self.metrics.keep_house()
         self.monitor.keep_house()
+        self.store.shed_cache()
 
     def close(self) -> None:
         self.scheduler.stop()

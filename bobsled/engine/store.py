@@ -2,10 +2,13 @@
 
 import logging
 import threading
+import time
 import uuid
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from difflib import get_close_matches
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -21,12 +24,16 @@ from bobsled.contracts.views import Row
 from bobsled.engine.day_spend import DaySpend
 from bobsled.errors import BobsledError, InvalidInput, Refusal
 from bobsled.ledger.columns import event_rows
+from bobsled.ledger.group_commit import GroupCommit
+from bobsled.ledger.room import DiskFull
 from bobsled.ledger.store import Ledger
 from bobsled.ledger.tables import Tables, Unsaved
 from bobsled.workflow.evolve import evolve
 
 log = logging.getLogger(__name__)
 _ENDED_IN_MEMORY = 200
+_REPLAYED_AT_ONCE = 20_000
+_SHED_SECONDS = 20
 
 
 def now() -> datetime:
@@ -43,6 +50,7 @@ class Store:
         self.ledger = Ledger(home)
         self.tables = Tables(self.ledger)
         self.changed = threading.Condition(threading.RLock())
+        self._appends = GroupCommit(self.changed, self._commit)
         self._repositories: dict[str, Repository] = {}
         self.damage: str | None = None
         self._pauses: dict[str, Pause] = {}
@@ -51,8 +59,10 @@ class Store:
         self._index: dict[str, str] = {}
         self._live: dict[str, Change] = {}
         self._ended: dict[str, Change] = {}
+        self._retained = deque[str](maxlen=200)
         self._unsaved = Unsaved()
         self._saving = threading.RLock()
+        self._shed_at = time.monotonic()
         self._saved_seq = self.tables.saved_seq()
         try:
             self._load()
@@ -95,15 +105,20 @@ class Store:
         with self.exclusive():
             self._repositories, self._index, self._live, self._ended = {}, {}, {}, {}
             self._unsaved, self._pauses, self._today, self.damage = Unsaved(), {}, None, None
-            self._entries = {}
+            self._entries, self._saved_seq = {}, None
             self._replay(0)
-            self.save(replace=True)
+            self.save()
 
     def _replay(self, after: int) -> None:
+        """Saves as it goes, so that a ledger of any length is folded in little memory."""
         try:
-            for event in self.ledger.events(after):
+            for seq, event in enumerate(self.ledger.events(after), after + 1):
                 self._fold(event)
-        except (BobsledError, ValueError, StopIteration) as error:
+                if seq % _REPLAYED_AT_ONCE == 0:
+                    self._save(seq)
+        except DiskFull:
+            raise
+        except (BobsledError, ValueError, KeyError, StopIteration) as error:
             self.damage = f"The ledger cannot be replayed: {error} Run `bobsled ledger verify`."
 
     def _fold(self, event: ev.Event) -> None:
@@ -184,22 +199,31 @@ class Store:
         self.save()
         return self.tables.latest(journal, *keys)
 
-    def save(self, *, replace: bool = False) -> None:
+    def save(self) -> None:
         """Write the caches. Appends do not wait for this: a crash only means replaying a few events."""
+        self._save(None)
+
+    def _save(self, folded_through: int | None) -> None:
         with self._saving:
             with self.changed:
                 # Caches of a replay that stopped short must not pass for whole ones.
-                seq = -1 if self.damage else self.ledger.head.seq
+                seq = -1 if self.damage else folded_through or self.ledger.head.seq
                 unsaved = self._unsaved.copy()
-            if seq == self._saved_seq and not replace:
+            if seq == self._saved_seq:
                 return
-            self.tables.save(unsaved, seq, replace=replace)
+            self.tables.save(unsaved, seq, replace=self._saved_seq is None)
             with self.changed:
                 self._saved_seq = seq
                 self._unsaved.forget(unsaved)
                 for key, state in unsaved.states.items():
                     if isinstance(state, Change) and state.at_rest and key not in self._unsaved.states:
                         self._remember(self._live.pop(key))
+
+    def shed_cache(self) -> None:
+        """Seldom enough that a run of large queries finds its blocks still in memory."""
+        if time.monotonic() - self._shed_at > _SHED_SECONDS:
+            self._shed_at = time.monotonic()
+            self.ledger.shed_cache()
 
     def _remember(self, change: Change) -> None:
         self._ended[change.id] = change
@@ -217,21 +241,33 @@ class Store:
             raise Refusal("ledger_damaged", self.damage)
 
     def append(self, events: Sequence[ev.Event]) -> None:
-        with self.changed:
-            self.require_writable()
-            for event in self.ledger.append(events):
+        """Returns once the events are durable and folded."""
+        self._appends.submit(events)
+
+    def _commit(self, events: Sequence[ev.Event]) -> None:
+        self.require_writable()
+        stored = self.ledger.append(events)
+        try:
+            for event in stored:
                 self._fold(event)
+        except Exception as error:
+            # The state now lacks what the ledger holds, so nothing more may be decided on it.
+            self.damage = (
+                f"Event {event.id} is stored, but could not be read back: {error!r}. Run `bobsled ledger rebuild`."
+            )
+            raise
+        finally:
             self.changed.notify_all()
 
     def retain(self, *contents: bytes) -> list[str]:
         """Keep files that are already redacted, each with one event. Returns their digests."""
         self.require_writable()
-        fresh = {}
-        digests = []
-        for data in contents:
-            digests.append(digest := self.ledger.files.put(data))
-            fresh[digest] = ev.Event(f"file.{digest}", ev.SYSTEM, now(), ev.FileRetained(digest=digest, size=len(data)))
-        self.append(list(fresh.values()))
+        digests = [self.ledger.files.put(data) for data in contents]
+        files = [ev.FileRetained(digest=d, size=len(data)) for d, data in zip(digests, contents, strict=True)]
+        # Each prompt comes with the same policy, and finding out that an event is there costs a failed insert.
+        if fresh := [file for file in files if file.digest not in self._retained]:
+            self.append([ev.Event(f"file.{file.digest}", ev.SYSTEM, now(), file) for file in fresh])
+        self._retained.extend(digests)
         return digests
 
     def change(self, change_id: str) -> Change:
@@ -260,4 +296,9 @@ class Store:
             return found[0]
         if found:
             raise InvalidInput("ambiguous_id", f"{prefix} could be {' or '.join(found[:5])}. Give more of the id.")
-        raise InvalidInput("unknown_change", f"There is no change {prefix!r}. `bobsled status --all` lists them.")
+        recent = self.ids()[-300:]
+        near = [i for i in recent if prefix and prefix in i][-1:] or get_close_matches(prefix, recent, n=1)
+        guess = "".join(f" Did you mean {i}?" for i in near)
+        raise InvalidInput(
+            "unknown_change", f"There is no change {prefix!r}.{guess} `bobsled status --all` lists them."
+        )

@@ -4,7 +4,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from datetime import datetime
-from itertools import batched, takewhile
+from itertools import batched
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -31,7 +31,7 @@ def export_ledger(ledger: Ledger, folder: Path) -> Manifest:
     manifest = Manifest(schema_version=SCHEMA_VERSION, head=ledger.head, files=tuple(retained_digests(ledger)))
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with (folder / "events.jsonl").open("w", encoding="utf-8") as out:
-        for row in takewhile(lambda row: row.seq <= manifest.head.seq, ledger.rows()):
+        for row in ledger.rows(through=manifest.head.seq):
             out.write(canonical_json(row._asdict() | {"at": row.at.isoformat(timespec="microseconds")}) + "\n")
     copies = Files(folder / "files")
     for digest in manifest.files:
@@ -85,7 +85,7 @@ def _checked(ledger: Ledger, folder: Path) -> Manifest:
     if lost := next((digest for digest in manifest.files if not copies.is_intact(digest)), None):
         raise _damaged(copies.path(lost), "the file is missing or altered")
     shared = min(ledger.head.seq, manifest.head.seq)
-    here = next(ledger.rows(shared - 1)).digest if shared else GENESIS
+    here = next(ledger.rows(shared - 1, through=shared)).digest if shared else GENESIS
     if here != digests[shared]:
         remedy = "Import it into a new data folder, by setting BOBSLED_HOME."
         raise Refusal("other_ledger", f"This ledger has a different history from {folder}. {remedy}")
@@ -100,6 +100,6 @@ def import_ledger(ledger: Ledger, folder: Path) -> int:
         ledger.files.put(copies.read(digest))
     if before == 0:
         ledger.adopt_id(manifest.head.id)
-    for rows in batched((row for row in _rows(folder) if row.seq > before), 500):
+    for rows in batched((row for row in _rows(folder) if row.seq > before), 5000):
         ledger.extend(rows)
     return ledger.head.seq - before

@@ -1,6 +1,7 @@
 """Bulk data, kept as files named by their digests."""
 
 import hashlib
+import io
 import os
 import tempfile
 from pathlib import Path
@@ -10,6 +11,7 @@ from bobsled.errors import BobsledError
 from bobsled.ledger.room import naming_a_full_disk
 
 _PARTIAL = "partial-"
+_CHUNK = 1 << 16
 
 
 class Files:
@@ -48,8 +50,12 @@ class Files:
         )
 
     def is_intact(self, digest: str) -> bool:
+        """Most files are small, and pathlib, a buffer and `file_digest` would each take longer than hashing one."""
+        found = hashlib.sha256()
         try:
-            with self.path(digest).open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest() == digest
+            with io.FileIO(f"{self.root}/{digest[:2]}/{digest}") as file:
+                while chunk := file.read(_CHUNK):
+                    found.update(chunk)
         except FileNotFoundError:
             return False
+        return found.hexdigest() == digest

@@ -52,6 +52,8 @@ class StoredEvent(NamedTuple):
         return hashlib.sha256("\n".join("" if field is None else str(field) for field in fields).encode()).hexdigest()
 
 
+EVENT_COLUMNS = dict.fromkeys(StoredEvent._fields, "VARCHAR")
+"""As text, which DuckDB casts to the table's own types."""
 DIGEST_SQL = """sha256(concat_ws(chr(10),
     seq, id, coalesce(change_id, ''), coalesce(run::VARCHAR, ''), coalesce(task_id, ''), coalesce(attempt_id, ''),
     type, version, actor, strftime("at", '%Y-%m-%dT%H:%M:%S.%f'), payload, prev_digest))"""

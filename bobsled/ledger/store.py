@@ -2,8 +2,8 @@
 
 import json
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Sequence, Sized
+from contextlib import AbstractContextManager, contextmanager, suppress
 from datetime import UTC
 from pathlib import Path
 
@@ -14,13 +14,15 @@ from bobsled.contracts.base import canonical_json
 from bobsled.contracts.events import PAYLOADS, Event
 from bobsled.contracts.evidence import LedgerHead
 from bobsled.errors import BobsledError, Refusal
+from bobsled.ledger.connections import Connections
 from bobsled.ledger.files import Files
 from bobsled.ledger.head import read_head, write_head
+from bobsled.ledger.inserting import insert_few, insert_many
 from bobsled.ledger.room import DiskFull, has_room, naming_a_full_disk
-from bobsled.ledger.schema import GENESIS, StoredEvent, open_database
+from bobsled.ledger.schema import EVENT_COLUMNS, GENESIS, StoredEvent, open_database
 
-_PAGE = 5000
-_ROW = f"({', '.join('?' * len(StoredEvent._fields))})"
+_PAGE = 10_000
+_FEW = 16
 LOSS_REMEDY = (
     "Restore a backup with `bobsled ledger import BACKUP`, "
     "or record the loss with `bobsled ledger accept-loss --reason TEXT`."
@@ -41,6 +43,7 @@ class Ledger:
         self.path = home / "ledger.duckdb"
         self._connection, ledger_id = open_database(self.path)
         self._writer = self._connection.cursor()
+        self._connections = Connections(self._connection)
         self._lock = threading.RLock()
         last = self._writer.execute("SELECT seq, digest FROM events ORDER BY seq DESC LIMIT 1").fetchone()
         self.head = LedgerHead(id=ledger_id, seq=last[0] if last else 0, digest=last[1] if last else GENESIS)
@@ -49,8 +52,12 @@ class Ledger:
             write_head(self.head_path, self.head, durable=True)
         self.loss = self.find_loss()
 
-    def cursor(self) -> duckdb.DuckDBPyConnection:
-        return self._connection.cursor()
+    def cursor(self) -> AbstractContextManager[duckdb.DuckDBPyConnection]:
+        return self._connections.lend()
+
+    def shed_cache(self) -> None:
+        with self._lock:
+            self._connections.shed_cache()
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -86,12 +93,12 @@ class Ledger:
         """Store the events, durably, all or none. Returns those that were not already there."""
         with self._lock:
             self.require_writable()
-            events = [*self.owed, *events]
+            events = list({event.id: event for event in (*self.owed, *events)}.values())
             try:
                 self.extend(self._chained(events))
             except duckdb.ConstraintException:
-                query = "SELECT id FROM events WHERE id IN (SELECT unnest(?))"
-                known = {row[0] for row in self._writer.execute(query, [[e.id for e in events]]).fetchall()}
+                query = f"SELECT id FROM events WHERE {one_of('id', events)}"
+                known = {row[0] for row in self._writer.execute(query, [e.id for e in events]).fetchall()}
                 events = [event for event in events if event.id not in known]
                 self.extend(self._chained(events))
             self.owed.clear()
@@ -115,8 +122,10 @@ class Ledger:
         if not rows:
             return
         with self._lock, self.writing():
-            values = [field for row in rows for field in row]
-            self._writer.execute(f"INSERT INTO events VALUES {', '.join([_ROW] * len(rows))}", values)
+            if len(rows) <= _FEW:
+                insert_few(self._writer, "events", rows)
+            else:
+                insert_many(self._writer, "events", EVENT_COLUMNS, [row._asdict() for row in rows])
             self.head = self.head.but(seq=rows[-1].seq, digest=rows[-1].digest)
             if not self.loss:
                 # The rows are stored, so this must not pass for a failed append. A head that lags is harmless.
@@ -150,15 +159,23 @@ class Ledger:
             rows.append(row._replace(digest=row.computed_digest()))
         return rows
 
-    def rows(self, after: int = 0, types: Sequence[str] = ()) -> Iterator[StoredEvent]:
-        with self.cursor() as cursor:
-            of_type = f"AND type IN ({', '.join('?' * len(types))})" * bool(types)
-            cursor.execute(f"SELECT * FROM events WHERE seq > ? {of_type} ORDER BY seq", [after, *types])
-            while page := cursor.fetchmany(_PAGE):
-                yield from map(StoredEvent._make, page)
+    def rows(self, after: int = 0, types: Sequence[str] = (), through: int | None = None) -> Iterator[StoredEvent]:
+        """A page at a time, or DuckDB would sort the whole ledger in memory."""
+        of_type = f"AND {one_of('type', types)}" * bool(types)
+        query = f"SELECT * FROM events WHERE seq > ? AND seq <= ? {of_type} ORDER BY seq"
+        last = self.head.seq if through is None else through
+        for start in range(after, last, _PAGE):
+            with self.cursor() as cursor:
+                page = cursor.execute(query, [start, min(start + _PAGE, last), *types]).fetchall()
+            yield from map(StoredEvent._make, page)
 
     def events(self, after: int = 0, types: Sequence[str] = ()) -> Iterator[Event]:
         return map(_decoded, self.rows(after, types))
+
+
+def one_of(column: str, values: Sized) -> str:
+    """A condition with a parameter for each value. Unlike a subquery, it can use an index and skip row groups."""
+    return f"{column} IN ({', '.join('?' * len(values))})"
 
 
 def _decoded(row: StoredEvent) -> Event:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import batched
 
 from bobsled.contracts import views
 from bobsled.contracts.base import canonical_json
@@ -14,9 +15,10 @@ from bobsled.contracts.metrics import PointFile
 from bobsled.contracts.repository import Repository
 from bobsled.errors import InvalidInput
 from bobsled.ledger.columns import INTERNAL, JOURNALS, READABLE, TABLES, change_rows, entry_rows
+from bobsled.ledger.inserting import insert_many
 from bobsled.ledger.metric_views import METRICS
 from bobsled.ledger.points import UNSEALED, load_file
-from bobsled.ledger.store import Ledger
+from bobsled.ledger.store import Ledger, one_of
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
 CACHE_VERSION = 12
@@ -87,8 +89,7 @@ class Tables:
                     keys = json.dumps(list({row.get(_KEYS[name]) for row in rows}))
                     cursor.execute(f"DELETE FROM {name} WHERE {_KEYS[name]} IN {_LISTED}", [keys])
                 if rows:
-                    select = f"SELECT unnest(r) FROM (SELECT unnest(from_json(?, '{json.dumps([_ALL[name]])}')) r)"
-                    cursor.execute(f"INSERT INTO {name} {select}", [json.dumps(rows)])
+                    insert_many(cursor, name, _ALL[name], rows)
             cursor.execute("INSERT OR REPLACE INTO meta VALUES ('caches', ?)", [json.dumps([CACHE_VERSION, seq])])
             cursor.commit()
 
@@ -167,8 +168,8 @@ class Tables:
         return [Change.model_validate_json(state) for state in self._states("kind = 'live'")]
 
     def changes(self, ids: Sequence[str]) -> list[Change]:
-        states = self._states(f"id IN {_LISTED}", json.dumps(ids)) if ids else []
-        return [Change.model_validate_json(state) for state in states]
+        pages = (self._states(one_of("id", page), *page) for page in batched(ids, 500))
+        return [Change.model_validate_json(state) for page in pages for state in page]
 
     def change_index(self) -> dict[str, str]:
         """Every change's id, oldest first, with its repository's."""

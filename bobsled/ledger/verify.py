@@ -1,5 +1,6 @@
 """Checks the chain, its head and every retained file."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from bobsled.ledger.schema import DIGEST_SQL, GENESIS
@@ -52,12 +53,14 @@ def retained_digests(ledger: Ledger) -> list[str]:
 
 
 def verify(ledger: Ledger) -> Verification:
-    problems = chain_breaks(ledger)
+    retained = retained_digests(ledger)
+    with ThreadPoolExecutor(1) as beside:
+        breaks = beside.submit(chain_breaks, ledger)
+        lost = tuple(digest for digest in retained if not ledger.files.is_intact(digest))
+    problems = breaks.result()
     broken = bool(problems)
     if loss := ledger.find_loss():
         problems.append(loss)
-    retained = retained_digests(ledger)
-    lost = tuple(digest for digest in retained if not ledger.files.is_intact(digest))
     problems += [f"The retained file {ledger.files.path(d)} is missing or altered." for d in lost[:_MOST_LISTED]]
     if len(lost) > _MOST_LISTED:
         problems.append(f"So are {len(lost) - _MOST_LISTED} more.")

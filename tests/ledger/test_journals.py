@@ -38,5 +38,6 @@ def test_the_latest_entry_of_each_key_survives_a_restart_and_a_rebuild(tmp_path,
     assert store.rebuild_and_compare()
     assert store.entries(ev.IncidentMoved) == expected
     assert store.entry(ev.IncidentMoved, "c") is None
-    rows = store.ledger.cursor().execute("SELECT id, restored_at FROM incidents ORDER BY id").fetchall()
+    with store.ledger.cursor() as cursor:
+        rows = cursor.execute("SELECT id, restored_at FROM incidents ORDER BY id").fetchall()
     assert rows == [("b", None), (ODD, RESTORED.replace(tzinfo=None))]

@@ -33,6 +33,29 @@ def test_an_event_is_stored_once_however_often_it_is_sent(ledger):
     assert verify(ledger).problems == ()
 
 
+def test_a_large_append_stores_what_small_ones_would(ledger):
+    events = [event(number, actor="a \0 \\ \u2028 'b'") for number in range(50)]
+    assert ledger.append([*events, events[0]]) == events
+    assert (list(ledger.events()), verify(ledger).problems) == (events, ())
+
+
+def test_blocks_that_were_read_are_given_back_but_not_during_a_query(ledger):
+    def held():
+        with ledger.cursor() as cursor:
+            return cursor.execute("SELECT sum(memory_usage_bytes) FROM duckdb_memory()").fetchone()[0]
+
+    with ledger.cursor() as cursor:
+        cursor.execute("CREATE TABLE bulk AS SELECT hash(range) AS number FROM range(8_000_000); CHECKPOINT")
+        cursor.execute("SELECT sum(number) FROM bulk").fetchall()
+        ledger.shed_cache()
+        assert held() > 60e6
+    ledger.shed_cache()
+    assert held() < 35e6
+    with ledger.cursor() as cursor:
+        cursor.execute("SELECT len(list(number)) FROM bulk")
+        assert cursor.fetchone() == (8_000_000,)
+
+
 def test_many_writers_make_one_chain(ledger):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda number: ledger.append([event(number, actor="two\nlines")]), range(400)))
@@ -45,7 +68,8 @@ def test_many_writers_make_one_chain(ledger):
 def test_every_column_is_under_the_digest(ledger, column):
     ledger.append([event("a")])
     value = "'2020-01-01'" if column == "at" else "7"
-    ledger.cursor().execute(f'UPDATE events SET "{column}" = {value}')
+    with ledger.cursor() as cursor:
+        cursor.execute(f'UPDATE events SET "{column}" = {value}')
     assert verify(ledger).problems == ("Event 1 was altered.",)
 
 

@@ -15,7 +15,7 @@ from bobsled.ledger.archive import export_ledger, import_ledger
 from bobsled.ledger.columns import READABLE
 from bobsled.ledger.head import read_head
 from bobsled.ledger.store import LOSS_REMEDY
-from bobsled.ledger.verify import chain_breaks, verify
+from bobsled.ledger.verify import Verification, chain_breaks, verify
 
 _RESTORE = "Run `bobsled stop`, move ledger.duckdb away, and restore a backup with `bobsled ledger import BACKUP`."
 
@@ -25,11 +25,18 @@ def _require_whole_chain(engine: Engine) -> None:
         raise BobsledError("ledger_damaged", "\n".join((*breaks, _RESTORE)))
 
 
+def _verified_chain(engine: Engine) -> Verification:
+    """Its tail or its files may still be missing."""
+    if (found := verify(engine.store.ledger)).broken:
+        raise BobsledError("ledger_damaged", "\n".join((*found.problems, _RESTORE)))
+    return found
+
+
 def ledger_verify(engine: Engine) -> Row:
     ledger = engine.store.ledger
-    found = verify(ledger)
+    found = _verified_chain(engine)
     if found.problems:
-        raise BobsledError("ledger_damaged", "\n".join((*found.problems, _RESTORE if found.broken else LOSS_REMEDY)))
+        raise BobsledError("ledger_damaged", "\n".join((*found.problems, LOSS_REMEDY)))
     return {"ok": True, "events": found.events, "files": found.files, "head": ledger.head.model_dump()}
 
 
@@ -43,8 +50,7 @@ def ledger_rebuild(engine: Engine) -> Row:
 
 
 def ledger_export(engine: Engine, folder: Path) -> Row:
-    _require_whole_chain(engine)
-    if lost := verify(engine.store.ledger).lost_files:
+    if lost := _verified_chain(engine).lost_files:
         raise BobsledError("ledger_damaged", f"{len(lost)} retained files are missing or altered. {LOSS_REMEDY}")
     if not engine.store.problem:
         engine.metrics.seal()
@@ -79,8 +85,7 @@ def ledger_import(engine: Engine, folder: Path) -> Row:
 def ledger_accept_loss(engine: Engine, reason: Text) -> Row:
     """Record that events or files are gone, and carry on from what is left."""
     ledger = engine.store.ledger
-    _require_whole_chain(engine)
-    found = verify(ledger)
+    found = _verified_chain(engine)
     if not found.problems:
         raise Refusal("no_loss", "Nothing is missing from the ledger, so there is no loss to record.")
     with engine.store.exclusive():
