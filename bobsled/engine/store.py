@@ -150,7 +150,9 @@ class Store:
         with self.changed:
             if self._today is None or self._today.midnight != midnight:
                 today = DaySpend(midnight)
-                for change in (*self.tables.changes_active_since(midnight), *self._live.values()):
+                for saved in self.tables.spending_since(midnight):
+                    today.add(*saved)
+                for change in self._live.values():
                     today.count(change)
                 self._today = today
             spent = self._today.of(repository_id)

@@ -18,7 +18,7 @@ _TYPES = {
     "allowed passed resolved model_confirmed checks_passed has_bug over_budget",
     "BIGINT": "run rounds_used exit_code line input_tokens output_tokens cache_read_tokens cache_write_tokens "
     "tasks done total number attempt",
-    "DOUBLE": "cost_usd seconds value",
+    "DOUBLE": "cost_usd seconds value usd tokens minutes",
     "TIMESTAMP": "at created_at updated_at started_at ended_at opened_at restored_at merged_at closed_at",
     "VARCHAR[]": "argv resolved_models refused_hosts emulated paths",
 }
@@ -77,6 +77,7 @@ TABLES = JOURNALS | {
 INTERNAL = {
     "states": _columns("id kind state"),
     "measurements": _columns("change_id repository_id metric at value simulated"),
+    "spending": _columns("change_id id repository_id ended_at usd tokens minutes"),
     "rollbacks": _columns("id repository_id commit at"),
     "metric_points": _columns("repository_id metric at value source"),
 }
@@ -100,6 +101,11 @@ def change_rows(change: Change, files: Files) -> Iterator[tuple[str, views.Row]]
         "receipts": [receipt_with_log(files, receipt) for receipt in change.receipts],
         "approvals": views.approval_rows(change),
         "findings": views.finding_rows(change),
+        "spending": [
+            {"id": a.id, "repository_id": change.repository_id, "ended_at": a.ended_at.astimezone(UTC), **dict(a.spend)}
+            for a in change.attempts
+            if a.ended_at
+        ],
         "measurements": [
             {"repository_id": change.repository_id, "metric": metric, "value": value, "simulated": simulated}
             | {"at": at.astimezone(UTC).isoformat()}

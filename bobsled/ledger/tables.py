@@ -8,6 +8,7 @@ from itertools import batched
 
 from bobsled.contracts import views
 from bobsled.contracts.base import canonical_json
+from bobsled.contracts.budgets import Spend
 from bobsled.contracts.change import Change
 from bobsled.contracts.events import Journalled
 from bobsled.contracts.identity import Pause
@@ -17,11 +18,11 @@ from bobsled.errors import InvalidInput
 from bobsled.ledger.columns import INTERNAL, JOURNALS, READABLE, TABLES, change_rows, entry_rows
 from bobsled.ledger.inserting import insert_many
 from bobsled.ledger.metric_views import METRICS
-from bobsled.ledger.points import UNSEALED, load_file
+from bobsled.ledger.points import UNSEALED, load_file, naive
 from bobsled.ledger.store import Ledger, one_of
 
 # Raise this when the fold or a table changes shape: caches of another version are rebuilt.
-CACHE_VERSION = 12
+CACHE_VERSION = 13
 _ALL = TABLES | INTERNAL
 _KEYS = {name: "change_id" if "change_id" in columns else "id" for name, columns in _ALL.items()}
 _LISTED = """(SELECT unnest(from_json(?, '["VARCHAR"]')))"""
@@ -124,9 +125,12 @@ class Tables:
         condition = "kind = ? AND json_extract_string(state, ?) = ? ORDER BY id"
         return [kind.model_validate_json(state) for state in self._states(condition, kind.type, f"$.{path}", value)]
 
-    def changes_active_since(self, moment: datetime) -> list[Change]:
-        recent = "id IN (SELECT change_id FROM attempts WHERE ended_at >= ?::TIMESTAMPTZ AT TIME ZONE 'UTC')"
-        return [Change.model_validate_json(state) for state in self._states(recent, moment.isoformat())]
+    def spending_since(self, moment: datetime) -> list[tuple[str, str, str, Spend]]:
+        """The repository, change and id of each attempt that has ended since, with what it spent."""
+        query = "SELECT repository_id, change_id, id, usd, tokens, minutes FROM spending WHERE ended_at >= ?"
+        with self._ledger.cursor() as cursor:
+            found = cursor.execute(query, [naive(moment)]).fetchall()
+        return [(row[0], row[1], row[2], Spend(usd=row[3], tokens=row[4], minutes=row[5])) for row in found]
 
     def pair_results(self, repository_id: str) -> list[views.Row]:
         with self._ledger.cursor() as cursor:

@@ -22,6 +22,8 @@ class Rig:
         for world in self.worlds:
             world.config = CONFIG | {"runners": runners}
             world.register()
+            # So that the packing which Bobsled asks of git counts as its cost, and has ended when sizes are read.
+            world.git("config", "gc.autoDetach", "false")
         self.world, self.home = self.worlds[0], self.worlds[0].home
         # A guest starts no control plane, so one that dies fails the test and is not quietly replaced.
         self.client = Client(self.home, guest=True)

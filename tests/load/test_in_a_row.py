@@ -99,6 +99,7 @@ def test_changes_in_a_row_leak_nothing(rig_of):
     if SOAK:
         # Bounded caches are still filling in the first half, and a few changes say nothing about time.
         assert per_change("memory", since=readings[len(readings) // 2]) < 50 * KB
+        assert last.repository < 40 * KB * CHANGES
         early, late = (statistics.median(r.cpu_seconds for r in part) for part in (readings[:3], readings[-3:]))
         assert late < 1.5 * early
     assert rig.client.call("ledger_verify")["ok"]
