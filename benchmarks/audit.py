@@ -5,6 +5,7 @@ import os
 import statistics
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from benchmarks.audit_history import write_history
@@ -25,16 +26,26 @@ def _audit(target: Path, tip: str, size: int, trace: Path | None = None) -> None
     assert len(report["changes"]) == size
 
 
+def _print_history(target: Path, tip: str) -> None:
+    """The floor: git reads the same commits' diffs and records, and checks nothing."""
+    subprocess.run(
+        ["git", "-C", target, "log", "--first-parent", "--patch", tip], stdout=subprocess.DEVNULL, check=True
+    )
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as root:
         target = Path(root, "target.git")
         tips = write_history(target, SIZES)
-        rounds = [[seconds(lambda n=n: _audit(target, tips[n], n)) for n in SIZES] for _ in range(REPEATS)]
-        took = dict(zip(SIZES, map(statistics.median, zip(*rounds, strict=True)), strict=True))
-        print("\n| Changes | `audit --json` | Git processes |\n|---|---|---|")
+        print("\n| Changes | `audit --json` | Git processes | `git log --patch` | Ratio |\n|---|---|---|---|---|")
+        took = {}
         for size in SIZES:
+            works = partial(_audit, target, tips[size], size), partial(_print_history, target, tips[size])
+            rounds = [list(map(seconds, works)) for _ in range(REPEATS)]
+            took[size], floor = (statistics.median(column) * 1000 for column in zip(*rounds, strict=True))
             _audit(target, tips[size], size, trace := Path(root, f"trace-{size}"))
-            print(f"| {size:,} | {took[size] * 1000:,.0f} ms | {len((trace / 'count').read_text())} |")
+            starts = len((trace / "count").read_text())
+            print(f"| {size:,} | {took[size]:,.0f} ms | {starts} | {floor:,.0f} ms | {took[size] / floor:.1f}x |")
     none, few, many = took.values()
     ratio, net = many / few, (many - none) / (few - none)
     verdict = "met" if ratio <= TARGET else "MISSED"

@@ -1,6 +1,8 @@
 """What each provider and test resource adds to the start of one command, of those that this machine has."""
 
+import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -19,6 +21,7 @@ from bobsled.evals.conformance import Rig
 from bobsled.evals.scratch import ScratchRepository
 
 TOOLS = Path(__file__).resolve().parents[1] / ".tools"
+SRT = TOOLS / "clis/node_modules/.bin/srt"
 PATH = os.pathsep.join((os.defpath, os.environ["PATH"]))
 REDIS = Resource(kind="service", port=6379, command="redis-server", ready="redis-cli ping")
 AWS = Resource(kind="aws", command=(str(TOOLS / "moto/bin/moto_server"),))
@@ -44,7 +47,7 @@ def median_ms(work: Callable[[], object]) -> float:
 
 def start_ms(environment: Environment, resource: Resource | None, context: Context) -> float:
     with tempfile.TemporaryDirectory() as folder:
-        (Path(folder) / "srt").symlink_to(TOOLS / "clis/node_modules/.bin/srt")
+        (Path(folder) / "srt").symlink_to(SRT)
         path, data = f"{folder}{os.pathsep}{PATH}", Path(folder, "data")
         require_available(environment, path)
         rig = Rig(ScratchRepository(data / "work", {"file": ""}, data, path), environment, context)
@@ -54,6 +57,21 @@ def start_ms(environment: Environment, resource: Resource | None, context: Conte
             assert rig.run(bench, bench.command(("true",), print))[0] == 0
 
         return median_ms(once)
+
+
+def peers_ms() -> dict[str, float]:
+    """The two sandboxes by themselves. srt starts its proxy, as Bobsled does; bubblewrap has none."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = {"denyRead": [], "allowWrite": [folder], "denyWrite": []}
+        settings = {"network": {"allowedDomains": [], "deniedDomains": []}, "filesystem": files}
+        (file := Path(folder, "settings.json")).write_text(json.dumps(settings))
+        commands = {
+            "Floor: `bwrap` alone": ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc"],
+            "Peer: Anthropic's `srt` alone": [str(SRT), "--settings", str(file)],
+        }
+        run = partial(subprocess.run, env={"PATH": PATH, "HOME": folder}, cwd=folder, check=True)
+        found = {title: argv for title, argv in commands.items() if shutil.which(argv[0], path=PATH)}
+        return {title: median_ms(partial(run, [*argv, "--", "true"])) for title, argv in found.items()}
 
 
 def main() -> None:
@@ -72,3 +90,5 @@ def main() -> None:
         else:
             print(f"| {title} | {took:.0f} ms | {took / baseline:.1f}x |")
     runtime.close()
+    for title, took in peers_ms().items():
+        print(f"| {title} | {took:.0f} ms | {took / baseline:.1f}x |")

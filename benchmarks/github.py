@@ -4,7 +4,9 @@ import os
 import statistics
 import subprocess
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -16,17 +18,28 @@ from tests.support.world import World
 _CALL = ("gh", "api", "--header=X-GitHub-Api-Version: 2022-11-28", "user")
 
 
+def one_call(fake: FakeGitHub) -> float:
+    call = partial(subprocess.run, _CALL, env=fake.variables, check=True, capture_output=True)
+    return statistics.median(seconds(call) for _ in range(3))
+
+
+@contextmanager
+def simulated_team() -> Iterator[Team]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, mock.patch.dict(os.environ, HOME=folder):
+        root = Path(folder)
+        (root / ".gitconfig").write_text("[user]\nname = Benchmark\nemail = benchmark@example.com\n")
+        with FakeGitHub(root) as fake, closing(World(root)) as world:
+            yield Team(world, fake)
+
+
 def _measure(team: Team) -> None:
     fake = team.protected().fake
-
-    def one_call() -> float:
-        return seconds(lambda: subprocess.run(_CALL, env=fake.variables, check=True, capture_output=True))
 
     def report(name: str, work: Callable[[], object], repeats: int) -> None:
         runs = []
         for _ in range(repeats):
             asked = len(fake.requests)
-            runs.append((seconds(work), len(fake.requests) - asked, statistics.median(one_call() for _ in range(3))))
+            runs.append((seconds(work), len(fake.requests) - asked, one_call(fake)))
         took, requests, call = (statistics.median(column) for column in zip(*runs, strict=True))
         print(f"| {name} | {took * 1000:,.0f} ms | {requests:g} | {took / call:.1f}x |", flush=True)
 
@@ -41,12 +54,5 @@ def _measure(team: Team) -> None:
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, mock.patch.dict(os.environ, HOME=folder):
-        root = Path(folder)
-        (root / ".gitconfig").write_text("[user]\nname = Benchmark\nemail = benchmark@example.com\n")
-        with FakeGitHub(root) as fake:
-            team = Team(World(root), fake)
-            try:
-                _measure(team)
-            finally:
-                team.engine.close()
+    with simulated_team() as team, closing(team.engine):
+        _measure(team)
