@@ -7,6 +7,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from ruamel.yaml.error import YAMLError
@@ -64,16 +65,19 @@ class _Editor:
     def __init__(self, text: str) -> None:
         self.text = text
         self.removed_comments: Counter[str] = Counter()
+        # Parsing is slow, and the text is looked at many times between splices.
+        self._spans = lru_cache(maxsize=1)(spans)
+        self._data = lru_cache(maxsize=1)(lambda text: YamlText(CONFIG_PATH, text).data)
         self._is_json = bool(re.match(r'(?:\s|#.*\n)*\{\s*"', text))
 
     def data(self, place: Place) -> Any:
-        found = YamlText(CONFIG_PATH, self.text).data
+        found = self._data(self.text)
         for part in place:
             found = found[part]
         return found
 
     def _span(self, place: Place) -> Span:
-        span = spans(self.text)
+        span = self._spans(self.text)
         for part in place:
             if (position := part if isinstance(part, int) else span.position(part)) is None:
                 raise KeyError(part)
@@ -162,11 +166,15 @@ class _Editor:
         """Aliases of a value must not change with it, so each gets a copy."""
         span = self._span(place)
         names = {part.anchor for part in (span.walk() if whole else [span]) if part.kind != "alias"} - {None}
-        while alias := next((s for s in spans(self.text).walk() if s.kind == "alias" and s.anchor in names), None):
+
+        def is_its_alias(other: Span) -> bool:
+            return other.kind == "alias" and other.anchor in names
+
+        while alias := next(filter(is_its_alias, self._spans(self.text).walk()), None):
             self._write_out(alias)
 
     def _write_out(self, alias: Span) -> None:
-        earlier = (s for s in spans(self.text).walk() if s.kind != "alias" and s.start < alias.start)
+        earlier = (s for s in self._spans(self.text).walk() if s.kind != "alias" and s.start < alias.start)
         self._splice(alias.start, alias.end, self._copy([s for s in earlier if s.anchor == alias.anchor][-1]))
 
     def _copy(self, span: Span) -> str:
@@ -180,7 +188,7 @@ class _Editor:
     def _top_entry(self, key: str, value: Any) -> str:
         if not isinstance(value, dict):
             return f"{self._written(key)}: {self._written(value)}"
-        blocks = (e.value for e in spans(self.text).entries if e.value.kind == "mapping" and not e.value.flow)
+        blocks = (e.value for e in self._spans(self.text).entries if e.value.kind == "mapping" and not e.value.flow)
         starts = (block.entries[0].start for block in blocks)
         indent = " " * next((start - line_start(self.text, start) for start in starts), 2)
         lines = (f"\n{indent}{self._written(name)}: {self._written(item)}" for name, item in value.items())
