@@ -1,4 +1,7 @@
-"""What each provider and test resource adds to the start of one command, of those that this machine has."""
+"""What each provider and test resource adds to the start of one command, of those that this machine has.
+
+Set BOBSLED_TEST_IMAGE, and optionally BOBSLED_TEST_ENGINE, to include a container.
+"""
 
 import json
 import os
