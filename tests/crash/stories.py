@@ -47,7 +47,7 @@ class Conflicted(Ordeal):
     succeeds: ClassVar = {"build-greet": 2, "routine_review": 2}
 
     def rules(self, tell):
-        resolves = _builds(tell, "hello", "Files that conflict with the target")
+        resolves = _builds(tell, "hello", "address (conflict)")
         return super().rules(tell) | {"build": [_builds(tell, "mine"), resolves]}
 
     def decide(self, change):
