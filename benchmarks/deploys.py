@@ -1,4 +1,4 @@
-"""Bobsled's share of a deploy, the release gate after thousands of changes, `bands check`, and breach to incident."""
+"""Bobsled's share of a deploy and of a rollback, also after thousands; `bands check`; and breach to incident."""
 
 import json
 import statistics
@@ -9,6 +9,7 @@ from itertools import count
 
 import duckdb
 
+import bobsled
 from benchmarks.harness import BOBSLED, CONFIG, Bench, bench, seconds
 from bobsled.contracts import events as ev
 from bobsled.contracts.effects import Effect
@@ -75,11 +76,29 @@ def _releases(b: Bench, title: str) -> None:
     _print(b, f"`approve` and `wait`, with `true` as the runbook; {title}", took)
     change = _at_release_gate(b)
     b.compare(f"`show` at the release gate; {title}", lambda: b.bob("show", change["id"]), REPEATS)
+    with bobsled.connect(b.home) as bob:
+        b.compare(f"`bob.show()` there, in a running Python; {title}", lambda: bob.show(change["id"]), REPEATS)
     _deploy(b, change)
     _commit(b, {f"by-hand-{next(_numbers)}": 1})
     change = _at_release_gate(b)
-    b.compare(f"The same, with a commit to audit; {title}", lambda: b.bob("show", change["id"]), REPEATS)
-    _deploy(b, b.bob("waive", change["id"], "commits", "--reason", "A benchmark."))
+    b.compare(f"`show` there, with a commit to audit; {title}", lambda: b.bob("show", change["id"]), REPEATS)
+    took = seconds(lambda: b.bob("waive", change["id"], "commits", "--reason", "A benchmark."))
+    _print(b, f"`waive ID commits`, once; {title}", took)
+    _deploy(b, b.bob("show", change["id"]))
+    b.compare(f"`deploys`; {title}", lambda: b.run(BOBSLED, "deploys"), REPEATS)
+    b.compare(f"`rollback`, to show its terms; {title}", partial(_rollback_digest, b), REPEATS)
+    took = statistics.median(seconds(partial(_roll_back, b, _rollback_digest(b))) for _ in range(3))
+    _print(b, f"`rollback --digest`, with `true` as the runbook; {title}", took)
+
+
+def _rollback_digest(b: Bench) -> str:
+    """With no terminal to ask at, it prints its terms and exits with 3."""
+    shown = subprocess.run([BOBSLED, "rollback", "--json"], cwd=b.repo, env=b.env, capture_output=True)
+    return json.loads(shown.stdout)["digest"]
+
+
+def _roll_back(b: Bench, digest: str) -> None:
+    assert b.bob("rollback", "--digest", digest)["state"] == "completed"
 
 
 def _breach_to_incident(b: Bench, metric: str) -> float:
@@ -121,7 +140,3 @@ def main() -> None:
     with bench(1) as b:
         for points in (1000, POINTS):
             _bands(b, points)
-
-
-if __name__ == "__main__":
-    main()
