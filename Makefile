@@ -7,8 +7,8 @@ INSPECT := .tools/inspect
 MOTO := .tools/moto
 OPENHANDS := .tools/openhands
 PEERS := .tools/peers
-SWEEPS := tests/install tests/model tests/crash tests/load tests/files tests/github tests/records/test_github.py \
-	tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/analysis/test_racing.py
+SWEEPS := tests/docs tests/install tests/model tests/crash tests/load tests/files tests/github \
+	tests/records/test_github.py tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/analysis/test_racing.py
 
 .PHONY: setup install demo test test-engine test-openhands soak lint bench docs pins
 

@@ -72,7 +72,7 @@ def runs_the_notebooks(user: Newcomer, *, has_extra: bool) -> None:
     *setting_up, opening = told["commands"]
     assert bool(setting_up) != has_extra
     for command in (*setting_up, f"{opening} --version"):
-        user.run("env", "PIP_NO_COMPILE=0", "sh", "-c", command)
+        user.run("sh", "-c", command)
     notebooks = sorted(Path(told["path"]).glob("*.ipynb"))
     assert [path.name for path in notebooks] == sorted(path.name for path in ROOT.glob("notebooks/*.ipynb"))
     user.run(Path(told["python"]).with_name("jupyter-execute"), "--startup_timeout=300", *notebooks)
@@ -95,6 +95,9 @@ def test_the_oldest_dependencies_that_are_allowed_work(newcomer):
     install = ("uv", "tool", "install", "--python", newcomer.python, "--resolution", "lowest-direct")
     # Only what is named here counts as direct.
     newcomer.run(*install, "--with-requirements", ROOT / "pyproject.toml", newcomer.wheel)
+    tool = newcomer.home / ".local/share/uv/tools/bobsled"
+    frozen = newcomer.run("uv", "pip", "freeze", "--python", tool / "bin/python")
+    assert "rich==14.0.0" in frozen.split(), "These are not the oldest versions."
     lands_the_demo_in_the_sandbox(newcomer)
     opens_the_dashboard(newcomer)
     runs_the_notebooks(newcomer, has_extra=False)
