@@ -45,7 +45,7 @@ def summary(scores: Iterable[Score]) -> str:
     return f"{sum(found)} of {sum(windows)} | {sum(false)} | {max(shares):.1%} | {within}"
 
 
-def main(labels: Path, folder: Path) -> None:
+def report(labels: Path, folder: Path) -> None:
     labelled = json.loads(labels.read_text()).items()
     series = [(read_points(folder / name), windows) for name, windows in labelled if (folder / name).exists()]
     settings = [{}, *({"margin": margin} for margin in (0.2, 0.25, 0.3, 0.5, 0.6, 0.7, 0.8)), {"baseline": 604}]
@@ -57,4 +57,4 @@ def main(labels: Path, folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:]))
+    report(*map(Path, sys.argv[1:]))

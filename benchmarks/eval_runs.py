@@ -1,15 +1,41 @@
-"""What mining and running an eval cost beyond the checks and the agent, which here take no time."""
+"""What mining and running an eval cost beyond the checks and the agent, which here take no time; and adapters."""
 
 import json
+from functools import partial
+from pathlib import Path
 
-from benchmarks.harness import CONFIG, bench, seconds
+from benchmarks.harness import CONFIG, bench, seconds, table
+from tests.support.world import tools_in
 
 FILES, TASKS = 200, 10
 AGENT = """cat > /dev/null; : > src/work; echo '{"type": "result", "output": {"summary": "Done."}}'"""
 CHECK = 'for t in tests/*; do [ ! -e "$t" ] || [ -e "src/${t#tests/}" ] || [ -e src/work ] || exit 1; done'
+CASES = (
+    "start",
+    "prompt_on_stdin",
+    "resume",
+    "repair",
+    "cancel",
+    "raw_events",
+    "read_only",
+    "isolated",
+    "brokered",
+    "login",
+)
+
+
+def adapters() -> None:
+    """On the reference runner, which has no CLI to start. Cases that wait out a time limit are left out."""
+    table("`eval adapters`, against the scripted model", "Cases", "Median", "Times `python -c pass`", "Target")
+    with bench(1) as b:
+        tools_in(Path(b.env["PATH"]), "cp tee touch")
+        for cases in (CASES[:1], CASES):
+            only = [f"--only={case}" for case in cases]
+            b.compare(str(len(cases)), partial(b.bob, "eval", "adapters", "--runner=command", *only), 2)
 
 
 def main() -> None:
+    adapters()
     with bench(FILES) as b:
         runners = {"instant": {"kind": "command", "command": ["sh", "-c", AGENT], "simulated": True}}
         config = CONFIG | {"checks": {"test": ["sh", "-c", CHECK]}, "runners": runners}
