@@ -3,11 +3,16 @@
 import io
 import json
 import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pandas
 import pytest
 
+from bobsled.engine.evals import results as keeping
+from bobsled.engine.store import Store
 from bobsled.errors import InvalidInput
 from bobsled.evals.importing.results import read_results, require_no_conflict
 from tests.support.programs import require
@@ -205,3 +210,18 @@ def test_the_command_says_what_it_passed_over_and_checks_the_suite(world):
     assert "Columns ignored: Version." in said
     table.write_text(f"{COLUMNS}\nA,M,2,1\n")
     assert "both a/m and A/M" in world.error("eval", "import", table, "--suite", "s", status=2)["message"]
+
+
+def test_two_imports_at_once_cannot_contradict_each_other(tmp_path, monkeypatch):
+    both_checked, store = threading.Barrier(2), Store(tmp_path)
+
+    def check_then_linger(*given):
+        require_no_conflict(*given)
+        with suppress(threading.BrokenBarrierError):
+            both_checked.wait(0.5)
+
+    monkeypatch.setattr(keeping, "require_no_conflict", check_then_linger)
+    batches = [read(tmp_path, f"{COLUMNS}\na,m,t1,{resolved}\n") for resolved in (0, 1)]
+    with closing(store.ledger), ThreadPoolExecutor(2) as pool:
+        imports = [pool.submit(keeping.record_import, store, batch[0].suite, batch) for batch in batches]
+        assert sorted(getattr(done.exception(), "code", "") for done in imports) == ["", "conflicting_results"]

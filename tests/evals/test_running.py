@@ -161,6 +161,7 @@ def test_a_run_draws_on_the_days_dollars_unless_a_person_gives_it_a_budget(world
     assert (listed["name"], listed["tasks"], listed["results"], listed["run"]["state"]) == ("docs", 3, 2, "budget")
     ran = world.run("eval", "run", suite, "--budget", "3")
     assert (ran.returncode, "Only $0.50 is left of today's budget" in ran.stderr) == (0, True)
+    assert "day_usd" in world.bob("wait", world.bob("new", "One more")["id"], status=3)["blocked"]["message"]
 
 
 def test_a_runner_that_breaks_gets_no_result_and_is_soon_left_alone(world):
