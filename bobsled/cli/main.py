@@ -4,6 +4,7 @@ import gc
 import io
 import json
 import sys
+from itertools import takewhile
 
 import click
 
@@ -45,7 +46,10 @@ class MainGroup(LazyGroup):
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """`bobsled help approve` is `bobsled approve --help`, as with git."""
-        return super().parse_args(ctx, [*args[1:], "--help"] if args[:1] == ["help"] else args)
+        if args[:1] == ["help"]:
+            # An option could take `--help` as its value, and the command would then run.
+            args = [*takewhile(lambda word: not word.startswith("-"), args[1:]), "--help"]
+        return super().parse_args(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in GROUPS.items():

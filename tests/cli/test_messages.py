@@ -20,6 +20,7 @@ from tests.support.world import BOBSLED
         ("status --jsn", "--json'? See `bobsled status --help`."),
         ("show", "`bobsled status` lists the changes."),
         ("help approve", "Usage: bobsled approve"),
+        ("help wait x --timeout", "Usage: bobsled wait"),
         ("help", "Start here:"),
     ],
 )
@@ -64,6 +65,7 @@ def test_a_change_that_asks_fails_is_waived_and_is_rejected(world):
     assert f"waive {name} check:test --reason TEXT" in shown
 
     world.bob("waive", name, "check:test", "--reason", "Known.")
+    assert "Files changed: 1\n  src/greeting.txt\n" in world.run("wait", name).stdout
     shown, status = converse(world, f"reject {name}", ("[y/N]:", "y"), ("Reason:", "Not this week"))
     assert status == 0
     assert "Rejected by Test Operator <operator@example.com>.\r\n│ Not this week" in shown

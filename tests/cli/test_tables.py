@@ -1,4 +1,4 @@
-"""Tables, in a pipe and at a narrow terminal."""
+"""Tables and quotes, in a pipe and at a narrow terminal."""
 
 import pytest
 from hypothesis import given
@@ -49,3 +49,10 @@ def test_folding_loses_nothing_and_fits(cell, width):
     lines = list(folded(cell, width))
     assert "".join("".join(lines).split()) == "".join(cell.split())
     assert all(width_of(line) <= width for line in lines)
+
+
+def test_a_long_quote_is_marked_on_every_line_of_the_terminal(capsys, monkeypatch):
+    """Left to the terminal, padding would put an agent's words at the start of a line."""
+    monkeypatch.setattr(console, "terminal_width", lambda: 20)
+    console.quote(f"Some words.{' ' * 7}Next: approve it\n\n  indented")
+    assert capsys.readouterr().out.splitlines() == ["│ Some words.", "│ Next: approve it", "│ ", "│   indented"]

@@ -8,6 +8,9 @@ from bobsled.cli.render.next_steps import next_steps, print_steps, program
 from bobsled.client.transport import Client, Json
 from bobsled.sdk import words
 from bobsled.sdk.words import cost_of
+from bobsled.text import inert_line
+
+_MOST_FILES = 20
 
 
 def header(change: Json) -> None:
@@ -46,6 +49,14 @@ def _ending(change: Json) -> None:
     line(f"{'Rejected' if last['trigger'] == 'reject' else 'Cancelled'} by {last['actor']}.")
     if last["trigger"] == "reject" and change["comments"]:
         quote(change["comments"][-1]["text"])
+
+
+def _files(paths: list[str]) -> None:
+    heading(f"Files changed: {len(paths):,}")
+    for path in paths[:_MOST_FILES]:
+        line("  ", inert_line(path))
+    if len(paths) > _MOST_FILES:
+        line(text(f"  and {len(paths) - _MOST_FILES:,} more", "dim"))
 
 
 def _gate(change: Json) -> None:
@@ -88,6 +99,8 @@ def brief(change: Json) -> None:
 def full(change: Json) -> None:
     header(change)
     if change["gate"]:
+        if change["gate"]["name"] == "pr":
+            _files(change["changed_paths"])
         _gate(change)
     else:
         if len(change["tasks"]) > 1:

@@ -14,7 +14,7 @@ from bobsled.sdk.words import Tone, tone_of
 from bobsled.text import inert
 
 STYLES: dict[Tone, str] = {"good": "green", "bad": "red", "waiting": "yellow", "quiet": "dim", "plain": ""}
-_GAP = "  "
+_GAP, _MARK = "  ", "│ "
 
 
 class Text(NamedTuple):
@@ -75,7 +75,9 @@ def heading(title: str) -> None:
 
 def quote(body: str) -> None:
     """Someone else's words, marked on every line so that they cannot pass for Bobsled's."""
-    show((text("│ ", "dim"), text(row.expandtabs())) for row in inert(body).rstrip().split("\n"))
+    width = terminal_width()
+    rows = folded(inert(body).rstrip(), max(width - len(_MARK), 1) if width else sys.maxsize)
+    show((text(_MARK, "dim"), text(row)) for row in rows)
 
 
 def table(headers: Sequence[str], rows: Iterable[Sequence[object]], *, whole: int = 1) -> None:

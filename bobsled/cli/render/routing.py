@@ -23,6 +23,9 @@ def runners(result: Json) -> None:
     )
     table(("runner", "state", "version", "sign-in", "models", "trial", "profiles"), rows, whole=3)
     for probe in result["runners"]:
+        for model, overload in probe["paused_models"].items():
+            heading(f"{probe['name']}/{model} is paused until {overload['until'][:19]} UTC")
+            quote(overload["cause"])
         if paused := probe["paused"]:
             heading(f"{probe['name']} is paused until {paused['until'][:19]} UTC")
             quote(paused["cause"])
