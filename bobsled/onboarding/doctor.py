@@ -86,7 +86,7 @@ def _steps(findings: list[Finding], root: Path) -> Iterator[tuple[str, str]]:
             yield "bobsled doctor", "once the problems above are mended"
         return
     yield from ((command, "") for command in commits)
-    yield "bobsled repo add . --trust", "lets the config's commands run, so read it first"
+    yield "bobsled repo add . --trust", "if not done yet: it lets the config's commands run, so read that first"
     yield from ((command, "") for command in once_trusted)
     yield "bobsled check", "runs set-up and the checks, with no model call"
     yield 'bobsled new "What to change"', "add --quick for a small one"

@@ -79,7 +79,7 @@ def _runner(name: str, runner: Runner, machine: Machine) -> Finding:
         install = None if runner.command or runner.executable or machine.has(runner.kind) else CLIS[runner.kind].package
         return Finding(label, "problem", error.message, install and f"npm install -g {install}")
     if runner.command or runner.executable:
-        about += ", which is not started until it is trusted"
+        about += ", which the doctor does not start"
     else:
         probe = probe_runner(name, runner, machine.path, machine.data_home, has_key=True)
         if probe.problem and not probe.version:
