@@ -14,6 +14,7 @@ from benchmarks.harness import Bench, bench, seconds
 from bobsled.sdk.connection import Connection
 
 _REPEATS = 3
+_FROM_COLD = "import bobsled; bobsled.connect().changes()"
 _QUERY = "select runner, count(*) from attempts group by all"
 
 
@@ -29,6 +30,7 @@ def changes(b: Bench, bob: Connection, count: int) -> None:
         bob.wait(bob.new("An earlier change", b.repo, intent="Text.")["id"])
     name = b.whole_change("--quick")
     _row(b, "changes()", bob.changes, "status", "--all")
+    _row(b, "python -c '...changes()'", lambda: b.run(sys.executable, "-c", _FROM_COLD), "status", "--all")
     _row(b, "inbox()", bob.inbox, "inbox")
     for call in (bob.show, bob.wait, bob.diff, bob.logs):
         _row(b, f"{call.__name__}()", lambda call=call: call(name), call.__name__, name)
@@ -51,6 +53,15 @@ def evals(b: Bench, bob: Connection, tasks: int) -> None:
     file = _written(b.repo.with_name("results.csv"), "runner,model,task,resolved,cost_usd", rows)
     bob.evals.import_results(file, "suite")
     _row(b, "evals.compare()", lambda: bob.evals.compare("suite"), "eval", "compare", "suite")
+    _row(
+        b,
+        "evals.recommend()",
+        lambda: bob.evals.recommend("suite", 0, b.repo),
+        "eval",
+        "recommend",
+        "suite",
+        "--miss-rate=0",
+    )
 
 
 def metrics(b: Bench, bob: Connection, points: int) -> None:
@@ -66,8 +77,6 @@ def main() -> None:
         print("| Call | Median | The command, with `--json` | Times faster |\n|---|---|---|---|")
         # Calls that start work send this process's PATH.
         with bench(files) as b, patch.dict(os.environ, PATH=b.env["PATH"]), bobsled.connect(b.home) as bob:
-            script = "import bobsled; bobsled.connect().changes()"
-            _row(b, "changes()` in a new `python", lambda: b.run(sys.executable, "-c", script), "status", "--all")
             changes(b, bob, 4 * scale)
             evals(b, bob, 100 * scale)
             metrics(b, bob, 400 * scale)
