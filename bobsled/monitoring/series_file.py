@@ -9,7 +9,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import duckdb
 import numpy as np
 from numpy.typing import NDArray
 
@@ -21,8 +20,12 @@ from bobsled.monitoring import cells, series_layout
 from bobsled.monitoring.series_layout import BadLine, Columns
 
 if TYPE_CHECKING:
+    import duckdb
     import pyarrow as pa
 
+_Fetch = Callable[["duckdb.DuckDBPyRelation"], Any]
+# Below this many bytes, reading row by row takes less time than importing and starting DuckDB.
+_WORTH_DUCKDB = 200_000
 _NOT_PLAIN = "error('not plain')"
 _UNLESS_PLAIN = "Split it, or make every row plain: commas, and a time and number such as 2026-03-07T14:05:00Z,1250.5."
 
@@ -40,7 +43,7 @@ def read_series(path: Path, metric: str | None = None) -> "pa.Table":
 
 def read_points(path: Path, metric: str | None = None) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
     """The microseconds and values of one metric: the file's only one, or else the one named."""
-    found = _read(path, metric, lambda relation: relation.fetchnumpy())
+    found = _read(path, metric, lambda relation: relation.fetchnumpy(), _WORTH_DUCKDB)
     times, values = np.asarray(found["timestamp"], np.int64), np.asarray(found["value"], np.float64)
     if len(names := set(found.get("metric", ()))) < 2:
         return times, values
@@ -51,11 +54,11 @@ def read_points(path: Path, metric: str | None = None) -> tuple[NDArray[np.int64
     return times[wanted], values[wanted]
 
 
-def _read(path: Path, metric: str | None, fetch: Callable[[duckdb.DuckDBPyRelation], Any]) -> Any:
+def _read(path: Path, metric: str | None, fetch: _Fetch, smallest_for_duckdb: int = 0) -> Any:
     try:
-        if path.stat().st_size > LARGEST_PLAIN_SERIES:
+        if (size := path.stat().st_size) > LARGEST_PLAIN_SERIES:
             raise too_large(path, LARGEST_PLAIN_SERIES, "Split it.")
-        if path.is_file() and (plain := _plain(path, metric, fetch)) is not None:
+        if path.is_file() and size >= smallest_for_duckdb and (plain := _plain(path, metric, fetch)) is not None:
             return plain
         text = decoded(path, read_within(path, LARGEST_TABLE, _UNLESS_PLAIN))
         require_within(path, text, MOST_UNTIDY_POINTS, _UNLESS_PLAIN)
@@ -93,7 +96,9 @@ def _literal(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _plain(path: Path, metric: str | None, fetch: Callable[[duckdb.DuckDBPyRelation], Any]) -> Any:
+def _plain(path: Path, metric: str | None, fetch: _Fetch) -> Any:
+    import duckdb
+
     with path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
         head = file.read(100_000)
     if "\0" in head or "\ufffd" in head:

@@ -91,3 +91,13 @@ def test_one_metric_is_chosen_among_several(saved):
     with pytest.raises(InvalidInput, match="several metrics"):
         read_points(long)
     assert read_points(saved("time,p50,p99\n2026-01-01,1,2\n"), "p99")[1].tolist() == [2]
+
+
+@pytest.mark.parametrize("text", PLAIN)
+def test_a_small_replay_goes_without_duckdb_and_reads_the_same(tmp_path, monkeypatch, text):
+    (file := tmp_path / "series.txt").write_bytes(text.encode())
+    with monkeypatch.context() as patch:
+        patch.delattr(series_file, "_plain")
+        small = read_points(file)
+    monkeypatch.setattr(series_file, "_WORTH_DUCKDB", 0)
+    assert [column.tolist() for column in read_points(file)] == [column.tolist() for column in small]
