@@ -4,12 +4,8 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from tornado.ioloop import IOLoop
-from tornado.web import RequestHandler
-
 from bobsled import __version__
 from bobsled.client.transport import Client, Json
-from bobsled.errors import BobsledError
 from bobsled.sdk import words
 from bobsled.text import inert_log
 from bobsled_dashboards import evidence, stages
@@ -176,21 +172,3 @@ def _history(change: Json) -> Content:
         remarks_of(change),
         card("Transitions", table(("When", "Trigger", "To", "By"), steps)),
     ]
-
-
-class Download(RequestHandler):
-    def initialize(self, client: Client) -> None:
-        self._client = client
-
-    async def get(self) -> None:
-        client, wanted, loop = self._client, self.get_query_argument("change", ""), IOLoop.current()
-        try:
-            change = await loop.run_in_executor(None, lambda: client.call("peek", id=wanted))
-            page = await loop.run_in_executor(None, dossier, client, change)
-        except BobsledError as error:
-            self.set_status(404)
-            self.set_header("Content-Type", "text/plain; charset=utf-8")
-            self.write(error.message)
-        else:
-            self.set_header("Content-Disposition", f'attachment; filename="{change["id"]}.html"')
-            self.write(page)

@@ -6,8 +6,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import panel_material_ui as pmui
-
 from bobsled.errors import InvalidInput
 from bobsled_dashboards.inert import Content
 
@@ -30,19 +28,25 @@ class Form:
     """The fields that share a line with the next."""
 
 
+def _widget(kind: str, **settings: object) -> Any:
+    import panel_material_ui  # It takes seconds, and the dossier shares the pages' modules but has no form.
+
+    return getattr(panel_material_ui, kind)(**settings)
+
+
 def line(label: str, value: str = "", hint: str = "") -> Any:
-    return pmui.TextInput(label=label, value=value, helper_text=hint, size="small", **_WIDE)
+    return _widget("TextInput", label=label, value=value, helper_text=hint, size="small", **_WIDE)
 
 
 def lines(label: str, value: str = "", hint: str = "", rows: int = 4, *, code: bool = False) -> Any:
     style = {"& textarea": {"fontFamily": "monospace", "fontSize": 13}} if code else {}
     sizes = {"rows": rows, "max_length": 1_000_000, "sx": style}
-    return pmui.TextAreaInput(label=label, value=value, helper_text=hint, **sizes, **_WIDE)
+    return _widget("TextAreaInput", label=label, value=value, helper_text=hint, **sizes, **_WIDE)
 
 
 def choice(label: str, options: list[str] | dict[str, Any], value: object = None) -> Any:
     chosen = {} if value is None else {"value": value}
-    return pmui.Select(label=label, options=options, visual_size="small", **chosen, **_WIDE)
+    return _widget("Select", label=label, options=options, visual_size="small", **chosen, **_WIDE)
 
 
 def signing_key(value: str = "") -> Any:
@@ -59,11 +63,11 @@ def whole_path(text: str) -> Path:
 
 
 def tick(label: str) -> Any:
-    return pmui.Checkbox(label=label, margin=0)
+    return _widget("Checkbox", label=label, margin=0)
 
 
 def file(label: str) -> Any:
-    return pmui.FileInput(label=label, variant="outlined", accept=".md,.txt", margin=(4, 0))
+    return _widget("FileInput", label=label, variant="outlined", accept=".md,.txt", margin=(4, 0))
 
 
 def typed_in(widget: Any) -> str:

@@ -170,6 +170,10 @@ def _runners(desk: Desk, repo: str | None) -> Html:
         )
         untested = probe["version"] and probe["tested"] is False and chip("untested version", "waiting")
         about = [tag("h3", probe["name"]), soft(" · ".join(filter(None, facts))), why and said(why, "div.small")]
+        about += [
+            said(f"{model} is paused until {pause['until'][:19]} UTC. {pause['cause']}", "div.small")
+            for model, pause in probe["paused_models"].items()
+        ]
         return spread(about, simulated(probe), untested, health_of(probe), name="div.item")
 
     return card("Runners", map(item, sorted(probes, key=lambda probe: not probe["ready"])), actions=again)

@@ -10,15 +10,35 @@ from pathlib import Path
 
 import panel as pn
 from panel.io.server import get_server
+from tornado.ioloop import IOLoop
 from tornado.routing import Rule
+from tornado.web import RequestHandler
 
 from bobsled.client.transport import Client
-from bobsled.errors import InvalidInput
+from bobsled.errors import BobsledError, InvalidInput
 from bobsled_dashboards.access import ENTRANCE, Access, Enter, Refuse, SafetyHeaders
-from bobsled_dashboards.dossier import Download
+from bobsled_dashboards.dossier import dossier
 from bobsled_dashboards.evidence import DOSSIER
 from bobsled_dashboards.feed import Feed
 from bobsled_dashboards.shell import open_page
+
+
+class Download(RequestHandler):
+    def initialize(self, client: Client) -> None:
+        self._client = client
+
+    async def get(self) -> None:
+        client, wanted, loop = self._client, self.get_query_argument("change", ""), IOLoop.current()
+        try:
+            change = await loop.run_in_executor(None, lambda: client.call("peek", id=wanted))
+            page = await loop.run_in_executor(None, dossier, client, change)
+        except BobsledError as error:
+            self.set_status(404)
+            self.set_header("Content-Type", "text/plain; charset=utf-8")
+            self.write(error.message)
+        else:
+            self.set_header("Content-Disposition", f'attachment; filename="{change["id"]}.html"')
+            self.write(page)
 
 
 def _free(port: int) -> int:

@@ -1,5 +1,8 @@
 """What a person is told of a change: what moved it on, how it ended, and whether it waits for them."""
 
+import subprocess
+import sys
+
 import pytest
 from playwright.sync_api import expect
 
@@ -29,3 +32,8 @@ def test_a_gate_notifies_only_those_who_hold_it(world, holder, notified):
     world.register(roles={"product_owner": [holder]}).reach("intent")
     news = Client(world.home, guest=True).call("pulse", after=0, seconds=0)["news"]
     assert [item["needs_a_person"] for item in news if "gate" in item["said"]] == [notified]
+
+
+def test_the_dossier_is_made_without_loading_the_web_framework():
+    code = "import sys, bobsled_dashboards.dossier; print({'panel', 'bokeh', 'tornado'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

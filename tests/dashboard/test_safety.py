@@ -1,6 +1,7 @@
 """Who can reach the dashboard, and what other people's text can do in it."""
 
 import http.client
+import os
 import re
 from urllib.parse import urlsplit
 
@@ -90,7 +91,9 @@ def test_pages_files_and_the_websocket_need_the_token_the_host_and_the_origin(wo
         assert (status, b"bobsled ui" in refused.read()) == (403, True)
     _, page = status_of(url, "/", Cookie=cookie)
     assert "default-src 'self'" in page.headers["Content-Security-Policy"]
-    (server,) = (child for child in psutil.Process().children() if "ui" in child.cmdline())
+    # Unlike `children`, this passes over a process that ends meanwhile.
+    running = psutil.process_iter(["ppid", "cmdline"])
+    (server,) = (p for p in running if p.info["ppid"] == os.getpid() and "ui" in (p.info["cmdline"] or ()))
     assert {c.laddr.ip for c in server.net_connections() if c.status == "LISTEN"} == {"127.0.0.1"}
 
 
