@@ -8,7 +8,6 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import NDArray
 
-from bobsled.analysis.distributions import sign_test, t_critical, t_test
 from bobsled.analysis.intervals import Z, newcombe, tango
 
 Floats = NDArray[np.float64]
@@ -37,17 +36,19 @@ def is_binary(*scores: Floats) -> bool:
 
 def difference(a: Floats, b: Floats) -> Paired:
     """Exact McNemar with Newcombe's interval for single outcomes; a paired t-test for averaged repeats."""
+    from scipy.special import bdtr, stdtr, stdtrit  # The control plane imports this module, and seldom calls it.
+
     gaps, n = a - b, len(a)
     diff, wins, losses = float(gaps.mean()), int((gaps > 1e-12).sum()), int((gaps < -1e-12).sum())
-    p_value = sign_test(wins, losses)
+    p_value = min(2 * float(bdtr(min(wins, losses), wins + losses, 0.5)), 1.0)
     low = high = diff
     if is_binary(a, b):
         both = int(a @ b)
         low, high = newcombe(both, wins, losses, n - both - wins - losses)
     elif np.ptp(gaps) > 1e-12:
         error = float(gaps.std(ddof=1)) / sqrt(n)
-        half = t_critical(n - 1) * error
-        low, high, p_value = diff - half, diff + half, t_test(diff / error, n - 1)
+        half = float(stdtrit(n - 1, 0.975)) * error
+        low, high, p_value = diff - half, diff + half, 2 * float(stdtr(n - 1, -abs(diff) / error))
     # Both intervals shrink too far when the arms seldom disagree, which is just when a promotion leans on them.
     if wins + losses < _FEW_DISAGREEMENTS:
         wide = tango(float(gaps.clip(min=0).sum()), -float(gaps.clip(max=0).sum()), n)

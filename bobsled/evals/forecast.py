@@ -41,6 +41,7 @@ def _power(gap: float, tasks: int, alpha: float) -> float:
 
 
 def _binomial(n: int, p: float) -> list[float]:
+    """Written out because every estimate would otherwise load scipy into the control plane."""
     if p in (0, 1):
         return [float(k == n * p) for k in range(n + 1)]
     ways = (lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1) for k in range(n + 1))

@@ -51,7 +51,7 @@ def test_a_mistyped_repository_in_a_notebook_is_named_with_the_known_ones(world)
     assert f"Set REPO to one of: {world.repo}." in done.stderr
 
 
-def test_the_control_plane_loads_no_statistics_and_the_commands_only_numpy():
+def test_the_control_plane_loads_no_statistics_and_the_commands_no_pandas():
     def loaded(modules):
         code = f"import sys, {modules}; print(*sorted({{'numpy', 'pandas', 'pyarrow', 'scipy'}} & set(sys.modules)))"
         return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
