@@ -87,8 +87,7 @@ def evals(world: World, watch: Stopwatch, scale: int) -> None:
 def production(world: World, watch: Stopwatch, scale: int) -> None:
     tab = watch.tab
     world.configure(deploy={"runbook": "ship"}, runbooks={"ship": {"command": "true"}})
-    world.wait(world.approve(world.bob("waive", landed(world)["id"], "commits", "--reason", "A benchmark.")))
-    for _ in range(scale - 1):
+    for _ in range(scale):
         released(world)
     change = landed(world)
     watch.page("The release gate", view := f"view=inbox&change={change['id']}", "What approving runs")
