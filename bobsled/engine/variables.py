@@ -73,7 +73,9 @@ class Variables:
 
 def changes_with_variables(folder: Path, change_ids: Iterable[str]) -> list[str]:
     """At start-up only. It discards what a crash inside `new` left of a change that was never made."""
-    names = {file.stem for pattern in ("*.json", "*.partial") for file in folder.glob(pattern)}
+    files = (file for pattern in ("*.json", "*.partial") for file in folder.glob(pattern))
+    # The monitor and the poller keep theirs here too, as KIND.REPOSITORY. No change's id has a dot.
+    names = {file.stem for file in files if "." not in file.stem}
     strays = names.difference(change_ids)
     for name in strays:
         Variables(folder / f"{name}.json").discard()

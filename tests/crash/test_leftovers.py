@@ -8,7 +8,7 @@ import pytest
 
 from bobsled.engine.core import Engine
 from bobsled.engine.operations.new import new
-from bobsled.engine.variables import Variables
+from bobsled.engine.variables import Variables, changes_with_variables
 from bobsled.ledger.room import DiskFull
 from bobsled.records.audit import audit
 from tests.support.ordeal import Ordeal
@@ -64,6 +64,14 @@ def test_a_new_change_that_cannot_be_recorded_leaves_nothing(world, monkeypatch)
         with pytest.raises(DiskFull):
             new(engine, world.repo, {"PATH": world.env["PATH"]}, "Say hello")
     assert (list(engine.plant.variables.iterdir()), world.git("branch", "--list", "bobsled/*")) == ([], "")
+
+
+def test_only_the_variables_of_changes_that_were_never_made_are_discarded(tmp_path):
+    kept = ["bands.shop.json", "made-1234.json", "metrics.shop.json"]
+    for name in (*kept, "never-1234.json", "torn-1234.partial"):
+        (tmp_path / name).write_text("{}")
+    assert changes_with_variables(tmp_path, ["made-1234", "ended-1234"]) == ["made-1234"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == kept
 
 
 def test_variables_that_a_loss_of_power_emptied_are_asked_for_again(tmp_path):
