@@ -171,7 +171,8 @@ class Scheduler:
             queue = queue_of(store, change)
             if queue and change.id not in queue:
                 self._lanes.wake(Lane(queue[0], on_github=change.lands_on == "github"))
-        if change.steps and change.steps[-1].trigger == "deployed":
+        # With no band to watch, it completes in the same step.
+        if any(step.trigger == "deployed" for step in change.steps[-2:]):
             for other_id in waiting_for_release(store, change.repository_id):
                 self.wake(other_id)
         for other in store.unfinished() if change.landed or change.ended else ():

@@ -144,6 +144,7 @@ def test_deploys_take_turns_and_an_older_one_goes_out_only_as_a_rollback(world, 
     assert len(witness.heard) == 1
     witness.free.set()
     assert world.wait(four)["state"] == "completed"
+    until(lambda: not world.bob("inbox")["changes"], 20)
     assert refused(world, two)["code"] == "stale_digest"
     assert four["landed_commit"][:12] in world.wait(three)["released_with"]
     assert witness.heard == [("ship", one["landed_commit"]), ("ship", four["landed_commit"])]
