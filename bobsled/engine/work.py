@@ -33,6 +33,10 @@ def starting_point(handle: Handle, task: Task | None) -> tuple[str, tuple[str, .
     commit, conflicts = _merged(handle, commit, (change.head, handle.target.commit), with_conflicts=task is not None)
     if conflicts:
         _refuse_conflict_in_locked_test(handle)
+    # A builder that was cut off may have left its conflicts unresolved, and the next may need leave to edit them.
+    if task and task.work and (given := {path for attempt in change.attempts for path in attempt.conflicts}):
+        marked = mirror.with_conflict_markers(handle.target.commit, commit)
+        conflicts = tuple(dict.fromkeys((*conflicts, *(path for path in marked if path in given))))
     return commit, conflicts
 
 
