@@ -7,7 +7,7 @@ import pexpect
 import pytest
 
 from tests.support.programs import require
-from tests.support.world import BOBSLED, tools_in
+from tests.support.world import BOBSLED, tools_in, until
 
 START_UP = {
     "bash": (".bashrc", 'eval "$(bobsled completion bash)"\nPS1="ready> "'),
@@ -55,6 +55,7 @@ def test_a_running_control_plane_gives_titles_and_suites_and_a_stopped_one_stays
     assert offered(world, "show ") == {change["id"]: "Say hello (awaiting_intent_approval)"}
     assert offered(world, "eval compare ") == {"mine": "2 results"}
     world.bob("stop")
+    until(lambda: not world.planes())
     assert list(offered(world, "show ")) == [change["id"]]
     assert offered(world, "eval compare ") == offered(world, f"--repo {world.root} show ") == {}
     assert not world.planes()

@@ -65,7 +65,8 @@ def test_without_bubblewrap_the_sample_asks_for_native_and_says_so(world):
 def test_the_script_also_follows_what_a_curious_person_tries_next(world):
     world.bob("demo")
     [world.repo] = world.home.glob("sample-*/ttl-cache")
-    assert world.reach("pr", world.new("--quick", title=agent.FIX_EXPIRY))
+    quick = world.reach("plan", world.new("--quick", title=agent.FIX_EXPIRY))
+    assert "Required behaviour" in world.git("show", f"{quick['branch']}:.bobsled/changes/{quick['id']}/spec.md")
     reviewed = world.reach(None, world.new("--risk", "high", title=agent.FIX_EXPIRY))
     assert (roles(reviewed)[-1], reviewed["attempts"][-1]["outcome"]) == ("security_review", "succeeded")
     asking = world.blocked("question", world.new(title=agent.LIMIT_SIZE))
