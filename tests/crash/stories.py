@@ -47,8 +47,10 @@ class Conflicted(Ordeal):
     succeeds: ClassVar = {"build-greet": 2, "routine_review": 2}
 
     def rules(self, tell):
-        resolves = _builds(tell, "hello", "address (conflict)")
-        return super().rules(tell) | {"build": [_builds(tell, "mine"), resolves]}
+        # It resolves only what it is told to. One that follows a builder who had done so finds nothing to do.
+        idles = {"when": "address (conflict)", "sh": f"{tell} build-$1"}
+        resolves = _builds(tell, "hello", "Files that conflict with the target")
+        return super().rules(tell) | {"build": [_builds(tell, "mine"), idles, resolves]}
 
     def decide(self, change):
         if change["gate"]["name"] != "pr" or "conflict" in _triggers(change):

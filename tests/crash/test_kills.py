@@ -88,3 +88,9 @@ def test_an_agent_that_had_finished_is_collected_and_never_called_again(tmp_path
     ordeal = survive(tmp_path / "run", planes, points)
     assert (ordeal.struck(), ordeal.blocks) == (points, [])
     assert len(ordeal.witness.heard) == len(set(ordeal.witness.verbs())) == 6
+
+
+def test_a_builder_that_follows_a_killed_one_is_told_of_the_conflicts_that_are_left(tmp_path, planes):
+    points = ["building in run 2: start of sandbox #1 after"]
+    ordeal = survive(tmp_path / "run", planes, points, Conflicted)
+    assert (ordeal.struck(), ordeal.blocks) == (points, ["interrupted"])
