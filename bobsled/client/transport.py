@@ -1,13 +1,12 @@
 """The one client. The CLI and the Python interface both go through it."""
 
+import http.client
 import json
 import os
-import re
 import socket
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from itertools import takewhile
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from bobsled.errors import BobsledError, InvalidInput, Refusal
 
 Json = dict[str, Any]
 _ERRORS: dict[int, type[BobsledError]] = {1: BobsledError, 2: InvalidInput, 3: Refusal}
-_OK = 200
 _TRIES = 8
 _WATCH_SECONDS = 5.0
 _FOLLOW_SECONDS = 0.25
@@ -56,7 +54,7 @@ class Client:
     def raw(self, operation: str, **arguments: Any) -> bytes:
         for _ in range(_TRIES):
             status, body = self._post(self._connect() or self._launch(), operation, arguments)
-            if status == _OK:
+            if status == http.client.OK:
                 return body
             reply = json.loads(body)
             if needs := reply["error"].get("needs"):
@@ -126,25 +124,16 @@ class Client:
             return connection
         raise BobsledError("control_plane", f"The control plane stopped at once. See {self.home / 'control.log'}.")
 
-    def _post(self, connection: socket.socket, operation: str, arguments: Json) -> tuple[int, bytes]:
-        """One exchange of HTTP/1.0. `http.client` would load `email` and `ssl`, which every command would wait for."""
+    def _post(self, sock: socket.socket, operation: str, arguments: Json) -> tuple[int, bytes]:
+        connection = http.client.HTTPConnection("bobsled")
+        connection.sock = sock
         body = json.dumps(arguments, default=os.fspath).encode()
-        build = "" if self._guest else f"{BUILD_HEADER}: {build_id()}\r\n"
-        head = f"POST /v1/{operation} HTTP/1.0\r\nContent-Length: {len(body)}\r\n{build}\r\n"
-        with connection, suppress(ConnectionError):
-            connection.sendall(head.encode() + body)
-            if reply := _reply(connection):
-                return reply
+        with closing(connection), suppress(ConnectionError, http.client.HTTPException):
+            connection.request("POST", f"/v1/{operation}", body, {} if self._guest else {BUILD_HEADER: build_id()})
+            response = connection.getresponse()
+            # No answer is empty, but one that was cut short among its headers reads so.
+            if answer := response.read():
+                return response.status, answer
         # It may have acted before it died, so nothing is sent again.
         remedy = "Run `bobsled status` to start it again and see where things stand."
         raise Away(f"The control plane went away before it answered. {remedy}")
-
-
-def _reply(connection: socket.socket) -> tuple[int, bytes] | None:
-    """The status and the body, or None if they were cut short."""
-    with connection.makefile("rb") as stream:
-        head = b"".join(takewhile(lambda line: line != b"\r\n", stream))
-        if not (found := re.match(rb"HTTP/1\.\d (\d+).*\ncontent-length: *(\d+)\r\n", head, re.DOTALL | re.IGNORECASE)):
-            return None
-        body = stream.read(int(found[2]))
-    return (int(found[1]), body) if len(body) == int(found[2]) else None

@@ -18,7 +18,9 @@ def answered(home, reply):
         listener.listen()
         call = pool.submit(Client(home, guest=True).call, "status")
         with listener.accept()[0] as connection:
-            assert connection.recv(1000).endswith(b"\r\n\r\n{}")
+            asked = b""
+            while not asked.endswith(b"\r\n\r\n{}"):
+                asked += connection.recv(1000)
             connection.sendall(reply)
         (home / SOCKET_FILE).unlink()
         return call.result()

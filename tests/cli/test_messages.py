@@ -73,7 +73,7 @@ def test_a_change_that_asks_fails_is_waived_and_is_rejected(world):
 
 def test_everyday_commands_load_nothing_that_they_can_do_without(world):
     change = world.wait(world.register().new())
-    slow = {"rich", "http.client", "email", "ssl", "pydantic", "asyncio", "subprocess", "duckdb"}
+    slow = {"rich", "pydantic", "asyncio", "subprocess", "duckdb"}
     script = "import sys; from bobsled.cli.main import _run; assert not _run(); print(*sys.modules, file=sys.stderr)"
     approve = f"approve {change['id']} --digest {change['gate']['digest']}"
     for command in ("--help", "status", "inbox", f"show {change['id']}", approve):

@@ -1,4 +1,4 @@
-"""The console, and the few shapes that every view is made of. Loading rich for them would slow every command."""
+"""The console, and the few shapes that every view is made of. Loading rich's own would slow every command."""
 
 import os
 import sys

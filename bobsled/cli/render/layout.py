@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import zip_longest
-from unicodedata import category, east_asian_width
 
 _NARROWEST = 8
 
@@ -12,7 +11,9 @@ def width_of(line: str) -> int:
     """In columns: a Chinese character or an emoji takes two, and an accent none."""
     if line.isascii():
         return len(line)
-    return sum(0 if category(c) in ("Mn", "Me", "Cf") else 1 + (east_asian_width(c) in "WF") for c in line)
+    from rich.cells import cell_len
+
+    return cell_len(line)
 
 
 def _lines(cell: str) -> list[str]:
