@@ -55,7 +55,7 @@ def cases():
         (EndLanding(landed=False), "monitoring", landed, {}, "no later report"),
         (Cancel(), "completed", {}, {}, "`cancel` does not"),
         (Rework("Again."), PR, {"origin": "config"}, {}, "No agent works on a config change"),
-        (Rework("Again.", "planning"), PR, {"origin": "branch"}, {}, "cannot go back to planning"),
+        (Rework("Again.", "planning"), PR, {"origin": "branch"}, {}, "cannot go back to plan"),
         (EditArtifact(PLAN), "designing", {}, {}, "has no plan to edit"),
         (Refresh("Asked."), "blocked", blocked("building"), {}, "`verify` does not"),
         (StartAttempt(BUILD), PR, {}, {}, "`build` does not"),
