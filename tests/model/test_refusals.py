@@ -21,7 +21,7 @@ from bobsled.workflow.landing import EndLanding
 from bobsled.workflow.outer import ApprovedOnGitHub
 from bobsled.workflow.releases import MayDeploy, Override
 from bobsled.workflow.reviews import PersonReviews
-from bobsled.workflow.rework import EditArtifact, Refresh, Rework, go_back
+from bobsled.workflow.rework import EditArtifact, Refresh, Rework, go_back, stage_named
 from bobsled.workflow.routing import choose, require_known, route_for
 from bobsled.workflow.verification import Conclude, ProposeCandidate, ReportConflict
 from tests.support.histories import attempt
@@ -108,3 +108,8 @@ def test_nothing_runs_on_a_route_a_check_or_a_runner_that_the_config_lacks():
     change = change.but(tasks=(Task(spec=SPEC.but(runner="other/model")),))
     with pytest.raises(BobsledError, match="no route in"):
         choose(change, "build", SPEC.id, routed, lambda *_: None)
+
+
+def test_a_misspelt_stage_is_not_taken_for_the_usual_one():
+    with pytest.raises(BobsledError, match="no stage 'paln'"):
+        stage_named("paln")
