@@ -37,7 +37,7 @@ test-openhands: setup $(OPENHANDS)/installed
 	BOBSLED_TEST_OPENHANDS=1 $(BIN)/pytest tests/environments/test_openhands.py
 
 soak: setup $(CLIS)/installed
-	BOBSLED_SOAK=1 $(BIN)/pytest -s $(SWEEPS)
+	BOBSLED_SOAK=1 $(BIN)/pytest -n 3 --dist worksteal -raP $(SWEEPS)
 
 lint: setup
 	$(BIN)/ruff check .
