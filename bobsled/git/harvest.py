@@ -42,7 +42,8 @@ def disarm(folder: Path) -> set[str]:
     special, pending = set(), [folder]
     while pending:
         current = pending.pop()
-        if not os.access(current, os.R_OK | os.W_OK | os.X_OK):
+        # By its mode, since root may enter any folder but root's sandbox may not.
+        if ~current.stat().st_mode & stat.S_IRWXU:
             current.chmod(stat.S_IRWXU)
         for entry in list(os.scandir(current)):
             if entry.is_dir(follow_symlinks=False):

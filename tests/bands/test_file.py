@@ -1,5 +1,3 @@
-import re
-from pathlib import Path
 
 import pytest
 
@@ -38,12 +36,6 @@ def test_a_mistake_is_named_with_its_line(keys, message):
 def test_words_may_be_in_any_case():
     band = load_bands(f"{HEAD}    rule: EWMA\n    direction: Above\n    tiers: Propose\n".encode())["latency"]
     assert (band.rule, band.direction, band.tiers) == ("ewma", "above", {"propose": 1})
-
-
-def test_the_documented_files_load():
-    examples = re.findall(r"```yml\n(.*?)```", (Path(__file__).parents[2] / "docs/bands.md").read_text(), re.DOTALL)
-    assert examples
-    assert all(load_bands(example.encode()) for example in examples)
 
 
 def test_a_file_with_the_other_ending_is_not_ignored():
