@@ -1,4 +1,3 @@
-
 import pytest
 
 from bobsled.errors import InvalidInput

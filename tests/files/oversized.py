@@ -126,7 +126,7 @@ CASES = {
     "too many rows of Parquet": (lambda: results(parquet(500_001, "t")), "over 500,000 rows"),
     "a wide row": (lambda: results(saved(_HEADER + "," * 2 * MB)), "line 2: it is over 1 MB"),
     "too many cells": (lambda: results(saved(_HEADER + f"{',' * 999}\n" * 21_000)), "over 20,000,000 cells"),
-    "deep results": (lambda: results(saved('{"a":' * 200_000)), "malformed"),
+    "deep results": (lambda: results(saved('{"a":' * 200_000)), "nested too deeply"),
     "a huge series": (lambda: read_points(saved("time,value\n", size=50_000 * MB)), "over 1,000 MB"),
     "too many untidy points": (lambda: read_points(saved("time;value\n" + "1;1\n" * 2_000_001)), "over 2,000,000 rows"),
     "a time of spaces": (lambda: read_points(saved(json.dumps({"t": f"1{' ' * MB}1", "v": 1}))), "not a time"),

@@ -72,6 +72,7 @@ def test_read_only_stages_cannot_write(world):
 
 
 def test_agents_and_checks_find_neither_the_socket_nor_a_secret(world, private_home):
+    world.cold = True
     (private_home / "token.txt").write_text(SECRET)
     (world.repo / ".env").write_text(SECRET)
     world.env |= {

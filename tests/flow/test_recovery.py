@@ -34,7 +34,7 @@ def all_ended(processes):
 @pytest.mark.parametrize("environments", [{}, NATIVE], ids=["sandbox", "native"])
 def test_kill_9_mid_build_repeats_no_call_and_loses_no_edit(world, environments):
     (temporary := world.root / "tmp").mkdir()
-    world.env["TMPDIR"] = str(temporary)
+    world.env["TMPDIR"], world.cold = str(temporary), True
     change, children = mid_build(world, environments=environments)
     assert world.planes()[0].environ()["TMPDIR"] == str(temporary)
     world.crash()

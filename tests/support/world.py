@@ -12,7 +12,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support import fake_agent
+from tests.support import fake_agent, forks
 
 BOBSLED = str(Path(sys.executable).with_name("bobsled"))
 PYTHON = str(Path(sys.executable).resolve())
@@ -67,6 +67,8 @@ class World:
             "BOBSLED_HOME": str(self.home),
             "LANG": "C.UTF-8",
         }
+        self.cold = False
+        """Start each process as users do, even where it could be forked."""
         self.script()
         agent = {
             "kind": "command",
@@ -123,10 +125,10 @@ class World:
         return commit
 
     def run(self, *args, stdin="", env=None, cwd=None):
-        argv = [BOBSLED, *map(str, args)]
-        return subprocess.run(
-            argv, cwd=cwd or self.repo, env=self.env | (env or {}), input=stdin, capture_output=True, text=True
-        )
+        argv, cwd, env = [BOBSLED, *map(str, args)], cwd or self.repo, self.env | (env or {})
+        if forks.can_fork(env) and not self.cold:
+            return forks.run_command(argv, cwd, env, stdin)
+        return subprocess.run(argv, cwd=cwd, env=env, input=stdin, capture_output=True, text=True)
 
     def bob(self, *args, status=0, **how):
         done = self.run(*args, "--json", **how)
@@ -182,10 +184,15 @@ class World:
 
     def planes(self):
         """The control planes of this data folder, and so only those that this test started."""
-        wanted = ["bobsled.api", str(self.home)]
-        found = [p for p in psutil.process_iter(["cmdline", "ppid"]) if (p.info["cmdline"] or [])[-2:] == wanted]
+        found = [p for p in psutil.process_iter(["cmdline", "ppid"]) if self._is_plane(p.pid, p.info["cmdline"] or [])]
         # A child looks the same until it has started its own program.
         return [p for p in found if p.info["ppid"] not in {other.pid for other in found}]
+
+    def _is_plane(self, pid, argv):
+        if argv[-3:-1] == [forks.SERVER, "plane"]:
+            with suppress(OSError):
+                return str(Path(f"/proc/{pid}/fd/2").readlink()).startswith(str(self.home / "control.log"))
+        return argv[-2:] == ["bobsled.api", str(self.home)]
 
     def crash(self):
         for plane in self.planes():
