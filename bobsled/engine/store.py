@@ -6,7 +6,7 @@ import time
 import uuid
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from difflib import get_close_matches
 from operator import attrgetter
@@ -115,11 +115,15 @@ class Store:
             for seq, event in enumerate(self.ledger.events(after), after + 1):
                 self._fold(event)
                 if seq % _REPLAYED_AT_ONCE == 0:
-                    self._save(seq)
-        except DiskFull:
-            raise
+                    # With no room, the rest is folded in memory.
+                    with suppress(DiskFull):
+                        self._save(seq)
         except (BobsledError, ValueError, KeyError, StopIteration) as error:
             self.damage = f"The ledger cannot be replayed: {error} Run `bobsled ledger verify`."
+        except Exception as error:
+            # The state stops short of the ledger, so it may be neither decided on nor saved as whole.
+            self.damage = f"A replay of the ledger broke off: {error!r}. Run `bobsled ledger rebuild`."
+            raise
 
     def _fold(self, event: ev.Event) -> None:
         self._unsaved.rows += event_rows(event, self.ledger.files)

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,6 +12,7 @@ from bobsled.engine import store as store_module
 from bobsled.engine.store import Store, new_event
 from bobsled.errors import Refusal
 from bobsled.ledger.group_commit import GroupCommit
+from bobsled.ledger.room import DiskFull
 from bobsled.ledger.verify import verify
 from tests.support.world import until
 
@@ -95,3 +97,27 @@ def test_a_replay_in_parts_gives_the_same_caches_and_resumes_after_a_crash(store
     reopened.save()
     assert reopened.tables.fingerprint() == whole
     reopened.ledger.close()
+
+
+def test_a_rebuild_that_finds_no_room_keeps_the_whole_state(store, tmp_path, monkeypatch):
+    store.append([added(str(number)) for number in range(10)])
+    store.save()
+    whole = store.tables.fingerprint()
+    monkeypatch.setattr(store_module, "_REPLAYED_AT_ONCE", 3)
+    with monkeypatch.context() as patched:
+        patched.setattr(store.tables, "save", Mock(side_effect=DiskFull(tmp_path)))
+        with pytest.raises(DiskFull):
+            store.rebuild()
+    store.save()
+    assert (len(store.repositories), store.tables.fingerprint(), store.problem) == (10, whole, None)
+
+
+def test_a_rebuild_that_breaks_off_is_neither_decided_on_nor_saved_as_whole(store, monkeypatch):
+    store.append([added("first")])
+    monkeypatch.setattr(store, "_fold", Mock(side_effect=OSError("Too many open files")))
+    with pytest.raises(OSError, match="Too many"):
+        store.rebuild()
+    store.save()
+    assert store.tables.saved_seq() is None
+    with pytest.raises(Refusal, match="broke off"):
+        store.append([added("later")])
