@@ -2,10 +2,16 @@
 
 import json
 import shutil
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
+
+import pytest
 
 from bobsled.client.transport import Client
 from bobsled.contracts.base import canonical_json
+from bobsled.engine.core import Engine
+from bobsled.engine.operations.ledger import ledger_import
+from bobsled.ledger.room import DiskFull
 from bobsled.ledger.schema import StoredEvent
 from bobsled.sdk.queries import rows
 from tests.support.releasing import TELL, Witness, landed, released
@@ -103,3 +109,19 @@ def test_an_export_from_a_newer_version_is_refused_whole(world):
     shutil.rmtree(world.home)
     assert "Upgrade Bobsled" in world.error("ledger", "import", backup, status=3)["message"]
     assert world.bob("ledger", "verify")["events"] == 0
+
+
+def test_the_state_has_what_an_import_stored_before_it_found_no_room(world, monkeypatch):
+    world.register().bob("ledger", "export", backup := world.root / "backup")
+    (home := world.root / "restored").mkdir()
+    with closing(Engine(home)) as engine:
+        extend = engine.store.ledger.extend
+
+        def filling(rows):
+            extend(rows[:1])
+            raise DiskFull(home)
+
+        monkeypatch.setattr(engine.store.ledger, "extend", filling)
+        with pytest.raises(DiskFull):
+            ledger_import(engine, backup)
+        assert (engine.store.ledger.head.seq, len(engine.store.repositories)) == (1, 1)

@@ -64,12 +64,14 @@ def ledger_import(engine: Engine, folder: Path) -> Row:
         raise Refusal("busy", f"Work is running on {', '.join(busy)}. Wait for it, or run `bobsled stop`.")
     _require_whole_chain(engine)
     with store.exclusive():
-        added = import_ledger(ledger, folder)
-        # An export that is itself behind leaves a loss, which a person must still accept.
-        if ledger.loss:
-            ledger.loss = ledger.find_loss()
-            if ledger.loss is None:
-                _record_loss(engine, f"Restored {added} events from an export.", expected=read_head(ledger.head_path))
+        before = ledger.head.seq
+        try:
+            added = _restore(engine, folder)
+        except Exception:
+            # What was stored before it broke off must be in the state too.
+            if ledger.head.seq != before:
+                store.rebuild()
+            raise
         store.rebuild()
     if added:
         # What was under way when the export was made is not under way here.
@@ -80,6 +82,17 @@ def ledger_import(engine: Engine, folder: Path) -> Row:
         "problem": f"{ledger.loss} {LOSS_REMEDY}" if ledger.loss else store.damage,
         "head": ledger.head.model_dump(),
     }
+
+
+def _restore(engine: Engine, folder: Path) -> int:
+    ledger = engine.store.ledger
+    added = import_ledger(ledger, folder)
+    # An export that is itself behind leaves a loss, which a person must still accept.
+    if ledger.loss:
+        ledger.loss = ledger.find_loss()
+        if ledger.loss is None:
+            _record_loss(engine, f"Restored {added} events from an export.", expected=read_head(ledger.head_path))
+    return added
 
 
 def ledger_accept_loss(engine: Engine, reason: Text) -> Row:
