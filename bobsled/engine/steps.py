@@ -144,8 +144,9 @@ def tidy(handle: Handle) -> None:
         save_unfinished(handle)
     if change.at_rest:
         sweep(handle.plant, change)
-        # While these are there, each start tries the landing and the records again.
-        if change.landing is None or (change.landed and recorded):
+        # While these are there, each start tries a local landing and the records again.
+        is_settled = recorded if change.landed else not (change.landing and change.lands_on == "local")
+        if is_settled:
             handle.variables.discard()
 
 

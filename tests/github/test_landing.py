@@ -207,6 +207,7 @@ def test_a_person_updates_the_branch_and_queues_it_and_a_cancelled_change_leaves
     team.land(cancelled)
     assert list(fake.queue) == [3]
     assert (team.do("cancel", id=cancelled["id"])["state"], team.poll(), fake.queue) == ("cancelled", None, {})
+    assert not (team.world.home / "variables" / f"{cancelled['id']}.json").exists()
 
 
 @soak
