@@ -28,7 +28,7 @@ def peer(b: Bench, program: str, *arguments: object) -> str:
 
 def faster(name: str, ours: float, theirs: float, target: int) -> None:
     ratio = theirs / ours
-    row(name, milliseconds(ours), milliseconds(theirs), f"{ratio:.0f}x", verdict(f"{target}x", ratio >= target))
+    row(name, milliseconds(ours), milliseconds(theirs), f"{ratio:.1f}x", verdict(f"{target}x", ratio >= target))
 
 
 def approvals(b: Bench) -> dict[str, float]:
@@ -59,6 +59,8 @@ def commands(b: Bench, size: str) -> None:
 def verifying(b: Bench) -> None:
     found = b.bob("ledger", "export", str(export := b.home.with_name("export")))
     peer(b, "python", JOBS, "bernstein_log", export / "events.jsonl")
+    logged = sum(log.read_bytes().count(b"\n") for log in b.home.with_name("peer").glob(".sdd/audit/*.jsonl"))
+    assert logged == found["events"]
 
     def from_cold() -> float:
         b.bob("stop")
