@@ -36,7 +36,7 @@ test-engine: setup
 test-openhands: setup $(OPENHANDS)/installed
 	BOBSLED_TEST_OPENHANDS=1 $(BIN)/pytest tests/environments/test_openhands.py
 
-soak: setup $(CLIS)/installed
+soak: setup $(MOTO)/installed $(CLIS)/installed
 	BOBSLED_SOAK=1 $(BIN)/pytest -n 3 --dist worksteal -raP $(SWEEPS)
 
 lint: setup
