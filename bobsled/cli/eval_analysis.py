@@ -23,6 +23,7 @@ _FORMS: dict[str, Literal["html", "markdown"]] = {
 _miss_rate = click.option(
     "--miss-rate",
     type=click.FloatRange(0, 1),
+    metavar="SHARE",
     help="The share of failures that the checks miss (default: measured if it can be, or else 0.3).",
 )
 

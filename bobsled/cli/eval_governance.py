@@ -18,7 +18,9 @@ from bobsled.contracts.names import AgentRole
 @click.option(
     "--role", type=click.Choice(get_args(AgentRole)), metavar="ROLE", help="Default: the role that the suite tests."
 )
-@click.option("--margin", type=click.FloatRange(0, 50), default=5, help="The loss to rule out, in points. Default: 5.")
+@click.option(
+    "--margin", type=click.FloatRange(0, 50), metavar="POINTS", default=5, help="The loss to rule out. Default: 5."
+)
 @click.option("--override", metavar="REASON", default="", help="Go ahead without enough evidence. It is recorded.")
 @common_options
 def promote(margin: float, **fields: object) -> None:

@@ -34,8 +34,10 @@ def _name(given: str, what: str) -> str:
     shell_complete=completion.suites,
     help="A name for the suite. Mining it again keeps what was proved.",
 )
-@click.option("--limit", type=_Positive, default=50, show_default=True, help="Stop at this many tasks.")
-@click.option("--commits", type=_Positive, default=500, show_default=True, help="Look no further back than this.")
+@click.option("--limit", type=_Positive, metavar="N", default=50, show_default=True, help="Stop at this many tasks.")
+@click.option(
+    "--commits", type=_Positive, metavar="N", default=500, show_default=True, help="Look no further back than this."
+)
 @click.option("--commit", help="Add just this commit, such as the fix of an incident.")
 @click.option(
     "--role",
@@ -70,7 +72,7 @@ def mine(suite: str, **options: Any) -> int:
     multiple=True,
     help="Instructions to try in place of the role's own, which `current` names. May be repeated.",
 )
-@click.option("--repeats", type=click.IntRange(1, 100), default=1, help="Tries at each task.")
+@click.option("--repeats", type=click.IntRange(1, 100), metavar="N", default=1, help="Tries at each task.")
 @click.option(
     "--budget",
     type=click.FloatRange(0, min_open=True),
@@ -79,7 +81,12 @@ def mine(suite: str, **options: Any) -> int:
 )
 @click.option("--race", is_flag=True, help="Drop clear losers early.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
-@click.option("--jobs", type=_Positive, help="Tries at once. Default: budgets.max_parallel, or the cluster's threads.")
+@click.option(
+    "--jobs",
+    type=_Positive,
+    metavar="N",
+    help="Tries at once. Default: budgets.max_parallel, or the cluster's threads.",
+)
 @click.option("--estimate", is_flag=True, help="Print the estimate, and run nothing.")
 @click.option("--yes", "-y", is_flag=True, help="At a terminal, do not ask first.")
 @click.option("--follow", is_flag=True, help="Watch the suite's run, or print how the last one ended.")

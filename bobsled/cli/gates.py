@@ -150,8 +150,11 @@ def review(id: str, verdict: str | None, summary: str | None, finding: tuple[str
 @click.command()
 @change_id
 @click.argument("what", shell_complete=completion.checks)
-@click.option("--reason", help="Why it may stand. It is recorded, and shown at the pr gate.")
+@click.option("--reason", help="Why it may stand. It is recorded, and shown at the gate.")
 @common_options
 def waive(id: str, what: str, reason: str | None) -> None:
-    """Set aside a failing check or a broken policy (by name), or an open finding (by id)."""
+    """Set aside a failing check or a broken policy (by name), or an open finding (by id).
+
+    At the release gate, WHAT is `commit:SHA` for a commit that needs an override, or `commits` for all of them.
+    """
     emit(Client().work("waive", id=id, what=what, reason=given("reason", reason)), "change.brief")

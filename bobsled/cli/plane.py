@@ -8,7 +8,9 @@ from bobsled.cli.options import at_terminal, common_options, emit, wants_json
 from bobsled.client.protocol import data_home
 from bobsled.client.transport import Client
 
-port_option = click.option("--port", type=click.IntRange(0, 65535), default=0, help="Default: any free port.")
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), metavar="N", default=0, help="Default: any free port."
+)
 browser_option = click.option("--no-browser", is_flag=True, help="Only print the dashboard's address.")
 
 
