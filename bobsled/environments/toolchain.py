@@ -86,11 +86,12 @@ class ProgramFinder:
                     self._add_program(program)
 
     def _add_program(self, program: Path) -> None:
-        if program in self._seen:
-            return
-        self._seen.add(program)
-        # A virtual environment's python is a symlink, and both ends matter.
+        # An upgrade may move a link on the way, such as `current`, and change no folder on PATH.
         real = self._mounts.follow(program)
+        if {program, real} <= self._seen:
+            return
+        self._seen |= {program, real}
+        # A virtual environment's python is a symlink, and both ends matter.
         for folder in (self._mounts.follow(program.parent), real.parent):
             self._add_installation(folder)
         self._mounts.add(real)

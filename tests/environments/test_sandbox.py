@@ -87,6 +87,21 @@ def test_a_program_installed_later_is_found(yard: Yard, tmp_path: Path):
     assert yard.shell("late") == ("passed", "found\n")
 
 
+def test_a_program_whose_link_is_moved_to_a_new_version_brings_that_versions_files(yard: Yard, tmp_path: Path):
+    current, tool = tmp_path / "kit/current", tmp_path / "links/tool"
+    for version in ("1", "2"):
+        write_program(tmp_path / f"kit/{version}/bin/tool", f"exec {current}/libexec/real")
+        write_program(tmp_path / f"kit/{version}/libexec/real", f"echo {version}")
+    tool.parent.mkdir()
+    tool.symlink_to(current / "bin/tool")
+    yard.path = f"{tool.parent}:{yard.path}"
+    for version in ("1", "2"):
+        current.unlink(missing_ok=True)
+        current.symlink_to(version)
+        [result] = yard.checks({"test": [str(tool)]})
+        assert Path(result.log).read_text() == f"{version}\n"
+
+
 def test_a_virtual_environment_brings_its_packages(yard: Yard):
     [result] = yard.checks({"test": [sys.executable, "-c", "import pytest, ssl, sqlite3"]})
     assert result.outcome == "passed", Path(result.log).read_text()
