@@ -34,7 +34,7 @@ def approve(desk: Desk, id: str, repo: str, gate: str, digest: str, queue: bool 
 
     def sign(values: Values) -> None:
         key = values["key"].strip()
-        approved(commands.run("approve", id, digest=digest, queue=queue, sign=True, key=key))
+        approved(commands.run(desk.client.home, "approve", id, digest=digest, queue=queue, sign=True, key=key))
         desk.signing_keys[repo] = key
 
     def send(_: Values) -> None:

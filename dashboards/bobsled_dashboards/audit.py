@@ -29,7 +29,7 @@ _SOUND = ("governed", "adopted")
 
 @action
 def run_audit(desk: Desk, repo: str) -> None:
-    desk.jobs.start(("audit", repo), lambda: commands.run("audit", repo=repo))
+    desk.jobs.start(("audit", repo), lambda: commands.run(desk.client.home, "audit", repo=repo))
 
 
 @action
@@ -37,7 +37,9 @@ def adopt(desk: Desk, repo: str, commits: list[str]) -> None:
     def send(values: Values) -> None:
         if not values["reason"].strip():
             raise InvalidInput("invalid_input", "Give a reason. Every audit shows it.")
-        done = commands.run("repo adopt", *commits, repo=repo, **values | {"key": values["key"].strip()})
+        done = commands.run(
+            desk.client.home, "repo adopt", *commits, repo=repo, **values | {"key": values["key"].strip()}
+        )
         desk.notice = f"Adopted. Other clones see it once you run `git push origin {done['branch']}`."
         run_audit(desk, repo)
 

@@ -11,7 +11,7 @@ _TONES = {"problem": "bad", "note": "waiting", "ok": "good"}
 
 @action
 def run_doctor(desk: Desk, repo: str) -> None:
-    desk.jobs.start(("doctor", repo), lambda: commands.run("doctor", repo=repo))
+    desk.jobs.start(("doctor", repo), lambda: commands.run(desk.client.home, "doctor", repo=repo))
 
 
 def draw(desk: Desk, repository: Json) -> Content:
