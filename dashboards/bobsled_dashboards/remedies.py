@@ -6,6 +6,7 @@ from bobsled.client.transport import Json
 from bobsled.errors import BobsledError
 from bobsled_dashboards.inert import Content, button
 
+_QUOTING = ("question", "review", "runner_output")
 _BUTTONS = {
     r"resume \S+ --fixes (\S+)": r"This change fixes \1",
     r"resume [^`]+": "Resume",
@@ -44,8 +45,9 @@ def for_a_page(message: str) -> str:
 
 
 def cause_of(block: Json) -> str:
-    """An agent's question is shown exactly as it was asked."""
-    return str(block["cause"]) if block["reason"] == "question" else for_a_page(block["cause"])
+    """An agent's words, which end where a last line gives the remedy, are shown exactly as they were said."""
+    quotes = block["reason"] in _QUOTING and block["cause"] != block["message"]
+    return str(block["cause"]) if quotes else for_a_page(block["cause"])
 
 
 def remedy_for(error: BobsledError, given: Json) -> Content:

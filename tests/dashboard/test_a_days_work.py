@@ -115,6 +115,8 @@ def test_the_doctors_findings_are_a_click_from_a_repository_and_points_are_impor
         ("Sign in with `bobsled runners login codex`.", "Sign in with `bobsled runners login codex`."),
     ],
 )
-def test_a_remedy_names_its_button_where_there_is_one_but_a_question_is_never_reworded(said, shown):
+def test_a_remedy_names_its_button_where_there_is_one_but_an_agent_is_never_reworded(said, shown):
     assert for_a_page(said) == shown
-    assert cause_of({"reason": "question", "cause": said}) == said
+    assert cause_of({"reason": "checkout", "cause": said, "message": said}) == shown
+    for reason in ("question", "review", "runner_output"):
+        assert cause_of({"reason": reason, "cause": said, "message": f"{said}\nRun `bobsled resume c`."}) == said
