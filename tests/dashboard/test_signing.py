@@ -3,11 +3,13 @@
 import subprocess
 
 import pytest
+from bobsled_dashboards import commands
 from bobsled_dashboards.acting import approve
 from bobsled_dashboards.desk import Desk
 from bobsled_dashboards.feed import Feed
 
 from bobsled.client.transport import Client
+from bobsled.errors import BobsledError
 from bobsled.project.signers import SIGNERS_PATH
 from tests.support.programs import require
 from tests.support.world import tools_in
@@ -36,3 +38,15 @@ def test_it_signs_in_the_dashboards_data_folder_which_the_environment_need_not_n
     monkeypatch.setenv("BOBSLED_HOME", str(world.script_file / "other"))
     press_approve(desk, change)
     assert [approval["signed"] for approval in world.bob("show", change["id"])["approvals"]] == [True]
+
+
+def test_a_page_that_has_a_key_approves_nothing_but_the_digest_that_it_drew(world, desk):
+    drawn = world.reach("intent")
+    world.bob("edit", drawn["id"], "intent", "--file", "-", stdin="Something else.\n")
+    assert world.wait(drawn)["gate"]["digest"] != drawn["gate"]["digest"]
+    # As if the edit came between the control plane's demand for a signature and the signing.
+    with pytest.raises(BobsledError, match="look again"):
+        commands.run(world.home, "approve", drawn["id"], digest=drawn["gate"]["digest"], key=str(world.root / "key"))
+    with pytest.raises(BobsledError, match="look again"):
+        press_approve(desk, drawn)
+    assert world.bob("show", drawn["id"])["approvals"] == []
