@@ -21,19 +21,24 @@ def _shaped_as(shape):
     return lambda source: (yaml := YamlText("the example", source)).validate(shape, yaml.data)
 
 
-def load_yaml(text):
+_YAML_KINDS = {
+    "bands": load_bands,
+    "tasks": _shaped_as(WrittenSuite),
+    "builder": lambda source: answers_in("the example", source),
+    "id": _shaped_as(TaskGraph),
+    "name": _shaped_as(tuple[PolicyCase, ...]),
+}
+
+
+def kind_of(text):
     """A key that only one kind of file has at its top says which it is. Any other is a config."""
-    source = text.encode()
-    data = YamlText("the example", source).data
-    kinds = {
-        "bands": load_bands,
-        "tasks": _shaped_as(WrittenSuite),
-        "builder": lambda source: answers_in("the example", source),
-        "id": _shaped_as(TaskGraph),
-        "name": _shaped_as(tuple[PolicyCase, ...]),
-    }
+    data = YamlText("the example", text.encode()).data
     keys = data[0] if isinstance(data, list) else data
-    next((load for key, load in kinds.items() if key in keys), _config)(source)
+    return next((key for key in _YAML_KINDS if key in keys), "config")
+
+
+def load_yaml(text):
+    _YAML_KINDS.get(kind_of(text), _config)(text.encode())
 
 
 def load_policy(text):

@@ -12,6 +12,7 @@ from bobsled.onboarding.schemas import schemas
 from bobsled.project.bands import load_bands
 from bobsled.project.config_file import ConfigFile
 from bobsled.project.snapshot import Snapshot
+from tests.docs.files import kind_of
 
 ROOT = Path(__file__).resolve().parents[2]
 VARIABLES = {"N": "3", "URL": "http://localhost", "MODE": "clone", "FLAG": "true"}
@@ -94,13 +95,10 @@ def test_bands(fits, band, valid):
 
 def test_the_manuals_examples_fit(fits):
     manual = "".join(page.read_text() for page in (ROOT / "README.md", *(ROOT / "docs").glob("*.md")))
-    blocks = {
-        "config": r"^```yaml\n(.*?)^```",
-        "policy": r"^```markdown\n---\n(.*?)^---",
-        "bands": r"^```yml\n(bands:.*?)^```",
-    }
-    for name, pattern in blocks.items():
-        examples = re.findall(pattern, manual, re.DOTALL | re.MULTILINE)
+    files = re.findall(r"^```ya?ml\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)
+    shown = {kind: [text for text in files if kind_of(text) == kind] for kind in ("config", "bands")}
+    shown["policy"] = re.findall(r"^```markdown\n---\n(.*?)^---", manual, re.DOTALL | re.MULTILINE)
+    for name, examples in shown.items():
         assert examples
         assert [example for example in examples if not fits(name, example)] == []
 
