@@ -39,8 +39,7 @@ def load_command(planes: socket.socket):
 
     for module in pkgutil.walk_packages(bobsled.cli.__path__, "bobsled.cli."):
         importlib.import_module(module.name)
-    for name in ("bobsled.client.transport", "bobsled.sdk.queries", "duckdb", "pyarrow"):
-        importlib.import_module(name)
+    importlib.import_module("bobsled.sdk.queries")
 
     def start_plane(argv, *, stderr, cwd, env, **_):
         report, out = os.pipe()
@@ -85,6 +84,8 @@ def become(main, orders: int, report: int, *streams: int) -> None:
 
 def serve(role: str, requests: socket.socket, *others: socket.socket) -> None:
     main = load_plane() if role == "plane" else load_command(*others)
+    for name in ("pyarrow.compute", "pyarrow.dataset"):
+        importlib.import_module(name)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     while descriptors := socket.recv_fds(requests, 1, 5)[1]:

@@ -18,6 +18,8 @@ COLD = "1" in (os.environ.get("BOBSLED_COLD"), os.environ.get("BOBSLED_SOAK"))
 SERVER = "tests.support.fork_server"
 LANG = "C.UTF-8"
 _ROOT = Path(__file__).parents[2]
+# A process with other threads cannot be forked safely.
+_ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "JE_ARROW_MALLOC_CONF": "background_thread:false"}
 _STARTED: list[subprocess.Popen] = []
 
 
@@ -40,7 +42,9 @@ def _serve(role: str, *others: socket.socket) -> socket.socket:
     with theirs:
         # Kept, or Popen would warn of a process that is still running.
         _STARTED.append(
-            subprocess.Popen(argv, stdin=subprocess.DEVNULL, cwd=_ROOT, env={"LANG": LANG}, pass_fds=passed)
+            subprocess.Popen(
+                argv, stdin=subprocess.DEVNULL, cwd=_ROOT, env=_ONE_THREAD | {"LANG": LANG}, pass_fds=passed
+            )
         )
     return ours
 

@@ -195,12 +195,20 @@ class World:
         return argv[-2:] == ["bobsled.api", str(self.home)]
 
     def crash(self):
-        for plane in self.planes():
-            plane.send_signal(signal.SIGKILL)
-        until(lambda: not self.planes())
+        self._end(signal.SIGKILL)
 
     def close(self):
-        for plane in self.planes():
+        self._end(signal.SIGTERM)
+
+    def _end(self, how):
+        for plane in (planes := self.planes()):
             with suppress(psutil.NoSuchProcess):
-                plane.terminate()
-        until(lambda: not self.planes())
+                plane.send_signal(how)
+        until(lambda: all(map(_is_gone, planes)) and not self.planes())
+
+
+def _is_gone(process):
+    """A dying process loses its arguments first, and its socket only with its last thread."""
+    with suppress(psutil.NoSuchProcess):
+        return process.status() == psutil.STATUS_ZOMBIE and process.num_threads() == 1
+    return True
