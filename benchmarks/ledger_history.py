@@ -1,9 +1,10 @@
-"""A long ledger, made of copies of one whole change. Each has its own ids, retained files, runner and model."""
+"""A long ledger, made of copies of one whole change. Each has its own ids, files, day, runner and model."""
 
 import hashlib
 import random
 import re
 from collections.abc import Iterator
+from datetime import timedelta
 from itertools import batched
 
 from benchmarks.harness import Bench
@@ -13,6 +14,7 @@ from bobsled.ledger.schema import StoredEvent
 from bobsled.ledger.store import Ledger
 
 _PAIRS = [(runner, f"{runner}-{number}") for runner in ("claude", "codex", "copilot") for number in range(3)]
+_EVENTS_A_DAY = 2000
 _TEXTS = ("id", "change_id", "attempt_id", "payload")
 
 
@@ -24,9 +26,10 @@ class _Original:
         self.sizes = {digest: self.files.path(digest).stat().st_size for digest in retained}
         self.attempts = {row.attempt_id for row in self.rows if row.attempt_id}
         names = (change_id, *self.sizes, *self.attempts, '"runner":"instant"', '"model":"none"', '"cost_usd":null')
-        self._names = re.compile("|".join(map(re.escape, names)))
+        self.days = {row.at.date() for row in self.rows}
+        self._names = re.compile("|".join(map(re.escape, (*names, *(f"{day}T" for day in self.days)))))
 
-    def copy(self) -> Iterator[StoredEvent]:
+    def copy(self, age: timedelta) -> Iterator[StoredEvent]:
         runner, model = random.choice(_PAIRS)
         key = random.randbytes(6).hex()
         new = {
@@ -35,6 +38,7 @@ class _Original:
             '"model":"none"': f'"model":"{model}"',
             '"cost_usd":null': f'"cost_usd":{random.uniform(0.01, 2):.4f}',
         }
+        new |= {f"{day}T": f"{day - age}T" for day in self.days}
         new |= {attempt: random.randbytes(6).hex() for attempt in self.attempts}
         new |= {digest: _retained(self.files, max(size, 16)) for digest, size in self.sizes.items()}
         for row in self.rows:
@@ -43,7 +47,9 @@ class _Original:
                 for name in _TEXTS
                 for text in [getattr(row, name)]
             }
-            yield row._replace(**texts | ({} if row.type == "file.retained" else {"id": f"{key}.{row.id}"}))
+            yield row._replace(
+                at=row.at - age, **texts | ({} if row.type == "file.retained" else {"id": f"{key}.{row.id}"})
+            )
 
 
 def _retained(files: Files, size: int) -> str:
@@ -58,7 +64,7 @@ def _retained(files: Files, size: int) -> str:
 def _continuing(ledger: Ledger, original: _Original, events: int) -> Iterator[StoredEvent]:
     seq, digest = ledger.head.seq, ledger.head.digest
     while seq < events:
-        for row in original.copy():
+        for row in original.copy(timedelta(days=2 + (events - seq) // _EVENTS_A_DAY)):
             row = row._replace(seq=(seq := seq + 1), prev_digest=digest)
             yield row._replace(digest=(digest := row.computed_digest()))
 
