@@ -7,8 +7,10 @@ INSPECT := .tools/inspect
 MOTO := .tools/moto
 OPENHANDS := .tools/openhands
 PEERS := .tools/peers
-SWEEPS := tests/docs tests/install tests/model tests/crash tests/load tests/files tests/github \
-	tests/records/test_github.py tests/flow/test_field_cases.py tests/dashboard/test_losses.py tests/analysis/test_racing.py
+# The longest first, so that none is left to run alone at the end.
+SWEEPS := tests/load tests/model tests/crash tests/install tests/files tests/github tests/docs tests/records/test_github.py \
+	tests/flow/test_field_cases.py tests/flow/test_real_package.py tests/evals/test_adapters.py tests/dashboard/test_losses.py \
+	tests/analysis/test_racing.py
 
 .PHONY: setup install demo test test-engine test-openhands soak lint bench docs pins
 
@@ -25,7 +27,7 @@ demo: setup
 	@$(BIN)/bobsled demo
 
 test: setup $(MOTO)/installed $(CLIS)/installed $(INSPECT)/installed
-	$(BIN)/pytest -n 3
+	$(BIN)/pytest -n 3 --dist worksteal
 	$(BIN)/pytest --nbval --nbval-current-env notebooks
 
 # The conformance suite on a real engine: make test-engine IMAGE=python:3.12 ENGINE=docker (or podman, or sbx)

@@ -1,5 +1,6 @@
 """The suite that `bobsled eval adapters` runs, on the pinned CLIs and the reference runner."""
 
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from bobsled.contracts.config import Runner
 from bobsled.contracts.runners import CaseResult
 from bobsled.evals.adapters import CASES, run_suite
+from tests.files.sweeps import sample
 from tests.support.clis import CLIS, pinned_cli
 from tests.support.scripted_model import ScriptedModel
 from tests.support.sites import Yard, write_program
@@ -16,8 +18,7 @@ def suite(yard: Yard, runner: Runner, *only: str) -> list[CaseResult]:
     return list(run_suite({"mine": runner}, yard.path, yard.data_home / "work/suite", yard.context, only))
 
 
-@pytest.mark.parametrize("case", CASES)
-@pytest.mark.parametrize("kind", [*CLIS, "command"])
+@pytest.mark.parametrize(("kind", "case"), sample(product([*CLIS, "command"], CASES), 32))
 def test_the_contract_is_kept(yard: Yard, cli_cache: None, kind: str, case: str):
     runner = (
         Runner(kind=kind, command=("unused",)) if kind == "command" else Runner(kind=kind, executable=pinned_cli(kind))

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.files.sweeps import sample
 from tests.support.programs import require
 from tests.support.real_clis import MODELS, use_real_clis
 from tests.support.scripted_model import KEY, Answer, Read, Run, Write, edits_of
@@ -48,7 +49,7 @@ def run_python(world, code):
 
 @pytest.mark.parametrize(
     ("designer", "builder", "reviewer"),
-    [("claude", "codex", "copilot"), ("codex", "copilot", "claude"), ("copilot", "claude", "codex")],
+    sample([("claude", "codex", "copilot"), ("codex", "copilot", "claude"), ("copilot", "claude", "codex")], 1),
 )
 def test_the_three_clis_design_build_and_review_the_upstream_fix(world, model, releases, designer, builder, reviewer):
     buggy, fixed = releases
