@@ -26,16 +26,21 @@ class GroupCommit[Item]:
         with self._joining:
             self._waiting.append(own)
             is_first = len(self._waiting) == 1
-        # Only the first in line waits for the lock. The others are served by it, or by whoever gets there sooner.
-        if self._lock.acquire(blocking=is_first):
-            try:
+        # The first in line writes for all. Were the others to try the lock too, they would overtake it one by one.
+        if is_first or self._is_held_here():
+            with self._lock:
                 with self._joining:
                     group, self._waiting = self._waiting, []
                 # A writer that holds the lock has read the state under it, so nothing may come in between.
                 self._serve(sorted(group, key=lambda request: request is not own))
-            finally:
-                self._lock.release()
         own.done.result()
+
+    def _is_held_here(self) -> bool:
+        try:
+            self._lock.notify(0)
+        except RuntimeError:
+            return False
+        return True
 
     def _serve(self, group: list[_Request[Item]]) -> None:
         if not group:

@@ -1,6 +1,7 @@
 """Writers share a write, and neither each other's faults nor a place in line."""
 
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from unittest.mock import Mock
 
@@ -47,6 +48,15 @@ def test_the_holder_of_the_lock_writes_first_and_takes_the_others_along(lock):
         assert not any(future.done() for future in waiting)
         group.submit(["own"])
     assert [(write[0], sorted(write[1:])) for write in writes] == [("own", ["a", "b", "c"])]
+
+
+def test_writers_that_keep_coming_keep_sharing(lock):
+    sizes = []
+    group = GroupCommit(lock, lambda items: (sizes.append(len(items)), time.sleep(0.005)))
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(lambda item: group.submit([item]), range(800)))
+    assert sum(sizes) == 800
+    assert len(sizes) < 400
 
 
 def test_a_bad_write_fails_only_its_writer(lock):
