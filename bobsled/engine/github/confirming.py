@@ -20,12 +20,14 @@ def _base_of(mirror: Mirror, commit: str, head: str) -> str:
         lines = mirror.git("log", "-z", "--format=%P%x01%ae %at %s", *revisions).split(b"\0")
         return [line.split(b"\1", 1) for line in lines if line]
 
-    originals = {mark for _, mark in listed(head, "--not", commit)}
-    newest, *older = listed("--first-parent", f"--max-count={len(originals) + 1}", commit)
-    parents = newest[0]
-    for above, mark in older if newest[1] in originals else ():
+    originals = [mark for _, mark in listed(head, "--not", commit)]
+    line = listed("--first-parent", f"--max-count={len(originals) + 1}", commit)
+    parents = line[0][0]
+    for above, mark in line:
         if mark not in originals:
             break
+        # Each has one copy. A script may have given the commit before them the same author, second and subject.
+        originals.remove(mark)
         parents = above
     return parents.split()[0].decode()
 
