@@ -72,4 +72,5 @@ class Newcomer:
             self.run("uv", "tool", "install", "--python", self.python, wanted)
         else:
             self.run(self.python, "-m", "venv", "venv")
-            self.run("pip", "install", "--no-compile", wanted)
+            # The pip that comes with Python 3.12.1 cannot read a name before a git+file URL.
+            self.run("pip", "install", "--no-compile", wanted.removeprefix("bobsled @ "))
