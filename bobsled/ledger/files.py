@@ -19,7 +19,10 @@ class Files:
         self.root = root
 
     def path(self, digest: str) -> Path:
-        return self.root / digest[:2] / digest
+        return Path(self._location(digest))
+
+    def _location(self, digest: str) -> str:
+        return f"{self.root}/{digest[:2]}/{digest}"
 
     def put(self, data: bytes) -> str:
         digest = digest_bytes(data)
@@ -53,7 +56,7 @@ class Files:
         """Most files are small, and pathlib, a buffer and `file_digest` would each take longer than hashing one."""
         found = hashlib.sha256()
         try:
-            with io.FileIO(f"{self.root}/{digest[:2]}/{digest}") as file:
+            with io.FileIO(self._location(digest)) as file:
                 while chunk := file.read(_CHUNK):
                     found.update(chunk)
         except FileNotFoundError:
